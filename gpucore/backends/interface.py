@@ -1,0 +1,192 @@
+"""What a back end supplies. Control logic lives in `gpucore.core` and is written once.
+
+Arguments and results are NumPy arrays unless a docstring says *resident*, which means the back
+end's own array type. Ids are int32, offsets int64 and weights float64. Given equal arguments,
+every back end returns equal bits.
+
+The *total order* of edges is: heavier first, then lower `u`, then lower `v`, with `u < v`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from gpucore.runtime.progress import Advance
+from gpucore.types import Edges, Floats, Graph, Ids, Offsets
+
+Result = TypeVar("Result")
+
+SIMILARITIES = ("pearson", "spearman", "bicor")
+METHODS = ("hybrid", "standard", "greedy")
+NO_NODE = np.iinfo(np.int32).max
+ASYMMETRY = 1e-6
+
+
+class Columns(NamedTuple):
+    """Variables after their transform, scaled by a power of two but not centred. Resident.
+
+    Column j is `values[starts[j]:stops[j]]`, with NaN for gaps. Dense columns hold all
+    `n_samples` values. Sparse ones hold those of the ascending `rows[starts[j]:stops[j]]`, and
+    `fill[j]` everywhere else. The statistics cover a column's observed values.
+    """
+
+    values: Any  # float64
+    rows: Any  # int32; empty when dense
+    starts: Any  # int64
+    stops: Any  # int64
+    fill: Any  # float64
+    mean: Any  # float64: S(x) / count, or 0 where the column is not centred
+    squares: Any  # float64: S((x - mean)²); 0 if the column is constant, inf if it holds inf
+    count: Any  # int32: observed values
+    centred: Any  # bool: False for biweighted columns, which their median already centres
+    n_samples: int
+    is_sparse: bool
+
+
+class Sweep(NamedTuple):
+    """A set of pairs, and for each pair the edge it has to beat.
+
+    The pair at positions i < j of `nodes` is kept if its edge comes strictly before
+    `bars[max(gaps[i:j])]` in the total order. Every bar is heavier than 0. A bar whose ends are
+    `NO_NODE` loses every tie, so it is an inclusive floor.
+    """
+
+    nodes: Ids
+    gaps: Ids  # one between each two neighbours of `nodes`
+    bars: Edges  # in the total order
+    rows: Ids | None  # ascending positions i, each met with every j != i; None for all i < j
+    start: int  # only start <= j < stop; this is how a sweep is shared among workers
+    stop: int
+
+
+class Clusters(NamedTuple):
+    """Cluster c is `members[offsets[c]:offsets[c + 1]]`, in ascending order."""
+
+    members: Ids
+    offsets: Offsets
+
+
+class ClusterGraph(NamedTuple):
+    """The edges inside some clusters, each in both directions, as one CSR matrix.
+
+    Nodes are positions in `Clusters.members`. Every cluster is connected and no edge is repeated.
+    """
+
+    offsets: Offsets  # of each cluster's nodes
+    indptr: Offsets
+    neighbours: Ids
+    lengths: Floats  # positive; no path's sum overflows
+
+
+class Groups(NamedTuple):
+    """Clusters numbered by their lowest member, with -1 for other nodes."""
+
+    labels: Ids
+    coherence: Floats
+
+
+# Takes one source node per cluster, or -1 to skip the cluster, and returns each node's distance
+# from its cluster's source. The result is undefined in skipped clusters, and may be overwritten by
+# the next call. A path's lengths are added in order from the source.
+Search = Callable[[Ids], Floats]
+
+
+class Similarity(ABC):
+    """The weights of all pairs of `n_nodes` nodes, computed when asked for.
+
+    A pair without a weight (a constant variable, too few shared samples) has NaN.
+    """
+
+    backend: "Backend"
+    n_nodes: int
+
+    @abstractmethod
+    def pairs(self, u: Ids, v: Ids) -> Floats:
+        """Return r of each pair, clipped to [-1, 1] and with its sign; or the given weight."""
+
+    @abstractmethod
+    def block(self, rows: Ids, columns: Ids) -> Any:
+        """Return the resident matrix of weights between two lists of nodes."""
+
+    @abstractmethod
+    def cluster_blocks(self, clusters: Clusters) -> Floats:
+        """Return every cluster's square matrix of weights, end to end, with NaN diagonals."""
+
+    @abstractmethod
+    def candidates(self, sweep: Sweep, advance: Advance) -> Iterator[Edges]:
+        """Yield the edges that `sweep` keeps, resident, in bounded batches and in any order.
+
+        A pair with both ends in `sweep.rows` may come twice. `advance` is told how many pairs
+        were visited.
+        """
+
+    def map(
+        self, task: Callable[["Similarity", Sweep, Advance], Result], sweep: Sweep, advance: Advance
+    ) -> Iterator[Result]:
+        """Run `task` on parts that together cover `sweep`; one machine takes it whole."""
+        yield task(self, sweep, advance)
+
+
+class Correlation(Similarity):
+    """Weights from data: |r|, or max(r, 0) when signed."""
+
+    columns: Columns
+    signed: bool
+    min_overlap: int
+
+    @abstractmethod
+    def shuffled(self, seed: int) -> "Correlation":
+        """Permute each column's observed values, leaving its gaps in place."""
+
+    @abstractmethod
+    def top_samples(self, clusters: Clusters) -> tuple[Ids, Floats]:
+        """Return each cluster's sample with the most variance, and the share it holds.
+
+        Sample i holds the mean, over members in order, of (x_i - mean)² / squares; gaps hold 0.
+        """
+
+
+class Backend(ABC):
+    """The heavy steps, on one kind of hardware."""
+
+    name: str
+    xp: Any  # numpy or cupy
+    n_threads: int  # for the work that stays on the host
+    search_nodes: int  # how many nodes one `Search` should cover to keep the hardware busy
+
+    @abstractmethod
+    def columns(self, values: Any, similarity: str) -> Columns:
+        """Transform the columns of `Table.values`, which if sparse is canonical CSC."""
+
+    @abstractmethod
+    def correlation(self, columns: Columns, signed: bool, min_overlap: int) -> Correlation:
+        """Weigh pairs of columns. The columns are resident or on the host."""
+
+    @abstractmethod
+    def given(self, matrix: Any) -> Similarity:
+        """Read weights from a checked, dense, square matrix, resident or on the host.
+
+        The larger of an entry and its mirror counts. They differ by at most `ASYMMETRY` of the
+        largest entry off the diagonal.
+        """
+
+    @abstractmethod
+    def spanning_forest(self, batches: Sequence[Edges], n_nodes: int) -> Edges:
+        """Return the maximum spanning forest, in the total order.
+
+        Batches are resident or on the host, may be empty, and may repeat an edge.
+        """
+
+    @abstractmethod
+    def strongest(self, batches: Sequence[Edges], count: int) -> Edges:
+        """Return the first `count` edges in the total order, from batches as above."""
+
+    @abstractmethod
+    def label(self, graph: Graph, method: str, size: int, level: float) -> Groups:
+        """Find the clusters of a sparse graph, with τ = `size` <= n_nodes and ξ = `level`."""
+
+    @abstractmethod
+    def search(self, graph: ClusterGraph) -> Search:
+        """Prepare shortest-path searches that run in all clusters at once."""

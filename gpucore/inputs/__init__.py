@@ -1,0 +1,1 @@
+"""The conversion gate: whatever users pass becomes arrays of known type here."""

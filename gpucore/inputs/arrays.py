@@ -1,0 +1,54 @@
+"""Tell host arrays from device arrays, and move between them without loading CuPy early."""
+
+from typing import Any
+
+import numpy as np
+
+_DLPACK_CUDA = (2, 13)  # kDLCUDA, kDLCUDAManaged
+
+
+def library(value: object) -> str:
+    """Name the top-level package that defines the value's type."""
+    return type(value).__module__.partition(".")[0]
+
+
+def is_on_device(value: Any) -> bool:
+    """Tell whether the value is an array, sparse matrix or frame in GPU memory."""
+    if library(value) in ("cupy", "cupyx", "cudf"):
+        return True
+    if hasattr(type(value), "__dlpack_device__"):
+        return value.__dlpack_device__()[0] in _DLPACK_CUDA
+    return hasattr(value, "__cuda_array_interface__")
+
+
+def as_cupy(value: Any) -> Any:
+    """View a dense device array or cuDF object as a CuPy array; cuDF's nulls become NaN."""
+    try:
+        import cupy
+    except ImportError as error:
+        raise ImportError(
+            "Reading an array in GPU memory needs CuPy: install gpucore's cuda12 or cuda13 "
+            "extra, or move the array to the host."
+        ) from error
+    if library(value) == "cudf":
+        if value.isna().to_cupy().any():
+            return value.astype("float64").to_cupy(na_value=np.nan)
+        return value.to_cupy()
+    if isinstance(value, cupy.ndarray):
+        return value
+    value = _detached(value)
+    return cupy.from_dlpack(value) if hasattr(value, "__dlpack__") else cupy.asarray(value)
+
+
+def to_host(value: Any) -> Any:
+    """Copy a device value to its NumPy, SciPy or pandas twin; return host values as they are."""
+    if not is_on_device(value):
+        return _detached(value)
+    if library(value) == "cudf":
+        return value.to_pandas()
+    return value.get() if library(value) == "cupyx" else as_cupy(value).get()
+
+
+def _detached(value: Any) -> Any:
+    """PyTorch refuses to export a tensor that tracks gradients."""
+    return value.detach() if getattr(type(value), "requires_grad", None) is not None else value

@@ -1,0 +1,134 @@
+"""Convert arrays, frames and sparse matrices to a two-dimensional table of floats."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from gpucore.inputs.arrays import as_cupy, is_on_device, library, to_host
+from gpucore.runtime.memory import require_memory
+
+MAX_NODES = 1_000_000_000
+
+
+class Table(NamedTuple):
+    """Samples by variables. `values` may be the caller's own memory, so it is never written.
+
+    `values` is float32 or float64 with NaN for gaps: a NumPy or CuPy array of any strides, or a
+    SciPy sparse matrix. The names are None unless the input was a frame.
+    """
+
+    values: Any
+    variables: pd.Index | None = None
+    samples: pd.Index | None = None
+
+
+def describe(index: int, names: pd.Index | None) -> str:
+    """Give a position for a message, with its name when it has one."""
+    return str(index) if names is None else f"{index} ({names[index : index + 1].tolist()[0]!r})"
+
+
+def as_table(X: Any) -> Table:
+    """Check the shape and type of X; dense device input stays on the device."""
+    variables = samples = None
+    if isinstance(X, pd.DataFrame):
+        values, variables, samples = _frame_values(X), X.columns, X.index
+    elif library(X) == "cudf" and X.ndim == 2:
+        _check_numeric_columns(X)
+        values, variables, samples = as_cupy(X), X.columns, X.index.to_pandas()
+    elif is_on_device(X) and library(X) != "cupyx":
+        values = as_cupy(X)
+    elif sparse.issparse(X := to_host(X)):
+        values = X
+    elif isinstance(X, np.ma.MaskedArray):
+        values = np.where(np.ma.getmaskarray(X), np.nan, _as_floats(np.asarray(X)))
+    else:
+        values = np.asarray(X)
+    _check_shape(values.shape, X)
+    return Table(_as_floats(values), variables, samples)
+
+
+def as_host_table(X: Any) -> Table:
+    """Like `as_table`, with finite, dense, C-ordered float64 values on the host."""
+    table = as_table(X)
+    values = to_host(table.values)
+    if sparse.issparse(values):
+        n_rows, n_columns = values.shape
+        require_memory(8 * n_rows * n_columns, f"A dense {n_rows:,} x {n_columns:,} matrix")
+        values = values.toarray()
+    values = np.ascontiguousarray(values, dtype=np.float64)
+    finite = np.isfinite(values)
+    if not finite.all():
+        row, column = divmod(int(finite.argmin()), values.shape[1])
+        kind = "NaN" if np.isnan(values[row, column]) else "infinite"
+        raise ValueError(
+            f"The value in row {describe(row, table.samples)}, "
+            f"column {describe(column, table.variables)} is {kind}."
+        )
+    return table._replace(values=values)
+
+
+def _check_shape(shape: tuple[int, ...], X: Any) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"Expected a 2-D matrix, got {type(X).__name__} of shape {shape}. "
+            "Reshape your data so that rows are samples and columns are variables."
+        )
+    for size, what in zip(shape, ("sample(s)", "feature(s)"), strict=True):
+        if size == 0:
+            raise ValueError(f"Found 0 {what} (shape={shape}) while a minimum of 1 is required.")
+        if size > MAX_NODES:
+            raise ValueError(f"Found {size:,} {what}; the limit is {MAX_NODES:,}.")
+
+
+def _as_floats(values: Any) -> Any:
+    kind = values.dtype.kind
+    if kind == "c":
+        raise ValueError("Complex data not supported.")
+    if kind == "O":
+        return np.where(pd.isna(values), np.nan, values).astype(np.float64)
+    if kind not in "biuf":
+        raise ValueError(f"Expected numbers, got values of type {values.dtype}.")
+    if values.dtype in (np.float32, np.float64):
+        return values
+    dtype = np.float32 if values.dtype.itemsize <= 2 else np.float64  # both hold them exactly
+    # SciPy's astype sums repeated entries, but of parallel edges only the strongest counts.
+    if sparse.issparse(values):
+        entries = values.tocoo()
+        return sparse.coo_array((entries.data.astype(dtype), entries.coords), shape=values.shape)
+    return values.astype(dtype)
+
+
+def _check_numeric_columns(frame: Any, kinds: str = "biuf") -> None:
+    dtypes = list(frame.dtypes)
+    refused = {dtype for dtype in set(dtypes) if getattr(dtype, "kind", "?") not in kinds}
+    if refused:
+        index = next(i for i, dtype in enumerate(dtypes) if dtype in refused)
+        raise ValueError(
+            f"Column {describe(index, frame.columns)} holds {dtypes[index]}, not numbers. "
+            "Drop it or make it the index."
+        )
+
+
+def _frame_values(frame: pd.DataFrame) -> Any:
+    _check_numeric_columns(frame, "biufO")
+    dtypes = set(frame.dtypes)
+    if dtypes and all(isinstance(d, pd.SparseDtype) and d.fill_value == 0 for d in dtypes):
+        return frame.sparse.to_coo()
+    if all(dtype.kind != "O" for dtype in dtypes):
+        if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
+            return frame.to_numpy()
+        return frame.to_numpy(np.float64, na_value=np.nan)
+    return np.array([_column_values(frame, index) for index in range(frame.shape[1])]).T
+
+
+def _column_values(frame: pd.DataFrame, index: int) -> NDArray[np.float64]:
+    try:
+        return _as_floats(frame.iloc[:, index].to_numpy(object))
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"Column {describe(index, frame.columns)} does not hold numbers ({error}). "
+            "Drop it or make it the index."
+        ) from error

@@ -1,0 +1,78 @@
+"""Scores that compare a clustering with known classes.
+
+Labels may be of any type and need not agree in numbering. The label -1 means "in no cluster".
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.optimize import linear_sum_assignment
+
+from gpucore.inputs.arrays import to_host
+
+__all__ = ["pair_jaccard", "r_score", "success_ratio"]
+
+Codes = NDArray[np.intp]
+
+
+def r_score(labels_true: Any, labels_pred: Any) -> float:
+    """Return the score R of Champion et al. (2021), from 0 to 1.
+
+    Each cluster found counts its largest overlap with one true group, and the sum is divided by
+    the number of variables, clustered or not. Splitting a true group costs nothing.
+    """
+    true, found = _codes(labels_true, labels_pred)
+    return float(_overlaps(true, found).max(axis=0).sum() / len(true))
+
+
+def success_ratio(labels_true: Any, labels_pred: Any) -> float:
+    """Return the share of points that the best one-to-one matching of clusters gets right.
+
+    A point labelled -1 is right only if it is -1 on both sides.
+    """
+    true, found = _codes(labels_true, labels_pred)
+    overlaps = _overlaps(true, found).toarray()
+    matched = overlaps[linear_sum_assignment(overlaps, maximize=True)].sum()
+    return float((matched + np.sum((true < 0) & (found < 0))) / len(true))
+
+
+def pair_jaccard(labels_true: Any, labels_pred: Any) -> float:
+    """Return the pairs together in both partitions, over the pairs together in at least one.
+
+    A point labelled -1 is together with no other. The score is 1 if neither side has a pair.
+    """
+    true, found = _codes(labels_true, labels_pred)
+    both = _pairs(_overlaps(true, found).data)
+    either = sum(_pairs(np.bincount(codes[codes >= 0])) for codes in (true, found)) - both
+    return both / either if either else 1.0
+
+
+def _codes(labels_true: Any, labels_pred: Any) -> tuple[Codes, Codes]:
+    true, found = _numbered("labels_true", labels_true), _numbered("labels_pred", labels_pred)
+    if len(true) != len(found):
+        raise ValueError(f"Got {len(true)} true labels and {len(found)} predicted ones.")
+    return true, found
+
+
+def _numbered(name: str, labels: Any) -> Codes:
+    labels = np.asarray(to_host(labels))
+    if labels.ndim != 1 or not labels.size:
+        raise ValueError(f"{name} must be a non-empty vector, got shape {labels.shape}.")
+    codes = pd.factorize(labels)[0]
+    if codes.min() < 0:
+        raise ValueError(f"{name} lacks a label at position {codes.argmin()}; use -1 for none.")
+    return np.where(labels == -1, -1, codes)
+
+
+def _overlaps(true: Codes, found: Codes) -> sparse.csr_array:
+    """Count the points that each true group (row) shares with each cluster (column)."""
+    inside = (true >= 0) & (found >= 0)
+    shape = (true.max(initial=0) + 1, found.max(initial=0) + 1)
+    return sparse.csr_array((np.ones(inside.sum(), np.int64), (true[inside], found[inside])), shape)
+
+
+def _pairs(sizes: NDArray[np.int64]) -> int:
+    return int((sizes * (sizes - 1) // 2).sum())

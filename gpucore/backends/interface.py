@@ -9,6 +9,7 @@ The *total order* of edges is: heavier first, then lower `u`, then lower `v`, wi
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -155,6 +156,10 @@ class Backend(ABC):
     xp: Any  # numpy or cupy
     n_threads: int  # for the work that stays on the host
     search_nodes: int  # how many nodes one `Search` should cover to keep the hardware busy
+
+    def running(self) -> AbstractContextManager[None]:
+        """Enclose all work on this back end, so that it can explain its own failures."""
+        return nullcontext()
 
     @abstractmethod
     def columns(self, values: Any, similarity: str) -> Columns:

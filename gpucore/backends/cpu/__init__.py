@@ -1,0 +1,56 @@
+"""The `cpu` back end: BLAS tiles and compiled loops on threads."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpucore.backends.cpu.columns import make_columns
+from gpucore.backends.cpu.labels import Walk, kruskal
+from gpucore.backends.cpu.search import make_search
+from gpucore.backends.cpu.similarity import CpuCorrelation, CpuMatrix
+from gpucore.backends.cpu.sorting import sort_edges
+from gpucore.backends.interface import (
+    Backend,
+    ClusterGraph,
+    Columns,
+    Correlation,
+    Groups,
+    Search,
+    Similarity,
+)
+from gpucore.inputs.arrays import to_host
+from gpucore.types import Edges, Graph
+
+
+class CpuBackend(Backend):
+    """Runs everywhere, and is the reference for the other back ends."""
+
+    name = "cpu"
+    xp = np
+
+    def __init__(self, n_threads: int) -> None:
+        self.n_threads = n_threads
+        self.search_nodes = n_threads << 18
+
+    def columns(self, values: Any, similarity: str) -> Columns:
+        return make_columns(to_host(values), similarity, self.n_threads)
+
+    def correlation(self, columns: Columns, signed: bool, min_overlap: int) -> Correlation:
+        return CpuCorrelation(self, columns, signed, min_overlap)
+
+    def given(self, matrix: Any) -> Similarity:
+        return CpuMatrix(self, to_host(matrix))
+
+    def spanning_forest(self, batches: Sequence[Edges], n_nodes: int) -> Edges:
+        return kruskal(sort_edges(batches, self.n_threads), n_nodes)
+
+    def strongest(self, batches: Sequence[Edges], count: int) -> Edges:
+        return sort_edges(batches, self.n_threads).take(slice(count))
+
+    def label(self, graph: Graph, method: str, size: int, level: float) -> Groups:
+        edges = sort_edges([graph.edges], self.n_threads, 0.0 if method == "standard" else level)
+        return Walk(edges, graph.n_nodes, size, method == "greedy").groups(level)
+
+    def search(self, graph: ClusterGraph) -> Search:
+        return make_search(graph, self.n_threads)

@@ -1,0 +1,224 @@
+"""Scale, transform and shuffle columns, a dense block at a time."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from gpucore.backends.cpu.simd import centred_dot, defined_sum
+from gpucore.backends.interface import Columns
+from gpucore.runtime.jit import jit
+from gpucore.runtime.memory import require_memory
+from gpucore.runtime.threads import stream
+from gpucore.types import Floats, Ids
+
+Flags = NDArray[np.bool_]
+
+_BLOCK_VALUES = 1 << 17
+_CONSTANT_SPREAD = 4 * 2.0**-52
+
+
+def make_columns(values: Any, similarity: str, n_threads: int) -> Columns:
+    """Transform the columns of a NumPy array or a canonical CSC matrix."""
+    is_sparse = sparse.issparse(values)
+
+    def load(part: slice, block: Floats, out: Columns) -> None:
+        block[:] = (values[:, part].toarray() if is_sparse else values[:, part]).T
+        zeros = block == 0 if is_sparse else None
+        _describe(block, *_statistics(out, part))
+        if similarity != "pearson" and np.isfinite(out.squares[part]).all():
+            if similarity == "spearman":
+                _rank(block, np.argsort(block, axis=1), out.count[part])
+            else:
+                out.centred[part] = _biweight(block, out.count[part])
+            _describe(block, *_statistics(out, part))
+        if zeros is not None:
+            image = block[np.arange(len(block)), zeros.argmax(axis=1)]
+            out.fill[part] = np.where(zeros.any(axis=1), image, 0.0)
+
+    return _build(*values.shape, is_sparse, load, n_threads)
+
+
+def shuffle_columns(columns: Columns, seed: int, n_threads: int) -> Columns:
+    """Permute each column's observed values, by a rule that depends on `seed` and its index."""
+
+    def load(part: slice, block: Floats, out: Columns) -> None:
+        block[:] = dense_columns(columns, np.arange(part.start, part.stop, dtype=np.int32))
+        out.centred[part], out.fill[part] = columns.centred[part], columns.fill[part]
+        _shuffle(block, part.start, np.uint64(seed))
+        _describe(block, *_statistics(out, part))
+
+    return _build(columns.n_samples, len(columns.mean), columns.is_sparse, load, n_threads)
+
+
+def dense_columns(columns: Columns, nodes: Ids) -> Floats:
+    """Return a new array with one row for each of the given columns."""
+    if not columns.is_sparse:
+        return columns.values.reshape(-1, columns.n_samples)[nodes]
+    block = np.empty((len(nodes), columns.n_samples))
+    _expand(columns, nodes, block)
+    return block
+
+
+def _build(
+    n: int, p: int, is_sparse: bool, load: Callable[[slice, Floats, Columns], None], n_threads: int
+) -> Columns:
+    require_memory(8 * p * (8 if is_sparse else n + 8), f"A working copy of {n:,} x {p:,} values")
+    starts = np.arange(p, dtype=np.int64) * n
+    values = np.empty(0 if is_sparse else n * p)
+    statistics = np.empty(p), np.empty(p), np.empty(p, np.int32), np.ones(p, np.bool_)
+    no_rows = np.empty(0, np.int32)
+    out = Columns(values, no_rows, starts, starts + n, np.zeros(p), *statistics, n, is_sparse)
+
+    def build(part: slice) -> Any:
+        if not is_sparse:
+            return load(part, values.reshape(p, n)[part], out)
+        block = np.empty((part.stop - part.start, n))
+        load(part, block, out)
+        stored = block != out.fill[part, None]
+        return block[stored], stored.nonzero()[1].astype(np.int32), stored.sum(axis=1)
+
+    step = max(8, _BLOCK_VALUES // n)
+    parts = [slice(start, min(start + step, p)) for start in range(0, p, step)]
+    pieces = list(stream(build, parts, min(n_threads, len(parts))))
+    if not is_sparse:
+        return out
+    values, rows, counts = map(np.concatenate, zip(*pieces, strict=True))
+    stops = np.cumsum(counts, dtype=np.int64)
+    return out._replace(values=values, rows=rows, starts=stops - counts, stops=stops)
+
+
+def _statistics(columns: Columns, part: slice) -> tuple[Flags, Floats, Floats, Ids]:
+    return columns.centred[part], columns.mean[part], columns.squares[part], columns.count[part]
+
+
+def _biweight(block: Floats, count: Ids) -> Flags:
+    """Apply Tukey's biweight in place; return the rows left alone because their MAD is 0."""
+
+    def median(values: Floats) -> Floats:
+        ordered, rows = np.sort(values, axis=1), np.arange(len(values))
+        return ((ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) * 0.5)[:, None]
+
+    deviation = block - median(block)
+    mad = median(np.abs(deviation))
+    with np.errstate(all="ignore"):
+        u = deviation / (9.0 * mad)
+        weight = np.maximum(1.0 - u * u, 0.0)
+    np.copyto(block, deviation * (weight * weight), where=mad > 0)
+    return ~(mad[:, 0] > 0)
+
+
+@jit
+def normalise(x: Floats, start: int, n: int) -> float:
+    """Scale x[start:start + n] to a largest magnitude in [0.5, 1), skipping NaN.
+
+    Returns that magnitude; or 0 for constant values and inf for infinite ones, left unscaled.
+    """
+    values = x[start : start + n]
+    low, high = np.inf, -np.inf
+    for i in range(n):
+        low = values[i] if values[i] < low else low
+        high = values[i] if values[i] > high else high
+    if low > high:
+        return 0.0
+    magnitude = max(-low, high)
+    if magnitude == np.inf:
+        return np.inf
+    largest, exponent = math.frexp(magnitude)
+    # Two factors, because 2^-exponent overflows for subnormal values; scaling up is exact.
+    first = math.ldexp(1.0, -max(exponent, -1000))
+    second = math.ldexp(1.0, max(exponent, -1000) - exponent)
+    if high * first * second - low * first * second <= _CONSTANT_SPREAD * largest:
+        return 0.0
+    if exponent != 0:
+        for i in range(n):
+            values[i] = values[i] * first * second
+    return largest
+
+
+@jit
+def _describe(block: Floats, centred: Flags, mean: Floats, squares: Floats, count: Ids) -> None:
+    """Normalise each row and take its statistics. Constant rows become 0, so they stay constant."""
+    n = block.shape[1]
+    observed = np.empty(n)
+    for j in range(len(block)):
+        column = block[j]
+        largest = normalise(column, np.int64(0), n)
+        if largest == 0:
+            for i in range(n):
+                column[i] = 0.0 * column[i]
+        x, m = column, n
+        total = defined_sum(x, 0, m)
+        if total != total:
+            x, m = observed, 0
+            for i in range(n):
+                observed[m] = column[i]
+                m += column[i] == column[i]
+            total = defined_sum(x, 0, m)
+        count[j] = m
+        mean[j] = total / m if centred[j] and m else 0.0
+        squares[j] = np.inf if largest == np.inf else centred_dot(x, 0, mean[j], 0, mean[j], m)
+
+
+@jit
+def _rank(block: Floats, order: NDArray[np.intp], count: Ids) -> None:
+    """Replace observed values by average ranks, counted from 1. `order` puts NaN last."""
+    for j in range(len(block)):
+        start = 0
+        while start < count[j]:
+            stop = start + 1
+            while stop < count[j] and block[j, order[j, stop]] == block[j, order[j, start]]:
+                stop += 1
+            for i in range(start, stop):
+                block[j, order[j, i]] = 0.5 * (start + stop + 1)
+            start = stop
+
+
+@jit
+def _mix(state: np.uint64) -> np.uint64:
+    """The output function of SplitMix64."""
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state ^ (state >> np.uint64(31))
+
+
+@jit
+def _shuffle(block: Floats, first_column: int, seed: np.uint64) -> None:
+    """Fisher-Yates over each row's observed places, with a SplitMix64 stream of its own."""
+    places = np.empty(block.shape[1], np.int32)
+    for j in range(len(block)):
+        m = 0
+        for i in range(block.shape[1]):
+            places[m] = i
+            m += block[j, i] == block[j, i]
+        state = _mix(seed ^ _mix(np.uint64(first_column + j)))
+        for i in range(m - 1, 0, -1):
+            state += np.uint64(0x9E3779B97F4A7C15)
+            pick = ((_mix(state) >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
+            a, b = places[i], places[pick]
+            block[j, a], block[j, b] = block[j, b], block[j, a]
+
+
+@jit
+def load_column(columns: Columns, node: int, out: Floats) -> None:
+    """Write all `n_samples` values of one column to `out`."""
+    part = slice(columns.starts[node], columns.stops[node])
+    values = columns.values[part]
+    if columns.is_sparse:
+        fill, rows = columns.fill[node], columns.rows[part]
+        for i in range(columns.n_samples):
+            out[i] = fill
+        for i in range(len(values)):
+            out[rows[i]] = values[i]
+    else:
+        for i in range(len(values)):
+            out[i] = values[i]
+
+
+@jit
+def _expand(columns: Columns, nodes: Ids, block: Floats) -> None:
+    for k in range(len(nodes)):
+        load_column(columns, nodes[k], block[k])

@@ -1,0 +1,196 @@
+"""Visit a sweep's pairs tile by tile, and rescore the few that the screen lets through."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpucore.backends.cpu.screen import Screen, Tile
+from gpucore.backends.cpu.simd import LANES, lowest_bit, passing
+from gpucore.backends.interface import Sweep
+from gpucore.runtime.jit import jit
+from gpucore.runtime.progress import Advance
+from gpucore.runtime.threads import serial_blas, stream
+from gpucore.types import Edges, Floats, Ids
+
+Task = tuple[Ids, int, int]  # row positions, and the start and stop of the column positions
+
+_TASK_PAIRS = 1 << 22  # bounds what one task can return
+_TASK_COST = 1 << 32  # multiply-adds; bounds the wait after Ctrl-C
+_SERIAL_PAIRS = 1 << 16  # below this, starting threads costs more than it saves
+_COARSE = 1024  # gaps under one entry of the table of maxima
+
+
+class Sweeper:
+    """One sweep on the CPU. `weigh(u, v)` returns exact weights."""
+
+    def __init__(self, sweep: Sweep, screen: Screen, weigh: Callable[[Ids, Ids], Floats]) -> None:
+        self.sweep, self.screen, self.weigh = sweep, screen, weigh
+        lowered = (sweep.bars.weight - screen.slack).astype(screen.dtype)
+        self.levels = np.nextafter(lowered, screen.dtype(-np.inf))
+        self.coarse = np.maximum.reduceat(sweep.gaps, np.arange(0, len(sweep.gaps), _COARSE))
+
+    def run(self, n_threads: int, advance: Advance) -> Iterator[Edges]:
+        sweep = self.sweep
+        n_rows = len(sweep.nodes if sweep.rows is None else sweep.rows)
+        if n_rows * (sweep.stop - sweep.start) < _SERIAL_PAIRS:
+            n_threads = 1
+        with serial_blas():
+            for batches, n_pairs in stream(self._visit, self._tasks(n_threads), n_threads):
+                yield from batches
+                advance(n_pairs)
+
+    def _tasks(self, n_threads: int) -> Iterator[Task]:
+        sweep, (height, width) = self.sweep, self.screen.shape
+        rows = np.arange(len(sweep.nodes), dtype=np.int32) if sweep.rows is None else sweep.rows
+        n_pairs = min(_TASK_PAIRS, _TASK_COST // self.screen.cost)
+        if len(rows) < height:  # few rows: widen the tile to keep its area
+            width = min(width * (height // len(rows)), max(width, (1 << 18) // self.screen.cost))
+        fair_width = max(128, (sweep.stop - sweep.start) // (2 * n_threads))
+        width = min(width, fair_width, max(128, n_pairs // 128))
+        step = max(128, n_pairs // width)
+        for start in reversed(range(sweep.start, sweep.stop, width)):  # the longest strips first
+            stop = min(start + width, sweep.stop)
+            strip = rows[: stop - 1] if sweep.rows is None else rows
+            for first in range(0, len(strip), step):
+                yield strip[first : first + step], start, stop
+
+    def _visit(self, task: Task) -> tuple[list[Edges], int]:
+        all_rows, start, stop = task
+        sweep, screen = self.sweep, self.screen
+        is_triangle = sweep.rows is None
+        height = min(screen.shape[0], len(all_rows))
+        area = height * (stop - start)
+        memory = np.empty(area + LANES, screen.dtype)
+        found = np.empty((3, 2 * area), np.int32)  # u, v and bar of the pairs that passed
+        panel = screen.pack(sweep.nodes[start:stop])
+        batches, count, n_pairs = [], 0, 0
+        for top in range(0, len(all_rows), height):
+            rows = all_rows[top : top + height]
+            first = max(start, int(rows[0]) + 1) if is_triangle else start
+            tile = memory[: len(rows) * (stop - first)].reshape(len(rows), -1)
+            screen.fill(screen.pack(sweep.nodes[rows]), panel[first - start :], tile)
+            reach = _reach(sweep.gaps, self.coarse, rows, first, stop)
+            count = _scan(
+                memory, rows, reach, first, stop, sweep.nodes, sweep.gaps, self.levels,
+                *sweep.bars, screen.ceiling, is_triangle, screen.absolute, found, count,
+            )  # fmt: skip
+            n_pairs += tile.size
+            if count > area or (count and top + height >= len(all_rows)):
+                batches.append(self._rescore(*found[:, :count]))
+                count = 0
+        return batches, n_pairs
+
+    def _rescore(self, u: Ids, v: Ids, bar: Ids) -> Edges:
+        weight = self.weigh(u, v)
+        count = _keep_winners(u, v, weight, bar, *self.sweep.bars)
+        return Edges(u[:count].copy(), v[:count].copy(), weight[:count].copy())
+
+
+@jit
+def _range_max(gaps: Ids, coarse: Ids, start: int, stop: int) -> int:
+    """Return max(gaps[start:stop]), or 0 if that is empty."""
+    highest = 0
+    while start < stop:
+        if start % _COARSE == 0 and start + _COARSE <= stop:
+            highest = max(highest, coarse[start // _COARSE])
+            start += _COARSE
+        else:
+            highest = max(highest, gaps[start])
+            start += 1
+    return highest
+
+
+@jit
+def _reach(gaps: Ids, coarse: Ids, rows: Ids, start: int, stop: int) -> Ids:
+    """Return the highest gap between each row outside [start, stop) and the nearer end of it."""
+    reach = np.empty(len(rows), np.int32)
+    highest, done = 0, start
+    for k in range(len(rows) - 1, -1, -1):
+        if rows[k] < start:
+            highest = max(highest, _range_max(gaps, coarse, np.int64(rows[k]), done))
+            reach[k], done = highest, rows[k]
+    highest, done = 0, stop - 1
+    for k in range(len(rows)):
+        if rows[k] >= stop:
+            highest = max(highest, _range_max(gaps, coarse, done, np.int64(rows[k])))
+            reach[k], done = highest, rows[k]
+    return reach
+
+
+@jit
+def _spread(gaps: Ids, levels: Tile, origin: int, back: bool, bars: Ids, out: Tile) -> None:
+    """Write the bar, and its level, between one column and those after it or `back` of it."""
+    bars[origin], out[origin] = 0, levels[0]
+    highest, level = 0, levels[0]
+    step = -1 if back else 1
+    for j in range(origin + step, -1 if back else len(gaps) + 1, step):
+        gap = gaps[np.uint64(j if back else j - 1)]
+        if gap > highest:
+            highest, level = gap, levels[gap]
+        bars[np.uint64(j)], out[np.uint64(j)] = highest, level
+
+
+@jit
+def _wins_tie(u: int, v: int, other_u: int, other_v: int) -> bool:
+    return u < other_u or (u == other_u and v < other_v)
+
+
+@jit
+def _scan(
+    tile: Tile, rows: Ids, reach: Ids, start: int, stop: int, nodes: Ids, gaps: Ids, levels: Tile,
+    bar_u: Ids, bar_v: Ids, bar_weight: Floats, ceiling: float, is_triangle: bool, absolute: bool,
+    found: NDArray[Any], count: int,
+) -> int:  # fmt: skip
+    """Append the tile's pairs that may beat their bar to `found`, and return the new count.
+
+    A pair's bar is the higher of its row's reach and of the highest gap between its column and the
+    side that the row lies on, so one vector compare tests 64 pairs.
+    """
+    width = stop - start
+    inner = gaps[start : stop - 1]
+    bars = np.empty(width + LANES, np.int32)
+    column_levels = np.empty(width + LANES, tile.dtype)
+    origin = -1
+    for k in range(len(rows)):
+        row, own = rows[k], rows[k] - start
+        inside = 0 <= own < width
+        nearest = min(max(own, 0), width - 1)
+        if nearest != origin:
+            origin = nearest
+            for back in range(1 if is_triangle else 2):
+                _spread(inner, levels, origin, back == 1, bars, column_levels)
+        row_bar = 0 if inside else reach[k]
+        cap = levels[row_bar]
+        for first in range(own + 1 if inside and is_triangle else 0, width, LANES):
+            mask = passing(tile, k * width + first, column_levels, first, cap, absolute)
+            while mask:
+                j = first + lowest_bit(mask)
+                mask &= mask - 1
+                if j >= width or j == own:
+                    continue
+                bar = max(row_bar, bars[j])
+                u, v = min(nodes[row], nodes[start + j]), max(nodes[row], nodes[start + j])
+                # Nothing outweighs the ceiling, so copies need no rescoring to lose a tie.
+                if bar_weight[bar] >= ceiling and not _wins_tie(u, v, bar_u[bar], bar_v[bar]):
+                    continue
+                found[0, count], found[1, count], found[2, count] = u, v, bar
+                count += 1
+    return count
+
+
+@jit
+def _keep_winners(
+    u: Ids, v: Ids, weight: Floats, bars: Ids, bar_u: Ids, bar_v: Ids, bar_weight: Floats
+) -> int:
+    """Move the edges that come before their bar to the front, and return their count."""
+    count = 0
+    for k in range(len(u)):
+        bar = bars[k]
+        wins = weight[k] > bar_weight[bar]
+        if weight[k] == bar_weight[bar]:
+            wins = _wins_tie(u[k], v[k], bar_u[bar], bar_v[bar])
+        u[count], v[count], weight[count] = u[k], v[k], weight[k]
+        count += wins
+    return count

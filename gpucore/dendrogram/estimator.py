@@ -1,0 +1,190 @@
+"""The scikit-learn face of the multidendrogram."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.cluster.hierarchy import cophenet
+from scipy.spatial.distance import squareform
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from gpucore.dendrogram.distances import (
+    MAX_FEATURES_ON_DEMAND,
+    Distances,
+    fill_row,
+    from_samples,
+    from_similarity,
+)
+from gpucore.dendrogram.rows import LINKAGES, n_limbs
+from gpucore.dendrogram.tree import build_tree
+from gpucore.inputs.parameters import check_choice, check_integer, check_number
+from gpucore.inputs.square import as_items, matrix_shape, record_input
+from gpucore.inputs.tables import Table
+from gpucore.runtime.memory import require_memory
+from gpucore.runtime.threads import thread_count
+from gpucore.types import Floats
+
+
+class Multidendrogram(ClusterMixin, BaseEstimator):
+    """Agglomerative clustering that merges tied clusters at once, whatever the input order.
+
+    Each step finds the smallest rounded distance between clusters, links all pairs at that
+    distance, and makes one node of each connected group (Fernández and Gómez, 2008). Without
+    ties this is the ordinary dendrogram. Time and memory are O(N²), with any number of ties.
+
+    Parameters
+    ----------
+    n_clusters : int, optional
+        Cut into this many clusters. Where ties skip the count, warn and take the next one below.
+    scale : float, optional
+        Cut at this height. With neither this nor `n_clusters`, the cut is the one that lasts
+        over the longest range of heights, leaving out 1 and N clusters.
+    linkage : {"complete", "single", "average"}, default="complete"
+        The distance between clusters: the largest, smallest or mean one between their items.
+    digits : int, optional
+        Distances tie when equal to this many decimals; by default, to 12 significant digits.
+    similarity : {"euclidean", "precomputed"}, default="euclidean"
+        Whether X holds samples, or symmetric similarities where higher is closer. Heights are then
+        the largest diagonal entry minus the similarity: 1 - r for correlations, and D for -D.
+    n_jobs : int, default=-1
+        Threads for the distances between wide samples. Results do not depend on it.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (N,)
+        Clusters, numbered in order of their first items.
+    n_clusters_ : int
+    scale_ : float
+        The height of the cut that gave `labels_`.
+    profile_ : DataFrame
+        A row per partition, which holds for `start <= height < stop`, with `n_clusters` and
+        `persistence = stop - start`. The last row is one cluster, and never stops.
+    children_ : list of lists
+        The children of each node, lowest node first. Items are 0 to N - 1, and node i is N + i.
+    heights_, ranges_ : ndarray of shape (n_nodes,)
+        Each node's height, and how far above it the largest distance between its children lies.
+    leaves_ : ndarray of shape (N,)
+        The items in an order in which no branches cross.
+    names_ : pandas.Index or None
+        The items' names, if X was a frame.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        *,
+        scale: float | None = None,
+        linkage: str = "complete",
+        digits: int | None = None,
+        similarity: str = "euclidean",
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.scale = scale
+        self.linkage = linkage
+        self.digits = digits
+        self.similarity = similarity
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Build the tree of the rows of X, and cut it."""
+        self._check_parameters()
+        table, distances = self._read(X, n_limbs(self.linkage))
+        if self.n_clusters is not None and self.n_clusters > distances.n_items:
+            raise ValueError(f"n_clusters={self.n_clusters} exceeds n_samples={distances.n_items}.")
+        self._tree = tree = build_tree(distances, self.linkage, self.digits)
+        record_input(self, table)
+        self.heights_, self.ranges_, self.leaves_ = tree.heights, tree.ranges, tree.leaves
+        self.profile_ = tree.profile()
+        self.scale_ = self._chosen_scale()
+        self.labels_ = tree.cut(self.scale_)
+        self.n_clusters_ = int(self.labels_.max()) + 1
+        return self
+
+    @property
+    def children_(self) -> list[list[int]]:
+        check_is_fitted(self)
+        return self._tree.children
+
+    def labels_at(self, scale: float) -> NDArray[np.intp]:
+        """Return the clusters formed by the nodes of height `scale` or less."""
+        check_is_fitted(self)
+        if scale != np.inf:
+            check_number("scale", scale, 0)
+        return self._tree.cut(scale)
+
+    def to_linkage(self) -> Floats:
+        """Return a SciPy linkage matrix, where a node of k children is k - 1 rows of one height."""
+        check_is_fitted(self)
+        return self._tree.linkage_matrix()
+
+    def cophenetic_distances(self) -> Floats:
+        """Return the N x N matrix of the heights at which two items first share a cluster."""
+        linkage = self.to_linkage()
+        n_items = len(self.leaves_)
+        require_memory(12 * n_items**2, f"The cophenetic matrix of {n_items:,} items")
+        return squareform(cophenet(linkage)) if n_items > 1 else np.zeros((1, 1))
+
+    def cophenetic_correlation(self, X: Any) -> float:
+        """Correlate the cophenetic distances with those in X, the input of `fit`.
+
+        The result is NaN where either set of distances is constant.
+        """
+        linkage = self.to_linkage()
+        n_items = len(self.leaves_)
+        distances = self._read(X, 2)[1]
+        if distances.n_items != n_items:
+            raise ValueError(f"X has {distances.n_items} rows, but the tree has {n_items} leaves.")
+        if len(self.heights_) < 2:
+            return np.nan
+        row, observed, stop = np.empty(n_items), np.empty(n_items * (n_items - 1) // 2), 0
+        for item in range(n_items - 1):
+            fill_row(distances, item, row)
+            start, stop = stop, stop + n_items - item - 1
+            observed[start:stop] = row[item + 1 :]
+        return float(np.corrcoef(observed, cophenet(linkage))[0, 1])
+
+    def _check_parameters(self) -> None:
+        check_integer("n_clusters", self.n_clusters, 1, [None])
+        check_number("scale", self.scale, 0, [None])
+        check_choice("linkage", self.linkage, LINKAGES)
+        check_integer("digits", self.digits, 0, [None])
+        check_choice("similarity", self.similarity, ("euclidean", "precomputed"))
+        if self.n_clusters is not None and self.scale is not None:
+            raise ValueError("Give n_clusters or scale, not both.")
+
+    def _read(self, X: Any, n_matrices: int) -> tuple[Table, Distances]:
+        n_threads = thread_count(self.n_jobs)
+        precomputed = self.similarity == "precomputed"
+        shape = matrix_shape(X)
+        stores_distances = not precomputed and shape and shape[1] > MAX_FEATURES_ON_DEMAND
+        table = as_items(X, precomputed, "Multidendrogram", n_matrices + bool(stores_distances))
+        if precomputed:
+            return table, from_similarity(table.values)
+        return table, from_samples(table.values, n_threads)
+
+    def _chosen_scale(self) -> float:
+        if self.scale is not None:
+            return float(self.scale)
+        start, counts = self.profile_["start"].to_numpy(), self.profile_["n_clusters"].to_numpy()
+        if self.n_clusters is None:
+            proper = (counts > 1) & (counts < len(self.leaves_))
+            lengths = np.where(proper, self.profile_["persistence"], 0)
+            return float(start[::-1][lengths[::-1].argmax()])  # of equals, the fewest clusters
+        row = int((counts <= self.n_clusters).argmax())
+        if counts[row] != self.n_clusters:
+            warnings.warn(
+                f"Tied distances leave no cut with {self.n_clusters} clusters; "
+                f"labels_ has {counts[row]}. profile_ lists the counts that exist.",
+                stacklevel=3,
+            )
+        return float(start[row])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.similarity == "precomputed"
+        return tags

@@ -1,7 +1,7 @@
 """Generators of data with a known answer. `random_state` is a seed or a NumPy Generator."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -131,7 +131,7 @@ def make_noise(kind: str, n_samples: int, n_variables: int, random_state: Seed =
     so 74% zeros) or "binary" (a fair coin).
     """
     rng = np.random.default_rng(random_state)
-    draws = {
+    draws: dict[str, Callable[[tuple[int, int]], object]] = {
         "gaussian": rng.standard_normal,
         "lognormal": lambda size: rng.lognormal(size=size),
         "counts": lambda size: rng.poisson(0.3, size),

@@ -15,6 +15,7 @@ _SUBSET = "yeast/spellman_1663x77_imputed.tsv.gz"
 _MOST_GAPS = 15
 _NEIGHBOURS = 15
 _LEAST_SD = 0.4
+_BLOCKS = 32
 
 
 def fetch_yeast(subset: bool = False) -> pd.DataFrame:
@@ -48,13 +49,16 @@ def _varying_genes(whole: pd.DataFrame) -> pd.DataFrame:
     kept = whole.loc[:, whole.isna().sum() <= _MOST_GAPS]
     genes = np.ascontiguousarray(kept.to_numpy().T)
     seen = ~np.isnan(genes)
-    zeroed, mask, filled = np.nan_to_num(genes), seen.astype(np.float64), genes.copy()
-    for gene in np.flatnonzero(~seen.all(axis=1)):
-        squares = (zeroed - zeroed[gene]) ** 2 * mask
-        distances = (squares @ mask[gene]) / (mask @ mask[gene])
-        nearest = np.argsort(distances, kind="stable")
-        for sample in np.flatnonzero(~seen[gene]):
-            donors = nearest[seen[nearest, sample]][:_NEIGHBOURS]
-            filled[gene, sample] = genes[donors, sample].mean()
+    # The data has two decimals. In hundredths the products are exact, so any BLAS ranks alike.
+    values, mask = np.nan_to_num(100 * genes).round(), seen.astype(np.float64)
+    left, right = np.hstack([values**2, -2 * values, mask]), np.hstack([mask, values, values**2])
+    filled = genes.copy()
+    for block in np.array_split(np.flatnonzero(~seen.all(axis=1)), _BLOCKS):
+        distances = (left[block] @ right.T) / (mask[block] @ mask.T)
+        for gene, row in zip(block, distances, strict=True):
+            nearest = np.argsort(row, kind="stable")
+            for sample in np.flatnonzero(~seen[gene]):
+                donors = nearest[seen[nearest, sample]][:_NEIGHBOURS]
+                filled[gene, sample] = genes[donors, sample].mean()
     varies = filled.std(axis=1, ddof=1) >= _LEAST_SD
     return pd.DataFrame(filled[varies].round(4).T, kept.index, kept.columns[varies])

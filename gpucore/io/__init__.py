@@ -1,5 +1,8 @@
 """Read tables and graphs from files."""
 
 from gpucore.io.dimacs import read_dimacs
+from gpucore.io.formats import FORMATS, read, read_table
+from gpucore.io.pajek import read_pajek
+from gpucore.io.types import Contents
 
-__all__ = ["read_dimacs"]
+__all__ = ["FORMATS", "Contents", "read", "read_dimacs", "read_pajek", "read_table"]

@@ -32,8 +32,9 @@ def read_dimacs(path: PathLike, max_length: float = 4000) -> Graph:
     with reading(path) as file, open_text(file, errors="replace") as stream:
         arcs = _Arcs()
         arcs.read(stream)
-    u, v, lengths = (values[: arcs.n_stored] for values in (arcs.u, arcs.v, arcs.lengths))
-    return Graph.from_edges(u, v, lengths_to_weights(lengths, max_length), arcs.n_nodes)
+    stored = slice(arcs.n_stored)
+    weights = lengths_to_weights(arcs.lengths[stored], max_length)
+    return Graph.from_edges(arcs.u[stored], arcs.v[stored], weights, arcs.n_nodes)
 
 
 def check_max_length(max_length: float) -> None:

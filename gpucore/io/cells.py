@@ -1,0 +1,99 @@
+"""Tell numbers, gaps and words apart, and parse the numbers exactly."""
+
+import math
+import re
+from array import array
+from collections.abc import Iterable
+
+_GAPS = {
+    spelling: "nan"
+    for gap in ("", "NA", "N/A", "#N/A", "NaN", "null", "None", "<NA>")
+    for spelling in (gap, gap.lower(), gap.upper())
+}
+_JOIN = "\0"
+_SPACERS = " '\u2019\xa0\u202f"  # they separate thousands, whatever the decimal mark
+_DIGITS = rf"(?:\d*|\d{{1,3}}(?:[.,{_SPACERS}]\d{{3}})+)"
+_EXPONENT = r"(?:[eE][-+]?\d+)?"
+
+# Digits with any separators, signs and units: no gene name or date, though maybe no valid number.
+_NUMERAL = re.compile(rf"[-+−(]?[$€£]?(?=[.,]?\d){_DIGITS}(?:[.,]\d*)?{_EXPONENT}\s?[-%$€£)]?")
+_MARKED = re.compile(rf"[-+−]?{_DIGITS}([.,])\d+{_EXPONENT}")
+_AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*")
+_GROUPED = {
+    decimal: re.compile(rf"[-−]?[1-9]\d{{0,2}}([{other}{_SPACERS}]\d{{3}})+(\{decimal}\d+)?")
+    for decimal, other in ((".", ","), (",", "."))
+}
+
+
+def is_gap(cell: str) -> bool:
+    """Tell whether the cell stands for a missing value."""
+    return cell.strip().lower() in _GAPS
+
+
+def is_numeral(cell: str) -> bool:
+    """Tell whether the cell is meant as a number, in whatever convention."""
+    return _NUMERAL.fullmatch(cell.strip()) is not None
+
+
+def is_word(cell: str) -> bool:
+    """Tell whether the cell is neither a gap nor a numeral."""
+    return not is_gap(cell) and not is_numeral(cell)
+
+
+def decimal_mark(rows: Iterable[tuple[int, list[str]]], separator: str | None) -> str:
+    """Find the decimal mark from the first number that can be read in only one way.
+
+    Where all are like 1,234 or 1.234, the mark must be the one that is usual with the separator.
+    """
+    usual = "," if separator == ";" else "."
+    doubt = None
+    for line, cells in rows:
+        text = "".join(cells)
+        for cell in map(str.strip, cells) if "." in text or "," in text else ():
+            if match := _AMBIGUOUS.fullmatch(cell):
+                if match[2]:  # a mark that repeats separates thousands
+                    return "." if match[1] == "," else ","
+                if match[1] != usual:
+                    doubt = doubt or (line, cell)
+            elif match := _MARKED.fullmatch(cell):
+                return match[1]
+    if doubt:
+        raise ValueError(
+            f"line {doubt[0]}: {doubt[1]!r} may have decimals or thousands, and no other number "
+            "settles it. Set decimal to '.' or ','."
+        )
+    return usual
+
+
+def parse_cells(cells: list[str], decimal: str) -> tuple["array[float]", list[int]]:
+    """Return the nearest float to each cell, NaN where there is none, and where non-numbers are."""
+    text = _JOIN.join(cells)
+    # float() would accept 1_2, and a point where the comma is the decimal mark.
+    plain = text.replace("_", "?")
+    if decimal == ",":
+        plain = plain.replace(".", "?").replace(",", ".")
+    spellings = cells if plain == text else plain.split(_JOIN)
+    if len(spellings) != len(cells):
+        raise ValueError("it holds NUL characters, so it is not text in the expected encoding.")
+    numbers = map(float, map(_GAPS.get, spellings, spellings))
+    values, refused = array("d"), []
+    while len(values) < len(cells):
+        try:
+            values.extend(numbers)  # runs at C speed, and resumes after a cell that fails
+        except ValueError:
+            value = _parse_unusual(cells[len(values)].strip(), decimal)
+            if value is None:
+                refused.append(len(values))
+            values.append(math.nan if value is None else value)
+    return values, refused
+
+
+def _parse_unusual(cell: str, decimal: str) -> float | None:
+    """Read a padded gap, a typographic minus sign or grouped thousands."""
+    if is_gap(cell):
+        return math.nan
+    if _GROUPED[decimal].fullmatch(cell):
+        cell = re.sub(rf"[^-−\d{decimal}]", "", cell)
+    if not re.fullmatch(rf"[-−]?\d+(\{decimal}\d+)?{_EXPONENT}", cell):
+        return None
+    return float(cell.replace("−", "-").replace(decimal, "."))

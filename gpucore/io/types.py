@@ -1,0 +1,45 @@
+"""What goes into a reader, and what comes out."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pandas as pd
+
+from gpucore.inputs.parameters import check_choice, check_flag
+from gpucore.types import Graph
+
+
+class Contents(NamedTuple):
+    """A file's data, a sentence on what was read, and the names of the columns left out."""
+
+    data: pd.DataFrame | Graph
+    description: str
+    set_aside: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The options of `read_table`, which documents them."""
+
+    variables: str | None = None
+    header: bool | None = None
+    row_names: bool | None = None
+    ignore: Collection[str] = ()
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8-sig"
+    sheet: str | None = None
+    layer: str | None = None
+    max_length: float = 4000
+
+    def __post_init__(self) -> None:
+        check_choice("variables", self.variables, ("rows", "columns", None))
+        check_choice("decimal", self.decimal, (".", ",", None))
+        for name in ("header", "row_names"):
+            if getattr(self, name) is not None:
+                check_flag(name, getattr(self, name))
+        if self.separator is not None and len(self.separator) != 1:
+            raise ValueError(f"separator must be one character, got {self.separator!r}.")
+        if isinstance(self.ignore, str):
+            object.__setattr__(self, "ignore", (self.ignore,))

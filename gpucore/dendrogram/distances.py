@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucore.dendrogram.rounding import MAX_DISTANCE
+from gpucore.inputs.square import read_only
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import stream
 from gpucore.types import Floats
@@ -46,21 +47,14 @@ def from_samples(samples: Floats, n_threads: int) -> Distances:
     bound = _checked_bound(1.001 * unit * math.hypot(*np.ptp(points, axis=0)))
     tiles = np.ascontiguousarray(padded.reshape(-1, TILE, n_features).transpose(0, 2, 1))
     if n_features <= MAX_FEATURES_ON_DEMAND:
-        return Distances(n_items, bound, _read_only(np.empty((0, 0))), 0.0, tiles, unit)
+        return Distances(n_items, bound, read_only(np.empty((0, 0))), 0.0, tiles, unit)
     negated = np.empty((n_items, n_items))
     list(stream(lambda t: _fill_band(tiles, t, -unit, negated), range(len(tiles)), n_threads))
     return _stored(negated, 0.0, bound)
 
 
 def _stored(similarity: Floats, top: float, bound: float) -> Distances:
-    return Distances(len(similarity), bound, _read_only(similarity), top, np.empty((0, 0, 0)), 1.0)
-
-
-def _read_only(matrix: Floats) -> Floats:
-    """Numba would compile everything twice for writable and read-only input."""
-    view = matrix.view()
-    view.flags.writeable = False
-    return view
+    return Distances(len(similarity), bound, read_only(similarity), top, np.empty((0, 0, 0)), 1.0)
 
 
 def _checked_bound(bound: float) -> float:

@@ -99,6 +99,13 @@ def record_input(estimator: Any, table: Table) -> None:
         vars(estimator).pop("feature_names_in_", None)
 
 
+def read_only(matrix: Floats) -> Floats:
+    """View a matrix as read-only, or Numba would compile once more for callers whose input is."""
+    view = matrix.view()
+    view.flags.writeable = False
+    return view
+
+
 def upper_tiles(size: int, width: int) -> list[tuple[slice, slice]]:
     """Cover the diagonal and upper triangle of a square matrix with (rows, columns) tiles."""
     bands = [slice(start, start + width) for start in range(0, size, width)]

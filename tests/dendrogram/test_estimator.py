@@ -7,7 +7,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist, pdist
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_rand_score
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 from gpucore import Multidendrogram
 
@@ -15,9 +15,9 @@ LINE = np.c_[[0, 1, 2, 4, 7, 8]]
 
 
 @pytest.mark.filterwarnings("ignore:Tied distances")
-@parametrize_with_checks([Multidendrogram()])
-def test_scikit_learn_conventions(estimator, check):
-    check(estimator)
+@pytest.mark.parametrize("linkage", ["complete", "average"])
+def test_scikit_learn_conventions(linkage):
+    check_estimator(Multidendrogram(linkage=linkage), on_skip=None)
 
 
 def test_profile_and_cuts():

@@ -1,0 +1,84 @@
+"""Draw a multidendrogram."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpucore.plot.axes import PLAIN_TEXT, get_axes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from gpucore.dendrogram import Multidendrogram
+
+_NEUTRAL = "0.35"
+_PALETTE = ("C0", "C1", "C2", "C3", "C4", "C5", "C6", "C8", "C9")  # C7 is the neutral grey
+_SMALLEST_FONT = 5.0
+_LONGEST_NAME = 30
+
+
+def multidendrogram(model: "Multidendrogram", ax: "Axes | None" = None) -> "Axes":
+    """Draw a fitted tree, with the clusters of `labels_` in colour and their cut as a dashed line.
+
+    A node whose children are not all equally far apart carries a band, from its height up to
+    their largest distance. Leaves are named where the Axes is wide enough to read the names.
+    """
+    children, heights = model.children_, model.heights_
+    ax = get_axes(ax)
+    from matplotlib.collections import LineCollection, PolyCollection
+
+    n_items = len(model.leaves_)
+    x = np.append(np.argsort(model.leaves_), np.empty(len(heights)))
+    y = np.append(np.zeros(n_items), heights)
+    colours = _leaf_colours(model)
+    lines, line_colours, bands, band_colours = [], [], [], []
+    for below, height, span in zip(children, heights, model.ranges_, strict=True):
+        left, right = x[below[0]], x[below[-1]]
+        x[len(colours)] = (left + right) / 2
+        colour = colours[below[0]] if height <= model.scale_ else _NEUTRAL
+        colours.append(colour)
+        lines += [[(x[child], y[child]), (x[child], height)] for child in below]
+        lines.append([(left, height), (right, height)])
+        line_colours += [*(colours[child] for child in below), colour]
+        if span > 0:
+            top = height + span
+            bands.append([(left, height), (right, height), (right, top), (left, top)])
+            band_colours.append(colour)
+
+    width = float(np.clip(15 / np.sqrt(n_items), 0.4, 1.5))
+    ax.add_collection(PolyCollection(bands, facecolors=band_colours, alpha=0.2, linewidths=0))
+    ax.add_collection(
+        LineCollection(lines, colors=line_colours, linewidths=width, capstyle="projecting")
+    )
+    plateau = model.profile_[model.profile_["start"] <= model.scale_].iloc[-1]
+    if model.n_clusters_ > 1:
+        ax.axhline((plateau["start"] + plateau["stop"]) / 2, color="0.5", ls="--", linewidth=0.8)
+    highest = (heights + model.ranges_).max(initial=0) or 1
+    margin = max(0.5, n_items / 200)
+    ax.set(xlim=(-margin, n_items - 1 + margin), ylim=(0, 1.04 * highest), ylabel="Distance")
+    ax.spines[["top", "right"]].set_visible(False)
+    _name_leaves(model, ax)
+    return ax
+
+
+def _leaf_colours(model: "Multidendrogram") -> list[str]:
+    """Cycle through the palette from left to right, so that neighbouring clusters differ."""
+    labels = model.labels_[model.leaves_]
+    shared = np.bincount(labels)[labels] > 1
+    turn = np.cumsum(shared & (np.diff(labels, prepend=-1) != 0)) - 1
+    colours = np.where(shared, np.take(_PALETTE, turn, mode="wrap"), _NEUTRAL)
+    return colours[np.argsort(model.leaves_)].tolist()
+
+
+def _name_leaves(model: "Multidendrogram", ax: "Axes") -> None:
+    n_items = len(model.leaves_)
+    points_per_leaf = 72 * ax.bbox.width / ax.figure.dpi / n_items
+    if points_per_leaf < _SMALLEST_FONT:
+        ax.set(xticks=[], xlabel=f"{n_items:,} items")
+        return
+    names = map(str, model.leaves_ if model.names_ is None else model.names_[model.leaves_])
+    short = [n if len(n) <= _LONGEST_NAME else n[: _LONGEST_NAME - 1] + "…" for n in names]
+    size = min(9, points_per_leaf)
+    upright = 0.7 * size * max(map(len, short)) < points_per_leaf
+    ax.set_xticks(range(n_items), short, rotation=0 if upright else 90, size=size, **PLAIN_TEXT)
+    ax.tick_params(axis="x", length=0)

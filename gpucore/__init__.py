@@ -13,19 +13,28 @@ __version__ = "0.1.0"
 _HOMES = {
     "CAST": "cast",
     "CoreClustering": "estimator",
+    "CoreSelector": "selector",
     "Graph": "types",
     "Multidendrogram": "dendrogram",
     "MultiscaleClustering": "multiscale",
     "SpanningForest": "types",
+    "bootstrap_support": "analysis",
+    "cluster_anndata": "annotated",
+    "doctor": "diagnosis",
+    "eigengenes": "analysis",
+    "extend_clusters": "analysis",
     "maximum_spanning_forest": "functions",
     "modularity": "multiscale",
+    "module_membership": "analysis",
     "read_dimacs": "io",
     "read_pajek": "io",
     "read_table": "io",
     "resistance_bounds": "multiscale",
     "similarity_matrix": "functions",
+    "sweep": "analysis",
+    "trait_associations": "analysis",
 }
-_SUBMODULES = ("datasets", "metrics", "plot")
+_SUBMODULES = ("datasets", "exceptions", "io", "metrics", "plot")
 
 __all__ = sorted(_HOMES)
 

@@ -3,7 +3,11 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["tests.emulator.plugin"] if Path(__file__).with_name("emulator").joinpath("plugin.py").exists() else []
+pytest_plugins = (
+    ["tests.emulator.plugin"]
+    if Path(__file__).with_name("emulator").joinpath("plugin.py").exists()
+    else []
+)
 
 
 @pytest.fixture(scope="session")
@@ -22,3 +26,22 @@ def expected_dir(data_dir):
     if not folder.is_dir():
         pytest.skip("there is no folder of expected results beside GPUCORE_DATA")
     return folder
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def backend(request):
+    """Each back end by name: on a real device where one works, and otherwise emulated."""
+    if request.param == "cuda":
+        request.getfixturevalue("cupy")
+    return request.param
+
+
+@pytest.fixture
+def small_buffers(monkeypatch):
+    """Make small inputs take the paths of large ones: many rounds, full buffers, many batches."""
+    monkeypatch.setattr("gpucore.core.forest.SMALL_SWEEP", 8)
+    monkeypatch.setattr("gpucore.core.forest.GROWTH", 3)
+    monkeypatch.setattr("gpucore.core.forest.BUFFER_EDGES", 1)
+    monkeypatch.setattr("gpucore.core.greedy.PAIRS_PER_NODE", 1)
+    monkeypatch.setattr("gpucore.core.greedy.MIN_PAIRS", 1)
+    monkeypatch.setattr("gpucore.core.details.BLOCK_ENTRIES", 100)

@@ -11,7 +11,8 @@ Ids = NDArray[np.int32]
 @jit
 def find(parent: Ids, node: int) -> int:
     """Return the root of a node's set, halving the path to it."""
-    while (above := parent[node]) >= 0:
+    while parent[node] >= 0:
+        above = parent[node]
         top = parent[above]
         if top < 0:
             return above

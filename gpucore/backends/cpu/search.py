@@ -44,7 +44,8 @@ def _search(
             node, reached = heap[0], keys[0]
             size -= 1
             moved, key, place = heap[size], keys[size], 0
-            while (child := 2 * place + 1) < size:
+            while 2 * place + 1 < size:
+                child = 2 * place + 1
                 child += keys[child + 1] < keys[child]  # keys[size] is `key`, which never sinks
                 if keys[child] >= key:
                     break
@@ -60,7 +61,8 @@ def _search(
                     places[other] = size
                     size += 1
                 distances[other], place = key, places[other]
-                while place and keys[above := (place - 1) >> 1] > key:
+                while place and keys[(place - 1) >> 1] > key:
+                    above = (place - 1) >> 1
                     heap[place], keys[place], places[heap[above]] = heap[above], keys[above], place
                     place = above
                 heap[place], keys[place], places[other] = other, key, place

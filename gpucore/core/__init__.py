@@ -1,0 +1,1 @@
+"""CORE-clustering itself: the control logic that every back end shares."""

@@ -1,0 +1,141 @@
+"""Turn the user's input into weights that a back end can compute."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from gpucore.backends import choose_backend
+from gpucore.backends.interface import ASYMMETRY, SIMILARITIES, Backend, Columns, Similarity
+from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning
+from gpucore.inputs.arrays import to_host
+from gpucore.inputs.matrices import canonical_csc, check_dense_weights, check_square
+from gpucore.inputs.parameters import check_choice, check_flag, check_integer
+from gpucore.inputs.tables import Table, as_table, describe
+from gpucore.types import Graph, Ids
+
+# Why a variable is in no cluster; a variable's code is its reason's position here.
+REASONS = ("", "constant", "too few samples", "too weak", "outside a core")
+USABLE, CONSTANT, TOO_FEW_SAMPLES, TOO_WEAK, OUTSIDE_A_CORE = range(len(REASONS))
+
+_EDGE_WORK = 1e4  # multiply-adds that take a CPU as long as one edge of a graph does
+
+
+@dataclass(frozen=True)
+class Source:
+    """The weights to cluster, and the back end that will do it."""
+
+    backend: Backend
+    weights: Graph | Similarity
+    names: pd.Index | None
+    status: NDArray[np.int8]  # USABLE, CONSTANT or TOO_FEW_SAMPLES
+    samples: pd.Index | None = None  # for data: the rows that are not wholly missing
+
+    @property
+    def n_nodes(self) -> int:
+        return self.weights.n_nodes
+
+    @property
+    def usable(self) -> Ids:
+        return np.flatnonzero(self.status == USABLE).astype(np.int32)
+
+
+def open_source(
+    X: Any,
+    *,
+    similarity: str = "pearson",
+    signed: bool = False,
+    min_overlap: int | str = "auto",
+    backend: str = "auto",
+    n_jobs: int | None = -1,
+    client: Any = None,
+) -> Source:
+    """Check X and these parameters, choose the back end, and hand it the data."""
+    check_choice("similarity", similarity, (*SIMILARITIES, "precomputed"))
+    check_flag("signed", signed)
+    check_integer("min_overlap", min_overlap, 2, ("auto",))
+    if isinstance(X, Graph):
+        return _graph_source(X, choose_backend(backend, X, X.n_edges * _EDGE_WORK, n_jobs))
+    table = as_table(X)
+    n, p = table.values.shape
+    if similarity != "precomputed":
+        chosen = choose_backend(backend, X, n * p * p / 2, n_jobs)
+        with chosen.running():
+            return _data_source(table, chosen, similarity, bool(signed), min_overlap)
+    check_square(table)
+    if sparse.issparse(table.values):
+        entries = table.values.tocoo()
+        graph = Graph.from_edges(*entries.coords, entries.data, p, names=table.variables)
+        return _graph_source(graph, choose_backend(backend, X, graph.n_edges * _EDGE_WORK, n_jobs))
+    chosen = choose_backend(backend, X, 0, n_jobs)  # uploading a matrix takes as long as reading it
+    with chosen.running():
+        check_dense_weights(table, ASYMMETRY, chosen.n_threads)
+        return Source(chosen, chosen.given(table.values), table.variables, np.zeros(p, np.int8))
+
+
+def _graph_source(graph: Graph, backend: Backend) -> Source:
+    if graph.n_nodes == 0:
+        raise ValueError("The graph has no nodes.")
+    return Source(backend, graph, graph.names, np.zeros(graph.n_nodes, np.int8))
+
+
+def _data_source(
+    table: Table, backend: Backend, similarity: str, signed: bool, min_overlap: int | str
+) -> Source:
+    values = canonical_csc(table.values) if sparse.issparse(table.values) else table.values
+    samples = pd.RangeIndex(values.shape[0]) if table.samples is None else table.samples
+    columns = backend.columns(values, similarity)
+    count, squares = to_host(columns.count), to_host(columns.squares)
+    if np.isinf(squares).any():
+        column = describe(int(squares.argmax()), table.variables)
+        raise ValueError(
+            f"Column {column} holds an infinite value. Replace it by NaN to treat it as missing."
+        )
+    if count.max() < len(samples):
+        rows = _observed_rows(values)
+        if 1 < len(rows) < len(samples):
+            del columns
+            values = canonical_csc(values[rows]) if sparse.issparse(values) else values[rows]
+            columns = backend.columns(values, similarity)
+        samples = samples[to_host(rows)]
+    n = len(samples)
+    if n < 2:
+        raise ValueError(f"A correlation needs at least 2 samples, and X has {n} sample(s).")
+    overlap = max(min(-(-n // 2), 30), min(4, n)) if min_overlap == "auto" else int(min_overlap)
+    if overlap > n:
+        raise ValueError(f"min_overlap is {overlap}, but X has only {n} samples.")
+
+    status = np.select([count < overlap, squares == 0], [TOO_FEW_SAMPLES, CONSTANT], USABLE)
+    _warn_about_columns(status, columns, similarity, overlap)
+    correlation = backend.correlation(columns, signed, overlap)
+    return Source(backend, correlation, table.variables, status.astype(np.int8), samples)
+
+
+def _observed_rows(values: Any) -> Any:
+    """Return the rows that are not wholly missing, in the array type of `values`."""
+    n, p = values.shape
+    if sparse.issparse(values):
+        return np.flatnonzero(np.bincount(values.indices[np.isnan(values.data)], minlength=n) < p)
+    return (values == values).any(axis=1).nonzero()[0]
+
+
+def _warn_about_columns(status: Any, columns: Columns, similarity: str, overlap: int) -> None:
+    if (status != USABLE).any():
+        kinds = {CONSTANT: "constant", TOO_FEW_SAMPLES: f"with fewer than {overlap} samples"}
+        counts = [f"{n:,} {kind}" for code, kind in kinds.items() if (n := (status == code).sum())]
+        warnings.warn(
+            f"Of {len(status):,} variables, these have no edges: {', '.join(counts)}.",
+            ExcludedVariablesWarning,
+            stacklevel=5,
+        )
+    if similarity == "bicor" and (n := (to_host(columns.centred) & (status == USABLE)).sum()):
+        warnings.warn(
+            f"{n:,} variable(s) hold one value in over half of their samples, so bicor treats "
+            "them as Pearson does.",
+            FallbackWarning,
+            stacklevel=5,
+        )

@@ -1,0 +1,220 @@
+"""The CORE-clustering estimator."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from gpucore.backends.interface import METHODS, Groups
+from gpucore.core.advice import no_cluster_message
+from gpucore.core.clusters import find_clusters
+from gpucore.core.details import describe_clusters
+from gpucore.core.forest import source_forest
+from gpucore.core.report import cluster_table, variable_table
+from gpucore.core.source import Source, open_source
+from gpucore.core.thresholds import resolve_level, resolve_size
+from gpucore.exceptions import NoClusterWarning, OutlierWarning
+from gpucore.inputs.parameters import check_choice, check_integer, check_number
+from gpucore.types import Edges, Ids, SpanningForest
+
+
+class CoreClustering(BaseEstimator):
+    """Find tight groups of variables, and one real variable to represent each.
+
+    Variables (columns) are the nodes of a graph whose weights are their similarities. Every
+    cluster is connected, has τ to 2τ - 1 members and a coherence of at least ξ, where coherence is
+    the weakest edge of the cluster's maximum spanning tree. Other variables stay unclustered.
+    The method is that of Champion, Brunet, Burcelin, Loubes and Risser, Algorithms 14(2):66, 2021.
+
+    Results are exact, and the same on every back end and thread count: ties between edges go to
+    the lower ids. For n samples and p variables, time is O(n p²) and memory O(n p + τ²).
+
+    Parameters
+    ----------
+    min_cluster_size : int, "auto" or "paper", default="auto"
+        τ, at least 2. "auto" is p // 10 kept within 2 to 10; "paper" is p // 10 and at least 10.
+    min_coherence : float, "auto" or "paper", default="auto"
+        ξ, inclusive. "auto" is a level at which noise with the same marginals and gaps forms no
+        cluster, and needs data rather than a graph; "paper" is the 80th percentile of the weights.
+    method : {"hybrid", "standard", "greedy"}, default="hybrid"
+        "standard" cuts the spanning forest from its weakest edge until pieces are small enough,
+        then drops those below ξ. "hybrid" first removes the edges below ξ, and finds those clusters
+        and more. "greedy" merges from the strongest edge and freezes each group that reaches τ.
+    similarity : {"pearson", "spearman", "bicor", "precomputed"}, default="pearson"
+        With "precomputed", X is a dense or sparse square matrix of weights. A `Graph` needs none.
+    signed : bool, default=False
+        Weigh a pair by max(r, 0) instead of |r|.
+    representative : "center" or None, default="center"
+        The member with the lowest total shortest-path distance to the others, an edge being 1/w
+        long. None skips the search.
+    backend : {"auto", "cpu", "cuda", "rapids"}, default="auto"
+        "auto" takes a GPU for device input or a large job. A named back end never falls back.
+    min_overlap : int or "auto", default="auto"
+        The samples that a pair must share when values are missing. "auto" is half of them, at most
+        30 and at least min(4, n).
+    random_state : int or None, default=0
+        Seeds the shuffles of `min_coherence="auto"`.
+    n_jobs : int or None, default=-1
+        Host threads; -1 is all cores.
+    client : dask.distributed.Client or None, default=None
+        Shares the correlations among a cluster's workers.
+
+    Attributes
+    ----------
+    labels_ : ndarray of int32, shape (p,)
+        Clusters count from 0 by falling coherence, then by lowest member; -1 is unclustered.
+    representatives_ : ndarray of int32, shape (n_clusters_,)
+        Variable indices, or -1 if skipped.
+    coherence_ : ndarray of float64, shape (n_clusters_,)
+    objective_ : float
+        The sum of the coherences.
+    forest_ : SpanningForest or None
+        The whole forest for "standard", otherwise its edges of at least ξ. None for a sparse graph,
+        which is labelled without one.
+    n_clusters_, min_cluster_size_, min_coherence_, backend_
+        What was found, and what was used.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from gpucore.datasets import make_simulation
+    >>> model = CoreClustering(min_cluster_size=15).fit(make_simulation((20, 20)).X)
+    >>> model.summary()["size"].tolist()
+    [20, 20]
+    """
+
+    def __init__(
+        self,
+        *,
+        min_cluster_size: int | str = "auto",
+        min_coherence: float | str = "auto",
+        method: str = "hybrid",
+        similarity: str = "pearson",
+        signed: bool = False,
+        representative: str | None = "center",
+        backend: str = "auto",
+        min_overlap: int | str = "auto",
+        random_state: int | None = 0,
+        n_jobs: int | None = -1,
+        client: Any = None,
+    ) -> None:
+        self.min_cluster_size = min_cluster_size
+        self.min_coherence = min_coherence
+        self.method = method
+        self.similarity = similarity
+        self.signed = signed
+        self.representative = representative
+        self.backend = backend
+        self.min_overlap = min_overlap
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.client = client
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the columns of an array, frame or sparse matrix, or the nodes of a `Graph`.
+
+        NaN marks a missing value. X is never modified or kept, and `y` is ignored.
+        """
+        source = self._open(X)
+        with source.backend.running():
+            size = resolve_size(self.min_cluster_size, source.n_nodes)
+            level = resolve_level(self.min_coherence, source, size, self.random_state)
+            groups, forest = find_clusters(source, self.method, size, level)
+            centres = self.representative is not None
+            details = describe_clusters(source, groups, forest, level, centres)
+            if not len(groups.coherence):
+                self._warn_of_no_cluster(source, forest, size, level)
+
+        self.labels_, self.coherence_ = groups
+        self.representatives_ = details.representatives
+        self.n_clusters_, self.objective_ = len(self.coherence_), float(self.coherence_.sum())
+        self.min_cluster_size_, self.min_coherence_ = size, level
+        self.backend_ = source.backend.name
+        self.forest_ = forest and SpanningForest(*forest, source.n_nodes, source.names)
+        self._details, self._samples = details, source.samples
+        self._record_names(source)
+        self._warn_of_outliers()
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None) -> Ids:
+        """Fit, and return one label for each variable."""
+        return self.fit(X).labels_
+
+    def summary(self) -> pd.DataFrame:
+        """Return a row for each cluster, with variables and samples by name.
+
+        Coherence speaks of paths, so `min_similarity` gives the lowest direct similarity between
+        two members too. For data, `top_sample_share` is the share of the cluster's variance that
+        the sample `top_sample` holds.
+        """
+        check_is_fitted(self)
+        return cluster_table(self._groups(), self._details, self._names, self._samples)
+
+    def variables(self) -> pd.DataFrame:
+        """Return a row for each variable.
+
+        `sign` and `similarity` relate a member to its representative. `reason` says why a variable
+        is unclustered: "constant", "too few samples", "too weak" (no similarity reaches ξ) or
+        "outside a core".
+        """
+        check_is_fitted(self)
+        return variable_table(self._groups(), self._details, self._names)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        is_given = self.similarity == "precomputed"
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = not is_given
+        tags.input_tags.pairwise = tags.input_tags.positive_only = is_given
+        return tags
+
+    def _open(self, X: Any) -> Source:
+        """Check every parameter, then hand X to a back end."""
+        check_integer("min_cluster_size", self.min_cluster_size, 2, ("auto", "paper"))
+        check_number("min_coherence", self.min_coherence, 0, ("auto", "paper"))
+        check_choice("method", self.method, METHODS)
+        check_choice("representative", self.representative, ("center", None))
+        check_integer("random_state", self.random_state, 0, (None,))
+        return open_source(
+            X,
+            similarity=self.similarity,
+            signed=self.signed,
+            min_overlap=self.min_overlap,
+            backend=self.backend,
+            n_jobs=self.n_jobs,
+            client=self.client,
+        )
+
+    def _groups(self) -> Groups:
+        return Groups(np.array(self.labels_, np.int32), self.coherence_)
+
+    def _record_names(self, source: Source) -> None:
+        self.n_features_in_ = source.n_nodes
+        self._names = pd.RangeIndex(source.n_nodes) if source.names is None else source.names
+        if self._names.inferred_type == "string":
+            self.feature_names_in_ = self._names.to_numpy(object)
+        else:
+            vars(self).pop("feature_names_in_", None)
+
+    def _warn_of_no_cluster(
+        self, source: Source, forest: Edges | None, size: int, level: float
+    ) -> None:
+        if forest is None or self.method != "standard":
+            forest = source_forest(source)
+        message = no_cluster_message(forest, source.n_nodes, self.method, size, level)
+        warnings.warn(message, NoClusterWarning, stacklevel=3)
+
+    def _warn_of_outliers(self) -> None:
+        share = self._details.top_share
+        if self.similarity == "pearson" and share is not None and (count := (share > 0.5).sum()):
+            warnings.warn(
+                f"In {count} of {len(share)} clusters, one sample holds over half of the variance "
+                '(see summary()). similarity="spearman" is not swayed by such a sample.',
+                OutlierWarning,
+                stacklevel=3,
+            )

@@ -1,0 +1,81 @@
+"""The steps of CORE-clustering that are useful on their own."""
+
+from typing import Any
+
+import numpy as np
+
+from gpucore.backends.interface import SIMILARITIES, Similarity
+from gpucore.core.forest import source_forest
+from gpucore.core.source import open_source
+from gpucore.inputs.arrays import to_host
+from gpucore.inputs.parameters import check_choice
+from gpucore.runtime.memory import require_memory
+from gpucore.runtime.progress import progress
+from gpucore.types import Floats, SpanningForest
+
+_BLOCK_PAIRS = 1 << 22
+
+
+def maximum_spanning_forest(
+    X: Any,
+    *,
+    similarity: str = "pearson",
+    signed: bool = False,
+    min_overlap: int | str = "auto",
+    backend: str = "auto",
+    n_jobs: int | None = -1,
+    client: Any = None,
+) -> SpanningForest:
+    """Return the maximum spanning forest of the columns of X, or of a graph.
+
+    The forest is unique, because equal weights are ordered by their lower and then their higher
+    node. Disconnected input gives several trees. Memory is linear in the size of X. The input and
+    parameters are those of `CoreClustering`.
+    """
+    source = open_source(
+        X,
+        similarity=similarity,
+        signed=signed,
+        min_overlap=min_overlap,
+        backend=backend,
+        n_jobs=n_jobs,
+        client=client,
+    )
+    with source.backend.running():
+        return SpanningForest(*source_forest(source), source.n_nodes, source.names)
+
+
+def similarity_matrix(
+    X: Any,
+    *,
+    similarity: str = "pearson",
+    signed: bool = False,
+    min_overlap: int | str = "auto",
+    backend: str = "auto",
+    n_jobs: int | None = -1,
+) -> Floats:
+    """Return the dense p x p weights between the columns of X, as a NumPy array.
+
+    These are bit for bit the weights that `CoreClustering` uses, with 1 on the diagonal and 0 for
+    pairs that have no weight. The parameters are those of `CoreClustering`.
+    """
+    check_choice("similarity", similarity, SIMILARITIES)
+    if len(shape := getattr(X, "shape", ())) == 2:
+        advice = "CoreClustering and maximum_spanning_forest do not need it."
+        require_memory(8 * shape[1] ** 2, f"The matrix of {shape[1]:,} variables", advice)
+    options = {"signed": signed, "min_overlap": min_overlap, "backend": backend, "n_jobs": n_jobs}
+    source = open_source(X, similarity=similarity, **options)  # type: ignore[arg-type]
+    if not isinstance(source.weights, Similarity):
+        raise TypeError("similarity_matrix takes samples by variables, not a Graph.")
+    p = source.n_nodes
+    nodes, matrix = np.arange(p, dtype=np.int32), np.empty((p, p))
+    step = max(1, min(_BLOCK_PAIRS // p, 256))
+    with source.backend.running(), progress("Similarities", p * p / 2) as advance:
+        for start in range(0, p, step):
+            rows = slice(start, start + step)
+            block = to_host(source.weights.block(nodes[rows], nodes[start:]))
+            block = np.where(block > 0, block, 0.0)
+            matrix[rows, start:], matrix[start:, rows] = block, block.T
+            advance(block.size)
+    np.fill_diagonal(matrix, 1.0)
+    return matrix

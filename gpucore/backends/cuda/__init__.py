@@ -1,0 +1,68 @@
+"""The `cuda` back end: CuPy arrays, and the kernels in `kernels/`."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from gpucore.backends.cuda.columns import make_columns
+from gpucore.backends.cuda.device import Device
+from gpucore.backends.cuda.forest import boruvka, download, joined, ordered
+from gpucore.backends.cuda.labels import label_graph
+from gpucore.backends.cuda.search import FrontierSearch
+from gpucore.backends.cuda.similarity import CudaCorrelation, CudaMatrix
+from gpucore.backends.interface import (
+    Backend,
+    ClusterGraph,
+    Columns,
+    Correlation,
+    Groups,
+    Search,
+    Similarity,
+)
+from gpucore.types import Edges, Graph
+
+
+class CudaBackend(Backend):
+    """Runs on CuPy's current device, or raises `BackendUnavailableError`."""
+
+    name = "cuda"
+    search_nodes = 1 << 24
+
+    def __init__(self, n_threads: int) -> None:
+        self.device = Device()
+        self.xp, self.n_threads = self.device.xp, n_threads
+
+    def running(self) -> AbstractContextManager[None]:
+        return self.device.explaining_memory()
+
+    def columns(self, values: Any, similarity: str) -> Columns:
+        return make_columns(self.device, values, similarity, self.n_threads)
+
+    def correlation(self, columns: Columns, signed: bool, min_overlap: int) -> Correlation:
+        return CudaCorrelation(self, self.device, columns, signed, min_overlap)
+
+    def given(self, matrix: Any) -> Similarity:
+        return CudaMatrix(self, self.device, matrix)
+
+    def ordered_forest(self, edges: Edges, n_nodes: int) -> Edges:
+        """Return the maximum spanning forest of resident edges, resident and in the total order.
+
+        There is at least one edge. They come in the total order, and may repeat. Both
+        `spanning_forest` and `label` build their forests here.
+        """
+        return boruvka(self.device, edges, n_nodes)
+
+    def spanning_forest(self, batches: Sequence[Edges], n_nodes: int) -> Edges:
+        edges = ordered(self.device, joined(self.device, batches))
+        return download(self.ordered_forest(edges, n_nodes)) if edges.size else Edges.empty()
+
+    def strongest(self, batches: Sequence[Edges], count: int) -> Edges:
+        return download(ordered(self.device, joined(self.device, batches)).take(slice(count)))
+
+    def label(self, graph: Graph, method: str, size: int, level: float) -> Groups:
+        return label_graph(
+            self.device, graph, method, size, level, self.ordered_forest, self.n_threads
+        )
+
+    def search(self, graph: ClusterGraph) -> Search:
+        return FrontierSearch(self.device, graph)

@@ -1,0 +1,100 @@
+"""Scale, transform and shuffle columns on the device. Sparse ones are prepared on the host."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gpucore.backends.cpu import columns as host
+from gpucore.backends.cuda.device import Device
+from gpucore.backends.interface import Columns
+
+_RUN = 8  # as in columns.cu
+_CHUNK_VALUES = 1 << 25
+# Sorting along an axis takes a copy, indices, segment keys and as much again to merge into.
+_SORT_BYTES = 64
+
+
+def make_columns(device: Device, values: Any, similarity: str, n_threads: int) -> Columns:
+    """Transform the columns of a NumPy or CuPy array of any strides, or a canonical CSC matrix."""
+    if sparse.issparse(values):
+        return resident_columns(device, host.make_columns(values, similarity, n_threads))
+    xp, (n, p) = device.xp, values.shape
+    bounds = xp.arange(0, n * p + 1, n, dtype=np.int64)
+    columns = Columns(
+        values=xp.empty(n * p, np.float64),
+        rows=xp.empty(0, np.int32),
+        starts=bounds[:-1],
+        stops=bounds[1:],
+        fill=xp.zeros(p, np.float64),
+        mean=xp.empty(p, np.float64),
+        squares=xp.empty(p, np.float64),
+        count=xp.empty(p, np.int32),
+        centred=xp.ones(p, np.bool_),
+        n_samples=n,
+        is_sparse=False,
+    )
+    _load(device, values, columns)
+    device.launch("columns.describe_columns", p, columns, p)
+    if similarity != "pearson":
+        for first, size in _chunks(device, p, n, _SORT_BYTES):
+            _transform(device, columns, first, size, similarity)
+        device.launch("columns.describe_columns", p, columns, p)
+    return columns
+
+
+def shuffle_columns(device: Device, columns: Columns, seed: int, n_threads: int) -> Columns:
+    """Permute each column's observed values, as the `cpu` back end does."""
+    if columns.is_sparse:
+        on_host = _converted(columns, lambda array: array.get())
+        return resident_columns(device, host.shuffle_columns(on_host, seed, n_threads))
+    n, p = columns.n_samples, len(columns.mean)
+    changed = ("values", "mean", "squares", "count")
+    columns = columns._replace(**{name: getattr(columns, name).copy() for name in changed})
+    for first, size in _chunks(device, p, n, 4):
+        places = device.xp.empty(size * n, np.int32)
+        device.launch("columns.shuffle_values", size, columns, first, size, seed, places)
+    device.launch("columns.describe_columns", p, columns, p)
+    return columns
+
+
+def resident_columns(device: Device, columns: Columns) -> Columns:
+    """Bring columns to the device, unless they are there."""
+    return _converted(columns, device.resident)
+
+
+def _converted(columns: Columns, convert: Any) -> Columns:
+    *arrays, n_samples, is_sparse = columns
+    return Columns._make([*map(convert, arrays), n_samples, is_sparse])
+
+
+def _chunks(device: Device, count: int, length: int, cost: int) -> Iterator[tuple[int, int]]:
+    """Share out `count` lines of `length` values, each of which needs `cost` bytes of scratch."""
+    return device.steps(count, min(_CHUNK_VALUES, device.scratch_bytes() // cost) // length)
+
+
+def _load(device: Device, values: Any, columns: Columns) -> None:
+    """Copy in pieces along the input's own order, so that no second whole copy is made."""
+    n, p = values.shape
+    by_rows = abs(values.strides[0]) >= abs(values.strides[1])
+    for first, size in _chunks(device, *((n, p) if by_rows else (p, n)), 16):
+        lines = slice(first, first + size)
+        piece, corner = (values[lines], (first, 0)) if by_rows else (values[:, lines], (0, first))
+        height, width = piece.shape
+        n_threads = -(-height // _RUN) * width
+        device.launch(
+            "columns.load_values", n_threads, device.matrix(piece), height, width, *corner, columns
+        )
+
+
+def _transform(device: Device, columns: Columns, first: int, size: int, similarity: str) -> None:
+    xp, n = device.xp, columns.n_samples
+    block = columns.values[first * n : (first + size) * n].reshape(size, n)
+    arguments = columns, first, size, xp.sort(block, axis=1)
+    if similarity == "spearman":
+        device.launch("columns.rank_values", block.size, *arguments)
+        return
+    distances = xp.empty(block.shape, np.float64)
+    device.launch("columns.measure_deviations", block.size, *arguments, distances)
+    device.launch("columns.biweight_values", block.size, *arguments, xp.sort(distances, axis=1))

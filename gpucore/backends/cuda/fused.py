@@ -1,0 +1,114 @@
+"""The tensor-core screen of complete data, and the probe that it must pass before it is used."""
+
+import warnings
+from math import isqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpucore.backends.cuda.columns import make_columns
+from gpucore.backends.cuda.device import Device
+from gpucore.backends.cuda.screen import STEP, float32_slack
+from gpucore.backends.cuda.sweep import Region, ResidentSweep, Screen, Survivors, Sweeper
+from gpucore.backends.interface import NO_NODE, Columns, Sweep
+from gpucore.runtime.progress import ignore
+from gpucore.types import Edges
+
+_TILE = 128  # as in fused.cu
+_REGION_COST = 1 << 39  # multiply-adds: a fraction of a second on the oldest tensor cores
+_FIRST_WITH_MMA = (7, 5)
+
+_verdicts: dict[tuple[Any, int], bool] = {}
+
+
+class _Halves(NamedTuple):
+    words: Any
+    size: int
+    n_steps: int
+
+
+class FusedScreen(Screen):
+    """Float16 products of unit columns, compared with their bars in the kernel that makes them."""
+
+    def __init__(self, device: Device, columns: Columns, signed: bool) -> None:
+        self._device, self._columns, self._signed = device, columns, signed
+        self._slack = float32_slack(columns.n_samples, 2.0**-11)
+        self._n_steps = -(-columns.n_samples // STEP)
+
+    def side(self, n_bytes: int) -> int:
+        depth = STEP * self._n_steps
+        return max(1, min(isqrt(_REGION_COST // depth), n_bytes // (4 * depth)) // _TILE) * _TILE
+
+    def run(self, sweep: ResidentSweep, region: Region, survivors: Survivors) -> None:
+        rows, columns = self._pack(region.row_nodes), self._pack(region.column_nodes)
+        self._launch(region, (sweep, region, survivors, rows, columns, self._slack, self._signed))
+
+    def _launch(self, region: Region, arguments: tuple[Any, ...]) -> None:
+        grid = -(-region.height // _TILE), -(-region.width // _TILE)
+        self._device.launch_blocks("fused.screen_fused", grid, 2 * _TILE, *arguments)
+
+    def _pack(self, nodes: Any) -> _Halves:
+        size = -(-len(nodes) // _TILE) * _TILE
+        n_threads = size * self._n_steps
+        words = self._device.xp.empty(n_threads * STEP // 2, np.uint32)
+        halves = _Halves(words, size, self._n_steps)
+        self._device.launch(
+            "fused.pack_halves", n_threads, self._columns, nodes, len(nodes), halves
+        )
+        return halves
+
+
+class PlainTwin(FusedScreen):
+    """The same screen without tensor cores. It is slow, and serves only to check them."""
+
+    def _launch(self, region: Region, arguments: tuple[Any, ...]) -> None:
+        self._device.launch("fused.screen_plain", region.filter_threads, *arguments)
+
+
+def can_fuse(device: Device) -> bool:
+    """Tell whether this GPU has tensor cores that pass the probe, which runs once per process."""
+    runtime = device.xp.cuda.runtime
+    key = device.xp, runtime.getDevice()
+    if key not in _verdicts:
+        properties = runtime.getDeviceProperties(key[1])
+        has_mma = (properties["major"], properties["minor"]) >= _FIRST_WITH_MMA
+        _verdicts[key] = has_mma and _passes_probe(device)
+        if has_mma and not _verdicts[key]:
+            warnings.warn(
+                "gpucore's tensor-core screen disagrees with its plain twin on this GPU, so matrix "
+                "products take its place. Results are unaffected, but fits are slower. Please "
+                "report this, with the output of gpucore.doctor().",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+    return _verdicts[key]
+
+
+def _passes_probe(device: Device) -> bool:
+    """Compare the twins on small integers, whose products and sums no hardware has to round.
+
+    The sizes leave ragged tiles and steps, and about a third of the pairs pass, so a value that
+    lands in the wrong row or column, or meets the wrong sample, changes the list.
+    """
+    n, p, n_bars = 2 * STEP + 5, _TILE + 45, 16
+    rng = np.random.default_rng(0)
+    xp, values = device.xp, rng.integers(-3, 4, (n, p)).astype(np.float64)
+    columns = make_columns(device, values, "pearson", 1)
+    columns = columns._replace(mean=xp.zeros(p, np.float64), squares=xp.full(p, 16.0))
+    ends = np.full(n_bars, NO_NODE, np.int32)
+    bars = Edges(ends, ends, np.linspace(0.2, 0.08, n_bars))
+    gaps = rng.integers(0, n_bars, p - 1, np.int32)
+    triangle = Sweep(rng.permutation(p).astype(np.int32), gaps, bars, None, 0, p)
+    strips = triangle._replace(rows=np.arange(1, p, 2, dtype=np.int32))
+
+    def listed(sweep: Sweep, screen: Screen) -> list[int]:
+        batches = (each.pairs for each in Sweeper(device, sweep, screen).survivors(ignore))
+        return sorted(
+            key for pairs in batches for key in (pairs.u.get() * p + pairs.v.get()).tolist()
+        )
+
+    return all(
+        listed(sweep, FusedScreen(device, columns, signed))
+        == listed(sweep, PlainTwin(device, columns, signed))
+        for sweep, signed in ((triangle, False), (strips, True))
+    )

@@ -1,0 +1,129 @@
+// Load, transform and shuffle dense columns. Each thread writes only values that it owns. Kernels
+// that take `first` and `size` work on that many columns from `first` on.
+#include "common.cuh"
+#include "columns.cuh"
+
+constexpr int RUN = 8;
+
+// A thread per run of one column's rows, which it copies from a piece of the caller's matrix.
+extern "C" __global__ void load_values(Matrix piece, int height, int width, int top, int left,
+                                       Columns columns) {
+    Index column = thread_index() % width, first = thread_index() / width * RUN;
+    double* values = columns.values + columns.starts[left + column] + top;
+    for (Index row = first; row < min(first + RUN, Index(height)); ++row)
+        values[row] = entry(piece, row, column);
+}
+
+__device__ __forceinline__ double next_observed(DenseReader& reader) {
+    double x;
+    do x = reader.next();
+    while (x != x);
+    return x;
+}
+
+// A thread per column, which it scales and sums. A constant column becomes 0.
+extern "C" __global__ void describe_columns(Columns columns, int n_columns) {
+    Index column = thread_index();
+    if (column >= n_columns) return;
+    double* x = columns.values + columns.starts[column];
+    Range range;
+    int count = 0;
+    for (int i = 0; i < columns.n_samples; ++i) range.include(x[i]), count += x[i] == x[i];
+    columns.count[column] = count;
+    if (range.is_infinite()) {
+        columns.mean[column] = 0, columns.squares[column] = infinity();
+        return;
+    }
+    bool varies = range.settle();
+    for (int i = 0; i < columns.n_samples; ++i) x[i] = varies ? range.scaled(x[i]) : 0.0 * x[i];
+
+    DenseReader once(columns, column), again = once;
+    double total = defined_sum(count, [&] { return next_observed(once); });
+    double mean = columns.centred[column] && count ? total / count : 0.0;
+    columns.mean[column] = mean;
+    columns.squares[column] = defined_sum(count, [&] {
+        double deviation = next_observed(again) - mean;
+        return deviation * deviation;
+    });
+}
+
+// One value of a chunk of columns, with that column's sorted copy, in which NaN comes last.
+struct Cell {
+    Index column;
+    double* value;
+    const double* sorted;
+    int count;
+
+    // False where nothing is to change: past the end, in a gap, or in a column that holds inf.
+    __device__ bool find(const Columns& columns, int first, int size, const double* all_sorted) {
+        Index n = columns.n_samples, own = thread_index() / n;
+        if (own >= size) return false;
+        column = first + own, count = columns.count[column], sorted = all_sorted + own * n;
+        value = columns.values + columns.starts[column] + thread_index() % n;
+        return *value == *value && columns.squares[column] != infinity();
+    }
+
+    __device__ double median(const double* values) const {
+        return (values[(count - 1) / 2] + values[count / 2]) * 0.5;
+    }
+};
+
+// A thread per value, which becomes its average rank, counted from 1.
+extern "C" __global__ void rank_values(Columns columns, int first, int size, const double* sorted) {
+    Cell cell;
+    if (!cell.find(columns, first, size, sorted)) return;
+    double x = *cell.value;
+    Index start = bisect(0, cell.count, [&](Index i) { return cell.sorted[i] < x; });
+    Index stop = bisect(start, cell.count, [&](Index i) { return cell.sorted[i] <= x; });
+    *cell.value = 0.5 * double(start + stop + 1);
+}
+
+// A thread per value. It writes the distance from the column's median.
+extern "C" __global__ void measure_deviations(Columns columns, int first, int size,
+                                              const double* sorted, double* distances) {
+    if (thread_index() >= Index(size) * columns.n_samples) return;
+    Cell cell;
+    distances[thread_index()] = cell.find(columns, first, size, sorted)
+                                    ? fabs(*cell.value - cell.median(cell.sorted))
+                                    : not_a_number();
+}
+
+// A thread per value, to which it applies Tukey's biweight unless the column's MAD is 0. All
+// threads of a column write the same flag.
+extern "C" __global__ void biweight_values(Columns columns, int first, int size,
+                                           const double* sorted, const double* distances) {
+    Cell cell;
+    if (!cell.find(columns, first, size, sorted)) return;
+    double mad = cell.median(distances + (cell.sorted - sorted));
+    if (!(mad > 0)) return;
+    double deviation = *cell.value - cell.median(cell.sorted);
+    double u = deviation / (9.0 * mad), weight = max(1.0 - u * u, 0.0);
+    *cell.value = deviation * (weight * weight);
+    columns.centred[cell.column] = false;
+}
+
+// The output function of SplitMix64.
+__device__ __forceinline__ unsigned long long mix(unsigned long long state) {
+    state = (state ^ state >> 30) * 0xBF58476D1CE4E5B9ull;
+    state = (state ^ state >> 27) * 0x94D049BB133111EBull;
+    return state ^ state >> 31;
+}
+
+// A thread per column: Fisher-Yates over its observed places, with a random stream of its own.
+extern "C" __global__ void shuffle_values(Columns columns, int first, int size,
+                                          unsigned long long seed, int* all_places) {
+    if (thread_index() >= size) return;
+    Index column = first + thread_index();
+    double* x = columns.values + columns.starts[column];
+    int* places = all_places + thread_index() * columns.n_samples;
+    int count = 0;
+    for (int i = 0; i < columns.n_samples; ++i)
+        if (x[i] == x[i]) places[count++] = i;
+    unsigned long long state = mix(seed ^ mix(column));
+    for (int i = count - 1; i > 0; --i) {
+        state += 0x9E3779B97F4A7C15ull;
+        int a = places[i], b = places[(mix(state) >> 32) * (i + 1ull) >> 32];
+        double held = x[a];
+        x[a] = x[b], x[b] = held;
+    }
+}

@@ -1,0 +1,106 @@
+// Reading columns, and the arithmetic that defines a weight. Every operation here mirrors one in
+// gpucore/backends/cpu, in the same order, so that both give the same bits.
+
+// As `Columns` in gpucore/backends/interface.py.
+struct Columns {
+    double* values;
+    const int* rows;
+    const Index* starts;
+    const Index* stops;
+    const double* fill;
+    double* mean;
+    double* squares;
+    int* count;
+    bool* centred;
+    int n_samples;
+    bool is_sparse;
+};
+
+// Gives a dense column's values in order, from `row` on.
+struct DenseReader {
+    const double* place;
+
+    __device__ DenseReader(const Columns& columns, Index column, int row = 0)
+        : place(columns.values + columns.starts[column] + row) {}
+
+    __device__ double next() { return *place++; }
+};
+
+// The same for a sparse column.
+struct SparseReader {
+    const double* values;
+    const int* rows;
+    int left, row;
+    double fill;
+
+    __device__ SparseReader(const Columns& columns, Index column, int first_row = 0)
+        : row(first_row), fill(columns.fill[column]) {
+        Index start = columns.starts[column], stop = columns.stops[column];
+        if (row) start = bisect(start, stop, [&](Index k) { return columns.rows[k] < first_row; });
+        values = columns.values + start, rows = columns.rows + start, left = int(stop - start);
+    }
+
+    __device__ double next() {
+        bool is_stored = left && *rows == row;
+        ++row;
+        if (!is_stored) return fill;
+        --left, ++rows;
+        return *values++;
+    }
+};
+
+// Takes K sums S at once, where each of `count` calls of `next(terms)` gives one term of each.
+// S adds term i to partial sum i mod 8, and then the eight as a balanced tree.
+template <int K, class Next>
+__device__ __forceinline__ void defined_sums(int count, double (&sums)[K], Next next) {
+    double parts[K][8] = {};
+    for (int left = count; left > 0; left -= 8) {
+#pragma unroll
+        for (int lane = 0; lane < 8; ++lane) {
+            if (lane >= left) break;
+            double terms[K];
+            next(terms);
+#pragma unroll
+            for (int k = 0; k < K; ++k) parts[k][lane] += terms[k];
+        }
+    }
+#pragma unroll
+    for (int k = 0; k < K; ++k) {
+        const double* s = parts[k];
+        sums[k] = ((s[0] + s[1]) + (s[2] + s[3])) + ((s[4] + s[5]) + (s[6] + s[7]));
+    }
+}
+
+template <class Next>
+__device__ __forceinline__ double defined_sum(int count, Next next) {
+    double sum[1];
+    defined_sums(count, sum, [&](double(&term)[1]) { term[0] = next(); });
+    return sum[0];
+}
+
+// The extremes of some values, and the power of two that brings the largest into [0.5, 1).
+struct Range {
+    double low, high, first, second;
+
+    __device__ Range() : low(infinity()), high(-infinity()), first(1), second(1) {}
+
+    __device__ void include(double x) {
+        low = x < low ? x : low;
+        high = x > high ? x : high;
+    }
+
+    __device__ bool is_infinite() const { return low == -infinity() || high == infinity(); }
+
+    // Sets the scale of finite values, and tells whether they differ by more than rounding.
+    __device__ bool settle() {
+        if (low > high) return false;
+        int exponent;
+        double largest = frexp(max(-low, high), &exponent);
+        // Two factors, because 2^-exponent overflows for subnormal values.
+        first = ldexp(1.0, -max(exponent, -1000));
+        second = ldexp(1.0, max(exponent, -1000) - exponent);
+        return scaled(high) - scaled(low) > 0x1p-50 * largest;
+    }
+
+    __device__ double scaled(double x) const { return x * first * second; }
+};

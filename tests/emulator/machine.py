@@ -1,0 +1,62 @@
+"""The emulated device: its memory, and counts of what the host asks of it."""
+
+import random
+import weakref
+from dataclasses import dataclass, field
+
+
+class OutOfMemoryError(MemoryError):
+    """As `cupy.cuda.memory.OutOfMemoryError`."""
+
+
+class CUDARuntimeError(RuntimeError):
+    """As `cupy.cuda.runtime.CUDARuntimeError`."""
+
+    def __init__(self, status):
+        super().__init__(f"CUDA runtime status {status}")
+        self.status = status
+
+
+@dataclass
+class Counts:
+    """Work asked of the device. `operations` are calls of CuPy's own kernels and libraries."""
+
+    launches: int = 0
+    operations: int = 0
+    syncs: int = 0
+    bytes_up: int = 0
+    bytes_down: int = 0
+
+
+@dataclass
+class Machine:
+    """Settings and counters; the stand-in shows its one instance as `cupy.machine`."""
+
+    memory: int = 4 << 30
+    used: int = 0
+    peak: int = 0
+    counts: Counts = field(default_factory=Counts)
+    schedule: random.Random = field(default_factory=random.Random)
+
+    def reset(self, memory=4 << 30, seed=0):
+        """Start counting afresh, with `memory` bytes free beside the arrays that still live."""
+        self.memory, self.peak, self.counts = self.used + memory, self.used, Counts()
+        self.schedule.seed(seed)
+
+    @property
+    def free(self):
+        return self.memory - self.used
+
+    def allocate(self, owner):
+        """Charge for a NumPy array's bytes for as long as it, or a view of it, lives."""
+        if owner.nbytes > self.free:
+            raise OutOfMemoryError(f"Out of memory allocating {owner.nbytes:,} bytes.")
+        self.used += owner.nbytes
+        self.peak = max(self.peak, self.used)
+        weakref.finalize(owner, self._release, owner.nbytes).atexit = False
+
+    def _release(self, n_bytes):
+        self.used -= n_bytes
+
+
+machine = Machine()

@@ -1,0 +1,23 @@
+"""Fixtures that give a test a CuPy, with or without a GPU."""
+
+import pytest
+
+from tests.emulator import cupy_with_device, emulated_cupy
+
+
+@pytest.fixture
+def emulator():
+    """The stand-in, even beside a GPU; `emulator.machine` has its memory limit and counts."""
+    with emulated_cupy() as module:
+        yield module
+
+
+@pytest.fixture
+def cupy(request):
+    """The real CuPy where a device works, and otherwise the stand-in."""
+    return cupy_with_device() or request.getfixturevalue("emulator")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and cupy_with_device() is None:
+        pytest.skip("needs a real CUDA device")

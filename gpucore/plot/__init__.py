@@ -1,5 +1,8 @@
 """Pictures of fitted models. They need the `plot` extra, and each returns its Axes."""
 
 from gpucore.plot.dendrogram import multidendrogram
+from gpucore.plot.members import heatmap, profiles
+from gpucore.plot.networks import cluster_map, tree
+from gpucore.plot.parameters import sweep
 
-__all__ = ["multidendrogram"]
+__all__ = ["cluster_map", "heatmap", "multidendrogram", "profiles", "sweep", "tree"]

@@ -1,0 +1,190 @@
+"""Draw the values of the clusters' members: as a heatmap, or as profiles."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from gpucore.inputs.arrays import to_host
+from gpucore.inputs.parameters import check_integer
+from gpucore.inputs.tables import Table, as_table
+from gpucore.plot import style
+from gpucore.plot.axes import PLAIN_TEXT, get_axes
+from gpucore.types import Floats, Graph
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import FigureBase
+
+    from gpucore.estimator import CoreClustering
+
+MAX_SAMPLES, MAX_ROWS, MAX_LINES = 1500, 3000, 40  # more would not show
+_DEFAULT_PANELS = 12
+_LIMIT = 2.5  # of the colour scale, in standard deviations
+
+
+def heatmap(
+    model: "CoreClustering",
+    X: Any,
+    ax: "Axes | None" = None,
+    *,
+    clusters: Iterable[int] | None = None,
+) -> "Axes":
+    """Draw the members of `clusters`, by default of all, as rows of z-scores over the samples.
+
+    A cluster starts with its representative, and members that run against it are flipped. Gaps
+    are grey. Past 3,000 rows or 1,500 samples an even selection is drawn, and the axis says so.
+    """
+    table, chosen = _data(model, X), _chosen(model, clusters, model.n_clusters_)
+    ax = get_axes(ax, (10.0, 7.5))
+    if not chosen:
+        return style.say_no_cluster(ax)
+    from matplotlib import colormaps
+    from matplotlib.collections import LineCollection
+
+    members = _members(model).loc[chosen]
+    rows = members.iloc[_spread(len(members), MAX_ROWS)]
+    samples = _spread(table.values.shape[0], MAX_SAMPLES)
+    colours = colormaps["RdBu_r"].with_extremes(bad="0.6")
+    scale: dict[str, Any] = {"cmap": colours, "vmin": -_LIMIT, "vmax": _LIMIT}
+    # Smoothing is for rows thinner than a pixel; elsewhere it would only blur the cells.
+    fits = len(rows) <= ax.bbox.height and len(samples) <= ax.bbox.width
+    smoothing = "nearest" if fits else "antialiased"
+    image = _scores(table, samples, rows).T
+    drawn = ax.imshow(image, aspect="auto", interpolation=smoothing, **scale)
+    bar = ax.figure.colorbar(drawn, ax=ax, shrink=0.4, aspect=14, pad=0.02, extend="both")
+    bar.set_label("z-score, in the representative's direction")
+
+    starts = np.flatnonzero(np.diff(rows.index, prepend=-1))
+    numbers, edges = rows.index[starts], np.append(starts, len(rows)) - 0.5
+    sides = [[(-0.008, a), (-0.008, b)] for a, b in zip(edges, edges[1:], strict=False)]
+    strip = LineCollection(sides, colors=[style.colour(number) for number in numbers], lw=6)
+    strip.set(transform=ax.get_yaxis_transform(), clip_on=False, capstyle="butt")
+    ax.add_collection(strip, autolim=False)
+    room = int(72 * ax.bbox.height / ax.figure.dpi / (1.3 * style.NAME_SIZE))
+    if len(starts) <= 2 * room:
+        ax.hlines(edges[1:-1], -0.5, len(samples) - 0.5, colors="white", lw=0.8)
+    named = slice(None, None, -(-len(starts) // max(room, 1)))
+    titles = style.cluster_titles(model.summary().loc[numbers[named]])
+    middles = (edges[:-1] + edges[1:])[named] / 2
+    ax.set_yticks(middles, titles, size=style.NAME_SIZE, **PLAIN_TEXT)
+    ax.tick_params(axis="y", length=0, pad=10)
+    ax.set_ylabel(f"{_share(len(rows), len(members))} variables, by cluster")
+    ax.set_xlabel(f"{_share(len(samples), table.values.shape[0])} samples")
+    ax.spines[:].set_visible(False)
+    _name_samples(ax, table, samples, int(72 * ax.bbox.width / ax.figure.dpi / 12))
+    return ax
+
+
+def profiles(
+    model: "CoreClustering",
+    X: Any,
+    *,
+    clusters: Iterable[int] | None = None,
+    figure: "FigureBase | None" = None,
+) -> NDArray[Any]:
+    """Draw a panel for each of `clusters`, by default the first 12, and return their Axes.
+
+    Members are z-scores over the samples, flipped if they run against the representative, which
+    is black. Gaps break the lines. Past 40 members or 1,500 samples an even selection is drawn.
+    """
+    table, chosen = _data(model, X), _chosen(model, clusters, _DEFAULT_PANELS)
+    n_columns = int(np.clip(np.ceil(np.sqrt(len(chosen))), 1, 3))
+    n_rows = max(-(-len(chosen) // n_columns), 1)
+    if figure is None:
+        blank = get_axes(None, (min(4.0 + 3 * n_columns, 11), 1.2 + 1.7 * n_rows))
+        figure = blank.figure
+        blank.remove()
+    if not chosen:
+        return np.array([style.say_no_cluster(figure.add_subplot())])
+    members, summary = _members(model), model.summary().loc[chosen]
+    samples = _spread(table.values.shape[0], MAX_SAMPLES)
+    axes = []
+    for panel, (cluster, title) in enumerate(
+        zip(chosen, style.cluster_titles(summary), strict=True)
+    ):
+        ax = figure.add_subplot(n_rows, n_columns, panel + 1)
+        group = members.loc[[cluster]]
+        scores = _scores(table, samples, group.iloc[_spread(len(group), MAX_LINES)])
+        alpha = float(np.clip(2 / np.sqrt(scores.shape[1]), 0.25, 0.8))
+        ax.plot(scores, color=style.colour(cluster), lw=0.6, alpha=alpha)
+        if group["is_representative"].any():
+            ax.lines[0].set(color="black", lw=1.1 if len(samples) < 200 else 0.5, alpha=1, zorder=3)
+        ax.set_title(f"{title} ({len(group):,} members)", loc="left", size=9, **PLAIN_TEXT)
+        ax.margins(x=0.01)
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.tick_params(axis="y", labelsize=style.NAME_SIZE)
+        _name_samples(ax, table, samples, 8)
+        ax.tick_params(labelbottom=panel + n_columns >= len(chosen))
+        axes.append(ax)
+    figure.supxlabel(f"{_share(len(samples), table.values.shape[0])} samples", size=10)
+    figure.supylabel("z-score", size=10)
+    return np.array(axes)
+
+
+def _data(model: "CoreClustering", X: Any) -> Table:
+    """Check that X holds the variables that the model was fitted on."""
+    names = model.variables()["variable"]
+    if isinstance(X, Graph) or model.similarity == "precomputed":
+        raise ValueError("This plot needs samples by variables; a graph or matrix has no samples.")
+    table = as_table(X)
+    if (count := table.values.shape[1]) != len(names):
+        raise ValueError(f"X has {count:,} variables, but the model has {len(names):,}.")
+    is_named = table.variables is not None and not pd.RangeIndex(count).equals(pd.Index(names))
+    if is_named and list(table.variables) != list(names):  # type: ignore[arg-type]
+        raise ValueError("X must have the columns that the model was fitted on, in that order.")
+    if sparse.issparse(table.values):
+        return table._replace(values=sparse.csc_array(table.values))
+    return table
+
+
+def _chosen(model: "CoreClustering", clusters: Iterable[int] | None, limit: int) -> list[int]:
+    if clusters is None:
+        return list(range(min(model.n_clusters_, limit)))
+    chosen = list(dict.fromkeys(clusters if isinstance(clusters, Iterable) else [clusters]))
+    for cluster in chosen:
+        check_integer("Each of clusters", cluster, 0)
+        if cluster >= model.n_clusters_:
+            raise ValueError(f"There is no cluster {cluster}: the model has {model.n_clusters_}.")
+    return chosen
+
+
+def _members(model: "CoreClustering") -> pd.DataFrame:
+    """Index the members by cluster, from the representative to the least similar."""
+    variables = model.variables().rename_axis("column").reset_index().query("cluster >= 0")
+    keys = ["cluster", "is_representative", "similarity"]
+    return variables.sort_values(keys, ascending=[True, False, False]).set_index("cluster")
+
+
+def _spread(count: int, limit: int) -> NDArray[np.intp]:
+    """Choose at most `limit` evenly spaced positions, the first among them."""
+    return np.linspace(0, count - 1, min(count, limit)).round().astype(np.intp)
+
+
+def _share(shown: int, total: int) -> str:
+    return f"{total:,}" if shown == total else f"{shown:,} of {total:,}"
+
+
+def _scores(table: Table, samples: NDArray[np.intp], members: pd.DataFrame) -> Floats:
+    """Return samples by members, standardised over these samples and turned by their signs."""
+    columns = members["column"].to_numpy()
+    if sparse.issparse(table.values):
+        block = table.values[:, columns][samples].toarray()
+    else:
+        block = to_host(table.values[samples[:, None], columns])
+    values = np.ma.masked_invalid(block.astype(np.float64))
+    values = values / np.abs(values).max(axis=0).filled(1).clip(np.finfo(float).tiny)  # no overflow
+    spread = values.std(axis=0).filled(0)
+    scores = (values - values.mean(axis=0)) / np.where(spread > 0, spread, 1)
+    return scores.filled(np.nan) * members["sign"].to_numpy()
+
+
+def _name_samples(ax: "Axes", table: Table, samples: NDArray[np.intp], room: int) -> None:
+    ticks = np.arange(0, len(samples), -(-len(samples) // max(room, 1)))
+    names = samples[ticks] if table.samples is None else table.samples[samples[ticks]]
+    texts = [style.short(name) for name in pd.Index(names).to_flat_index().astype(str)]
+    rotation = 90 if max(map(len, texts)) > (3 if room < 10 else 2) else 0
+    ax.set_xticks(ticks, texts, rotation=rotation, size=style.NAME_SIZE - 1, **PLAIN_TEXT)

@@ -1,0 +1,164 @@
+"""Draw clusters as nodes and edges: on their spanning tree, or on a map."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from gpucore.inputs.arrays import to_host
+from gpucore.inputs.parameters import check_integer
+from gpucore.plot import style
+from gpucore.plot.axes import get_axes
+from gpucore.plot.layout import forest_layout
+from gpucore.types import Floats, Graph, SpanningForest
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from gpucore.estimator import CoreClustering
+
+
+def tree(
+    model: "CoreClustering",
+    ax: "Axes | None" = None,
+    *,
+    forest: SpanningForest | None = None,
+    max_names: int = 40,
+) -> "Axes":
+    """Draw the spanning forest, coloured by cluster, with the representatives ringed and named.
+
+    Only trees that hold a cluster are drawn, or every tree if there is no cluster. Lengths in the
+    picture mean nothing. Names go to the first `max_names` clusters that have room for one.
+
+    `forest` defaults to `model.forest_`, which ends at ξ unless the method is "standard". For the
+    whole tree, and for a model of a graph, pass `gpucore.maximum_spanning_forest(X)`.
+    """
+    check_integer("max_names", max_names, 0)
+    names = model.summary()["representative"].tolist()
+    forest = model.forest_ if forest is None else forest
+    if forest is None:
+        raise ValueError(
+            "A model of a graph keeps no tree. Pass forest=gpucore.maximum_spanning_forest(graph)."
+        )
+    labels, n_nodes = model.labels_, _check_nodes(model, forest, "forest")
+    ax = get_axes(ax, (10.0, 7.5))
+    links = sparse.csr_array((np.ones(forest.n_edges), (forest.u, forest.v)), (n_nodes, n_nodes))
+    trees = connected_components(links, directed=False)[1]
+    is_shown = np.isin(trees, trees[labels >= 0] if model.n_clusters_ else trees[forest.u])
+    if not is_shown.any():
+        return style.say_no_cluster(ax)
+
+    shown, points = np.flatnonzero(is_shown), np.full((n_nodes, 2), np.nan)
+    numbers = np.unique(trees[shown], return_inverse=True)[1]
+    frame = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
+    points[shown] = forest_layout(links[shown][:, shown], numbers, frame.width / frame.height)
+    edges, codes = forest.edges.take(is_shown[forest.u]), style.colour_codes(labels)
+    size = float(np.clip(14 / len(shown) ** 0.18, 1, 7))
+    style.draw_edges(ax, points, edges.u, edges.v, labels, codes, size / 5)
+    style.draw_nodes(ax, points[shown], codes[shown], size)
+    ax.set_aspect("equal", adjustable="datalim")
+    ax.margins(0.04)
+    ax.set_axis_off()
+    ax.set_title(f"{_count(model)}; {len(shown):,} of {n_nodes:,} variables drawn", size=10)
+    _mark(ax, model, points, codes, names, max_names)
+    return ax
+
+
+def cluster_map(
+    model: "CoreClustering",
+    coordinates: Any,
+    ax: "Axes | None" = None,
+    *,
+    graph: Graph | None = None,
+    geographic: bool = False,
+    max_names: int = 0,
+) -> "Axes":
+    """Draw the nodes at their coordinates, coloured by cluster, with the representatives ringed.
+
+    `coordinates` has a row of x and y for each node; a frame is matched to the nodes by its index.
+    Nodes at NaN are left out. With `graph`, its edges are drawn in place of dots. `geographic`
+    reads x and y as longitude and latitude, and keeps shapes true. Colours repeat where clusters
+    are many, but differ between near ones.
+    """
+    check_integer("max_names", max_names, 0)
+    names = model.summary()["representative"].tolist()
+    points, labels = _node_points(model, coordinates), model.labels_
+    is_placed = np.isfinite(points).all(axis=1)
+    if not is_placed.any():
+        raise ValueError("No node has finite coordinates.")
+    latitudes = points[is_placed, 1]
+    if geographic and np.abs(latitudes).max() > 90:
+        raise ValueError("With geographic=True, give longitude and then latitude, in degrees.")
+    ax = get_axes(ax, (8.0, 8.0))
+    codes = _map_colours(points[is_placed], labels[is_placed], model.n_clusters_)[labels]
+    size = float(np.clip(300 / np.sqrt(len(points)), 1, 7))
+    if graph is None:
+        style.draw_nodes(ax, points, codes, size)
+    else:
+        _check_nodes(model, graph, "graph")
+        style.draw_edges(ax, points, graph.u, graph.v, labels, codes, min(0.6 * size, 1.5))
+    stretch = 1 / np.cos(np.radians(latitudes.mean())) if geographic else 1.0
+    ax.set_aspect(stretch, adjustable="datalim")
+    ax.margins(0.02)
+    if geographic:
+        ax.set(xlabel="Longitude", ylabel="Latitude")
+    ax.set_title(f"{_count(model)}; {(labels >= 0).sum():,} of {len(labels):,} nodes", size=10)
+    _mark(ax, model, points, codes, names, max_names)
+    return ax
+
+
+def _count(model: "CoreClustering") -> str:
+    return f"{model.n_clusters_:,} cluster{'s' * (model.n_clusters_ != 1)}"
+
+
+def _check_nodes(model: "CoreClustering", edges: Graph | SpanningForest, what: str) -> int:
+    if edges.n_nodes != len(model.labels_):
+        raise ValueError(
+            f"The {what} has {edges.n_nodes:,} nodes, but the model has {len(model.labels_):,}."
+        )
+    return edges.n_nodes
+
+
+def _mark(
+    ax: "Axes", model: "CoreClustering", points: Floats, codes: Any, names: list[Any], limit: int
+) -> None:
+    nodes = model.representatives_
+    if len(nodes) and nodes[0] >= 0:
+        style.mark_representatives(ax, points[nodes], codes[nodes], names, limit)
+
+
+def _node_points(model: "CoreClustering", coordinates: Any) -> Floats:
+    coordinates = to_host(coordinates)
+    if isinstance(coordinates, pd.DataFrame):
+        nodes = pd.Index(model.variables()["variable"])
+        if not (is_known := nodes.isin(coordinates.index)).all():
+            raise ValueError(
+                f"The index of coordinates lacks the node {nodes[~is_known].tolist()[0]!r}. "
+                "To match rows to nodes by position, pass an array."
+            )
+        coordinates = coordinates if nodes.equals(coordinates.index) else coordinates.loc[nodes]
+    points = np.asarray(coordinates, np.float64)
+    if points.shape != (len(model.labels_), 2):
+        raise ValueError(
+            f"coordinates must have shape ({len(model.labels_)}, 2), got {points.shape}."
+        )
+    return points
+
+
+def _map_colours(points: Floats, labels: NDArray[Any], n_clusters: int) -> NDArray[Any]:
+    """Give each cluster its usual colour, or the next that no near one has; -1 reads the last."""
+    n_colours = len(style.PALETTE)
+    codes = np.append(np.arange(n_clusters) % n_colours, -1)
+    centres = pd.DataFrame(points).groupby(labels).mean().drop(-1, errors="ignore")
+    if len(centres) > n_colours:
+        clusters = centres.index.to_numpy()
+        nearest = clusters[KDTree(centres).query(centres, n_colours - 1)[1]]
+        for cluster, near in zip(clusters, nearest, strict=True):
+            used = set(codes[near[near < cluster]].tolist())
+            while codes[cluster] in used:
+                codes[cluster] = (codes[cluster] + 1) % n_colours
+    return codes

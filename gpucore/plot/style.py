@@ -1,0 +1,114 @@
+"""How clusters look in every plot: their colours, their lines and their names."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gpucore.export.names import printable
+from gpucore.plot.axes import PLAIN_TEXT
+from gpucore.types import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+UNCLUSTERED = "#c4c8cc"
+PALETTE = (
+    "#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#8c564b", "#e377c2", "#b5b61c",
+    "#17becf", "#393b79", "#e7a800", "#0b6e4f", "#a3195b", "#5fa8f5", "#f0705a", "#74c043",
+)  # fmt: skip
+NAME_SIZE = 8.0
+_LONGEST_NAME = 24
+# Where a name may go, from its marker: a step in points, and the share of the name left of it.
+_PLACES = ((6, 9, 0), (-6, 9, 1), (6, -9, 0), (-6, -9, 1), (0, 20, 0.5), (0, -20, 0.5))
+
+
+def colour_codes(labels: NDArray[Any]) -> NDArray[Any]:
+    """Return each label's position in the palette, or -1 for no cluster."""
+    return np.where(labels < 0, -1, labels % len(PALETTE))
+
+
+def colour(code: int) -> str:
+    """Return the colour of a cluster, or of a position in the palette."""
+    return UNCLUSTERED if code < 0 else PALETTE[code % len(PALETTE)]
+
+
+def short(name: object) -> str:
+    """Fit a name on one short line."""
+    text = printable(name)
+    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
+
+
+def cluster_titles(summary: pd.DataFrame) -> list[str]:
+    """Give each cluster's number and, if it has one, its representative."""
+    names = summary["representative"].items()
+    return [f"{number}" if name is None else f"{number}: {short(name)}" for number, name in names]
+
+
+def say_no_cluster(ax: "Axes") -> "Axes":
+    """Fill an Axes that has nothing to show."""
+    ax.text(0.5, 0.5, "No clusters", ha="center", va="center", color="0.4", transform=ax.transAxes)
+    ax.set_axis_off()
+    return ax
+
+
+def draw_nodes(ax: "Axes", points: Floats, codes: NDArray[Any], size: float) -> None:
+    """Draw a dot of `size` points for each node, with the clustered ones on top."""
+    for code in np.unique(codes):
+        scale = 0.6 if code < 0 else 1.0
+        style = {"marker": "o", "ms": size * scale, "mew": 0, "ls": "", "zorder": 2 + scale}
+        ax.plot(*points[codes == code].T, color=colour(code), rasterized=True, **style)
+
+
+def draw_edges(
+    ax: "Axes", points: Floats, u: Any, v: Any, labels: Any, codes: Any, width: float
+) -> None:
+    """Draw the edges inside a cluster in its colour, and the others in grey."""
+    edge_codes = np.where(labels[u] == labels[v], codes[u], -1)
+    for code in np.unique(edge_codes):
+        # One broken line for each colour draws far faster than a collection of segments.
+        chosen = edge_codes == code
+        path = np.full((chosen.sum(), 3, 2), np.nan)
+        path[:, 0], path[:, 1] = points[u[chosen]], points[v[chosen]]
+        style = {"lw": width * (0.7 if code < 0 else 1.0), "zorder": 1 + (code >= 0)}
+        ax.plot(*path.reshape(-1, 2).T, color=colour(code), rasterized=True, **style)
+
+
+def mark_representatives(
+    ax: "Axes", points: Floats, codes: NDArray[Any], names: list[Any], max_names: int
+) -> None:
+    """Ring the representatives, and name the first `max_names` whose names fit without overlap.
+
+    Call it last, since it measures the finished Axes.
+    """
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.patheffects import withStroke
+    from matplotlib.textpath import text_to_path
+    from matplotlib.transforms import Bbox
+
+    size = float(np.clip(2000 / max(len(points), 1), 3, 36))
+    colours = [colour(code) for code in codes]
+    ax.scatter(*points.T, s=size, c=colours, edgecolors="black", linewidths=size**0.5 / 6, zorder=4)
+    ax.autoscale_view()
+    ax.apply_aspect()
+    to_points = 72 / ax.figure.dpi
+    spots, frame = ax.transData.transform(points) * to_points, ax.bbox.extents * to_points
+    font, halo = FontProperties(size=NAME_SIZE), [withStroke(linewidth=2.5, foreground="white")]
+    taken: list[Bbox] = []
+    for point, (x, y), name in zip(points[: 5 * max_names], spots, map(short, names), strict=False):
+        width = text_to_path.get_text_width_height_descent(name, font, ismath=False)[0]
+        for dx, dy, share in _PLACES:
+            box = Bbox.from_bounds(x + dx - share * width - 2, y + dy - 6, width + 4, 12)
+            is_inside = (box.min >= frame[:2]).all() and (box.max <= frame[2:]).all()
+            if is_inside and not box.count_overlaps(taken):
+                taken.append(box)
+                ax.annotate(
+                    name, point, (dx + (0.5 - share) * width, dy), textcoords="offset points",
+                    ha="center", va="center", size=NAME_SIZE, path_effects=halo, zorder=5,
+                    arrowprops={"arrowstyle": "-", "lw": 0.5, "shrinkA": 0, "shrinkB": 2},
+                    **PLAIN_TEXT,
+                ).set_in_layout(False)  # fmt: skip
+                break
+        if len(taken) == max_names:
+            break

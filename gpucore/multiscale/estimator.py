@@ -1,0 +1,251 @@
+"""The scikit-learn face of multiresolution modularity."""
+
+import math
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from gpucore.inputs.parameters import check_choice, check_integer, check_number
+from gpucore.inputs.square import as_items, as_square, record_input
+from gpucore.inputs.tables import Table
+from gpucore.multiscale.bounds import find_bounds
+from gpucore.multiscale.network import Labels, Network, as_network
+from gpucore.multiscale.scan import Plateau, scan_afg, scan_rb
+from gpucore.multiscale.solver import MATRICES_PER_THREAD, Solver
+from gpucore.multiscale.weights import distance_weights
+from gpucore.runtime.threads import thread_count
+from gpucore.types import Floats
+
+_DEFAULT_RANGE = {"afg": (-math.inf, math.inf), "rb": (0.0, 5.0)}
+_PLAIN_MODULARITY = {"afg": 0.0, "rb": 1.0}
+_MAX_ITEMS_SCANNED_FULLY = 500
+_LARGE_PRECISION = 0.002
+
+
+class MultiscaleClustering(ClusterMixin, BaseEstimator):
+    """Clusters that maximise signed modularity, from the coarsest scale to the finest.
+
+    The fit finds the plateaus, the ranges of scale over which the best partition stays the same,
+    and picks the number of clusters that lasts longest (Granell, Gómez and Arenas). The search is
+    a seeded Leiden-style heuristic. Memory, and the time for each scale solved, grow as N².
+
+    Parameters
+    ----------
+    n_clusters : int, optional
+        Take the longest plateau with this many clusters. If there is none, warn and use the
+        nearest count. By default, use the count other than 1 and N with the most persistence.
+    method : {"afg", "rb"}, default="afg"
+        The scale is the `resistance` r of `gpucore.modularity`, or its `resolution` γ.
+    scale : float, optional
+        Solve this one r or γ instead of scanning.
+    scale_range : (float, float), optional
+        The scales to scan: by default every r, or γ from 0 to 5.
+    similarity : {"euclidean", "precomputed"}, default="euclidean"
+        Whether X holds samples, weighted by mean distance minus distance, or is the matrix of
+        weights, which may be signed and directed and have self loops.
+    diagonal : {"auto", "zero", "keep"}, default="auto"
+        Whether to clear the self loops, which for samples weigh the mean distance. "auto" clears
+        those of samples, and keeps a precomputed diagonal.
+    precision : float or "auto", default="auto"
+        No two solves lie closer than this share of the scan, so narrower plateaus may be missed.
+        "auto" is 0, which tries every breakpoint, up to 500 items, and 0.002 above.
+    n_init : int or "auto", default="auto"
+        Searches from singletons at each scale. "auto" makes more for smaller N: 2 to 64 with
+        `scale`, and 1 to 8 in a scan, which also starts from the neighbouring plateaus.
+    random_state : int, Generator, RandomState or None, default=0
+    n_jobs : int, default=-1
+        Threads, as far as memory allows. Results do not depend on it.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (N,)
+        Clusters, numbered in order of their first items.
+    n_clusters_ : int
+    scale_, modularity_ : float
+        The middle of the plateau that gave `labels_`, and Q there.
+    profile_ : DataFrame
+        A row per plateau, in rising scale: `start`, `stop`, `n_clusters`, `modularity` at its
+        middle, and `persistence`, its length in ln(r − r_min) or in γ. With `scale` it has one row.
+    bounds_ : (float, float) or None
+        (r_min, r_max) after an AFG scan.
+    names_ : pandas.Index or None
+        The items' names, if X was a frame.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        *,
+        method: str = "afg",
+        scale: float | None = None,
+        scale_range: tuple[float, float] | None = None,
+        similarity: str = "euclidean",
+        diagonal: str = "auto",
+        precision: float | str = "auto",
+        n_init: int | str = "auto",
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.method = method
+        self.scale = scale
+        self.scale_range = scale_range
+        self.similarity = similarity
+        self.diagonal = diagonal
+        self.precision = precision
+        self.n_init = n_init
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Scan the scales of the rows of X, or solve one."""
+        self._check_parameters()
+        n_threads, rng = thread_count(self.n_jobs), self._generator()
+        table, network = self._read(X, n_threads)
+        n_init = self._n_init(network.n_nodes)
+        with Solver(network, self.method, n_init, rng, n_threads) as solver:
+            plateaus, self.bounds_ = self._search(solver)
+        record_input(self, table)
+        middles = [_middle(plateau, self.bounds_) for plateau in plateaus]
+        self._labels = [plateau.partition.labels for plateau in plateaus]
+        self._edges = np.array([plateau.start for plateau in plateaus] + [plateaus[-1].stop])
+        self.profile_ = pd.DataFrame(
+            {
+                "start": self._edges[:-1],
+                "stop": self._edges[1:],
+                "n_clusters": [len(plateau.partition.tally.sizes) for plateau in plateaus],
+                "modularity": [
+                    solver.modularity(plateau.partition, middle)
+                    for plateau, middle in zip(plateaus, middles, strict=True)
+                ],
+                "persistence": _lengths(self._edges, self.bounds_),
+            }
+        )
+        row = self._chosen_row(network.n_nodes)
+        self.labels_ = self._labels[row].copy()
+        self.n_clusters_ = int(self.profile_["n_clusters"][row])
+        self.scale_, self.modularity_ = middles[row], float(self.profile_["modularity"][row])
+        return self
+
+    def labels_at(self, scale: float) -> Labels:
+        """Return the partition at a scale that the fit covered; at a breakpoint, the upper one."""
+        check_is_fitted(self)
+        if scale not in (-math.inf, math.inf):
+            check_number("scale", scale)
+        first, last = self._edges[[0, -1]]
+        if not first <= scale <= last:
+            raise ValueError(
+                f"scale={scale:g} is outside the fitted range, {first:g} to {last:g}. "
+                "Fit again with another scale or scale_range."
+            )
+        return self._labels[self._row_at(scale)].copy()
+
+    def _check_parameters(self) -> None:
+        check_integer("n_clusters", self.n_clusters, 1, [None])
+        check_choice("method", self.method, _DEFAULT_RANGE)
+        check_number("scale", self.scale, words=[None])
+        check_choice("similarity", self.similarity, ("euclidean", "precomputed"))
+        check_choice("diagonal", self.diagonal, ("auto", "zero", "keep"))
+        check_number("precision", self.precision, 0, ["auto"])
+        check_integer("n_init", self.n_init, 1, ["auto"])
+        for name in ("n_clusters", "scale_range"):
+            if self.scale is not None and getattr(self, name) is not None:
+                raise ValueError(f"Give {name} or scale, not both.")
+        if (ends := self.scale_range) is not None:
+            is_pair = isinstance(ends, tuple | list | np.ndarray) and len(ends) == 2
+            for end in ends if is_pair else ():
+                check_number("Each end of scale_range", end)
+            if not is_pair or ends[0] >= ends[1]:
+                raise ValueError(f"scale_range must be (low, high) with low < high, got {ends!r}.")
+
+    def _generator(self) -> np.random.Generator:
+        if isinstance(self.random_state, np.random.RandomState):
+            return np.random.default_rng(self.random_state.randint(2**31))
+        if not isinstance(self.random_state, np.random.Generator):
+            check_integer("random_state", self.random_state, 0, [None])
+        return np.random.default_rng(self.random_state)
+
+    def _read(self, X: Any, n_threads: int) -> tuple[Table, Network]:
+        name, n_matrices = type(self).__name__, 1 + MATRICES_PER_THREAD
+        precomputed = self.similarity == "precomputed"
+        table = (
+            as_square(X, name, n_matrices) if precomputed else as_items(X, False, name, n_matrices)
+        )
+        if self.n_clusters is not None and self.n_clusters > len(table.values):
+            raise ValueError(f"n_clusters={self.n_clusters} exceeds n_samples={len(table.values)}.")
+        weights = table.values if precomputed else distance_weights(table.values, n_threads)
+        if self.diagonal == "zero" or (self.diagonal == "auto" and not precomputed):
+            weights = weights.copy() if precomputed else weights
+            np.fill_diagonal(weights, 0)
+        return table, as_network(weights, n_threads)
+
+    def _n_init(self, n_items: int) -> int:
+        if not isinstance(self.n_init, str):
+            return int(self.n_init)
+        if self.scale is None:
+            return min(max(50_000 // n_items**2, 1), 8)
+        return min(max(8_000_000 // n_items**2, 2), 64)
+
+    def _search(self, solver: Solver) -> tuple[list[Plateau], tuple[float, float] | None]:
+        """Return the plateaus, and the bounds if the search needed them."""
+        if self.scale is not None:
+            scale = float(self.scale)
+            return [Plateau(scale, scale, solver.solve(scale))], None
+        ends = _DEFAULT_RANGE[self.method] if self.scale_range is None else self.scale_range
+        start, stop = map(float, ends)
+        if isinstance(precision := self.precision, str):
+            precision = _LARGE_PRECISION * (solver.network.n_nodes > _MAX_ITEMS_SCANNED_FULLY)
+        if self.method == "rb":
+            return scan_rb(solver, start, stop, precision), None
+        bounds = find_bounds(solver.network, solver.n_threads)
+        return scan_afg(solver, start, stop, precision, bounds), bounds
+
+    def _row_at(self, scale: float) -> int:
+        return int(np.searchsorted(self._edges[1:-1], scale, side="right"))
+
+    def _chosen_row(self, n_items: int) -> int:
+        counts = self.profile_["n_clusters"].to_numpy()
+        persistence = self.profile_["persistence"].to_numpy()
+        if self.n_clusters is not None:
+            present = np.unique(counts)
+            count = present[np.abs(present - self.n_clusters).argmin()]
+            if count != self.n_clusters:
+                warnings.warn(
+                    f"The scan found no plateau with {self.n_clusters} clusters; "
+                    f"labels_ has {count}. profile_ lists the counts that exist.",
+                    stacklevel=3,
+                )
+        elif len(proper := np.unique(counts[(counts > 1) & (counts < n_items)])):
+            count = proper[np.bincount(counts, persistence)[proper].argmax()]
+        else:
+            return self._row_at(_PLAIN_MODULARITY[self.method])
+        return int(np.where(counts == count, persistence, -1).argmax())
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.similarity == "precomputed"
+        return tags
+
+
+def _middle(plateau: Plateau, bounds: tuple[float, float] | None) -> float:
+    """Return the middle of a plateau's part within the bounds, or else its nearest end."""
+    ends = plateau.start, plateau.stop
+    start, stop = ends if bounds is None else np.clip(bounds, *ends).tolist()
+    return start + (stop - start) / 2
+
+
+def _lengths(edges: Floats, bounds: tuple[float, float] | None) -> Floats:
+    """Measure plateaus in γ, or in ln(r − r_min), where one that reaches r_min never ends."""
+    if bounds is None:
+        return np.diff(edges)
+    heights = edges - bounds[0]
+    lengths = np.full(len(edges) - 1, np.inf)
+    above = heights[:-1] > 0
+    lengths[above] = np.log1p(np.diff(edges)[above] / heights[:-1][above])
+    return lengths

@@ -49,7 +49,9 @@ def decimal_mark(rows: Iterable[tuple[int, list[str]]], separator: str | None) -
     doubt = None
     for line, cells in rows:
         text = "".join(cells)
-        for cell in map(str.strip, cells) if "." in text or "," in text else ():
+        if "." not in text and "," not in text:
+            continue
+        for cell in [cell.strip() for cell in cells if "." in cell or "," in cell]:
             if match := _AMBIGUOUS.fullmatch(cell):
                 if match[2]:  # a mark that repeats separates thousands
                     return "." if match[1] == "," else ","

@@ -61,7 +61,7 @@ class _Arcs:
 
     def read(self, stream: IO[str]) -> None:
         while chunk := stream.read(_CHUNK):
-            self._read_lines((chunk + stream.readline(_CHUNK)).removesuffix("\n").encode() + b"\n")
+            self._read_lines((chunk + stream.readline()).removesuffix("\n").encode() + b"\n")
         if not self.has_header:
             raise ValueError("there is no line 'p sp NODES ARCS', so this is not a DIMACS graph.")
         if self.n_read < len(self.u):

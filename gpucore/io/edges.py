@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gpucore.io.cells import decimal_mark, is_word, parse_cells
+from gpucore.io.cells import decimal_mark, is_numeral, is_word, parse_cells
 from gpucore.io.sheets import Row, Sheet, excel_sheet, fitted, span, text_sheet, without_titles
 from gpucore.io.tables import column_text, parquet_frame
 from gpucore.io.types import Contents, Options
@@ -19,14 +19,16 @@ _INTEGER = re.compile(r"0|[1-9][0-9]{0,17}")
 def read_edges(path: Path, options: Options) -> Contents:
     """Read an edge list from delimited text, a workbook or Parquet."""
     sheet = _edge_sheet(path, options)
-    top = next(sheet.rows())
-    headings = [cell.strip() for cell in top.cells[: span(top.cells)]]
-    has_header = _is_header(top.line, headings) if options.header is None else options.header
-    rows = list(sheet.rows())[has_header:]
+    rows = list(sheet.rows())
+    has_header = _is_header(rows) if options.header is None else options.header
+    headings = [cell.strip() for cell in rows[0].cells[: span(rows[0].cells)]]
+    rows = rows[has_header:]
     if not rows:
         raise ValueError("the edge list has no edges.")
     if not has_header:
-        headings = [str(number) for number in range(1, len(headings) + 1)]
+        headings = [
+            str(number) for number in range(1, max(span(row.cells) for row in rows[:2]) + 1)
+        ]
     elif all(span(row.cells) == len(headings) + 1 for row in rows):
         headings.insert(0, "")  # R writes no heading above its row names
     used = _edge_columns(headings, options)
@@ -61,14 +63,21 @@ def _edge_sheet(path: Path, options: Options) -> Sheet:
     return Sheet(lambda: iter(rows))
 
 
-def _is_header(line: int, cells: list[str]) -> bool:
-    if len(cells) != 2:
-        return all(is_word(cell) for cell in cells if cell)
-    if tuple(cell.lower() for cell in cells) in _END_HEADINGS or cells[0].startswith("#"):
+def _is_header(rows: list[Row]) -> bool:
+    """Tell a header from an edge, which may have a word where its weight should be."""
+    line, cells = rows[0]
+    names = [cell.strip().lower() for cell in cells[: span(cells)]]
+    if any(map(is_numeral, names)):
+        return False
+    if any(set(names) >= set(pair) for pair in _END_HEADINGS):
         return True
-    if any(map(is_word, cells)):
+    recurs = not {cell.strip() for cell in cells[:2]}.isdisjoint(
+        cell.strip() for row in rows[1:] for cell in row.cells[:2]
+    )
+    has_named_nodes = len(rows) > 1 and any(map(is_word, rows[1].cells[:2]))
+    if recurs or (len(names) == 2 and has_named_nodes):
         raise ValueError(f"line {line} may be a header or an edge. Set header to True or False.")
-    return False
+    return True
 
 
 def _edge_columns(headings: list[str], options: Options) -> list[int]:

@@ -34,7 +34,7 @@ def read_gct(path: Path, options: Options) -> Contents:
     first = 3 + min(n_column_notes, MAX_NODES)
     table = sheet._replace(rows=lambda: chain([header], islice(sheet.rows(), first, None)))
     notes = [cell.strip() for cell in header.cells[1 : 1 + n_row_notes]]
-    contents = read_sheet(table, _genes_in_rows(options, notes), "GCT file")
+    contents = read_sheet(table, _genes_in_rows(options, notes), "GCT file", allow_text=False)
     found = sum(1 for _ in table.rows()) - 1, span(header.cells) - 1 - n_row_notes
     if found != (n_rows, n_columns):
         raise ValueError(
@@ -56,7 +56,7 @@ def read_geo(path: Path, options: Options) -> Contents:
             "this series matrix holds no values. GEO keeps those of sequencing studies in the "
             "series' supplementary files."
         )
-    return read_sheet(sheet, _genes_in_rows(options, []), "GEO series matrix")
+    return read_sheet(sheet, _genes_in_rows(options, []), "GEO series matrix", allow_text=False)
 
 
 def read_h5ad(path: Path, options: Options) -> Contents:
@@ -66,8 +66,9 @@ def read_h5ad(path: Path, options: Options) -> Contents:
         with h5py.File(path) as file:
             require_memory(_stored_bytes(file), f"Loading {path.name}")
         with warnings.catch_warnings():
-            # These concern the layout of slots that go unused, and names that are renamed below.
+            # These concern the layout of old files, and names that are renamed below.
             warnings.filterwarnings("ignore", "Moving element|.* names are not unique")
+            warnings.simplefilter("ignore", anndata.OldFormatWarning)
             data = anndata.read_h5ad(path)
     except (OSError, KeyError, TypeError) as error:
         raise ValueError(f"this is not a readable h5ad file ({error}).") from error

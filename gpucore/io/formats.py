@@ -42,9 +42,7 @@ FORMATS = (*_READERS, "dimacs")
 _UNORIENTED = ("text", "xlsx", "parquet")
 _SUFFIXES = {
     ".xlsx": "xlsx",
-    ".xlsm": "xlsx",
     ".parquet": "parquet",
-    ".pq": "parquet",
     ".gct": "gct",
     ".h5ad": "h5ad",
     ".mtx": "10x",
@@ -78,8 +76,10 @@ def read_table(
     format : str, optional
         "text", "xlsx", "parquet", "gct", "geo", "h5ad", "10x", "dimacs" or "edges". By default
         the file's name decides, but never for "edges".
-    header, row_names : bool, optional
-        Whether the first row and the first column hold names. Needed only if they hold numbers.
+    header : bool, optional
+        Whether the first row holds names. Needed only if it holds numbers.
+    row_names : bool or str, optional
+        The same for the first column, or the heading of another column that holds the names.
     ignore : collection of str
         Columns of the file to leave out.
     separator, decimal : str, optional

@@ -49,7 +49,8 @@ def split_lines(lines: list[str], separator: str | None) -> Sheet:
     separator = separator or _find_separator(lines)
 
     def rows() -> Iterator[Row]:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        trimmed = (line.rstrip(" \n") + "\n" for line in lines)
+        reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True)
         start = 1
         try:
             for cells in reader:

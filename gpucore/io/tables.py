@@ -16,9 +16,13 @@ from gpucore.io.sheets import Sheet, fitted, span
 from gpucore.io.types import Contents, Options
 from gpucore.types import Floats
 
+_ID_HEADING = re.compile(r"(?i:(.*[^a-z])?id)|.*[a-z]I[Dd]")
 _NAME_HEADING = re.compile(
-    r"(?i:|(.*[^a-z])?(id|name)|id_ref|sample|gene|probe|date|year|index|unnamed: 0)|.*[a-z]I[Dd]"
+    rf"{_ID_HEADING.pattern}|(?i:|(.*[^a-z])?name|id_ref|sample|gene|probe|date|year|index"
+    r"|unnamed: 0)"
 )
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_WITH_UNIT = re.compile(r"\s*[-+]?\d+([.,]\d+ ?| )[^\d\s]{1,6}\s*")
 
 
 @dataclass
@@ -26,18 +30,20 @@ class Grid:
     """A table as the file lays it out, before its columns are told apart.
 
     `words` lists, by column, the (row, text) of each cell that is no number and no gap.
-    `first` is the text of column 0, and `place` names a row for a message.
+    `labels` is the text of column `label_column`, where row names would be, and `place` names a
+    row for a message.
     """
 
     headings: list[str]
-    first: list[str]
+    label_column: int
+    labels: list[str]
     values: Floats
     words: dict[int, list[tuple[int, str]]]
     place: Callable[[int], str]
 
 
-def read_sheet(sheet: Sheet, options: Options, kind: str) -> Contents:
-    """Read a table that starts at the sheet's first row."""
+def read_sheet(sheet: Sheet, options: Options, kind: str, allow_text: bool = True) -> Contents:
+    """Read the table from the sheet's first row on; without `allow_text`, any word is stray."""
     top = next(sheet.rows())
     body = sheet if options.header is False else sheet.from_line(top.line + 1)
     below = next(body.rows(), None)
@@ -55,24 +61,28 @@ def read_sheet(sheet: Sheet, options: Options, kind: str) -> Contents:
     elif _lacks_corner(body, len(headings)):
         headings.insert(0, "")
     elif options.header is None:
-        _check_header(top.line, headings[margin : span(headings)])
+        _check_header(top.line, headings[margin : span(headings)], below.cells[margin:])
     width = max(span(headings), min(len(headings), len(below.cells)))
+    headings = headings[margin:width]
+    label_column = _label_column(headings, options)
 
+    skipped = margin + label_column
     decimal = options.decimal or decimal_mark(
-        ((line, cells[margin + 1 :]) for line, cells in body.rows()), sheet.separator
+        ((line, cells[:skipped] + cells[skipped + 1 :]) for line, cells in body.rows()),
+        sheet.separator,
     )
-    values, first, lines, words = array("d"), [], [], defaultdict(list)
+    values, labels, lines, words = array("d"), [], [], defaultdict(list)
     for index, row in enumerate(body.rows()):
         cells = fitted(row, width)[margin:]
         numbers, refused = parse_cells(cells, decimal)
         values += numbers
-        first.append(cells[0].strip())
+        labels.append(cells[label_column].strip())
         lines.append(row.line)
         for column in refused:
             words[column].append((index, cells[column]))
     matrix = np.frombuffer(values).reshape(len(lines), -1)
-    grid = Grid(headings[margin:width], first, matrix, words, lambda row: f"line {lines[row]}")
-    return _select(grid, options, kind)
+    grid = Grid(headings, label_column, labels, matrix, words, lambda row: f"line {lines[row]}")
+    return _select(grid, options, kind, allow_text)
 
 
 def read_parquet(path: Path, options: Options) -> Contents:
@@ -91,9 +101,10 @@ def read_parquet(path: Path, options: Options) -> Contents:
         cells = column_text(frame.iloc[:, column])
         values[:, column], refused = parse_cells(cells, options.decimal or ".")
         words[column] = [(row, cells[row]) for row in refused]
-    first = column_text(frame.iloc[:, 0])
-    grid = Grid(headings, first, values, words, lambda row: f"row {row + 1}")
-    return _select(grid, options, "Parquet table")
+    label_column = _label_column(headings, options)
+    labels = column_text(frame.iloc[:, label_column])
+    grid = Grid(headings, label_column, labels, values, words, lambda row: f"row {row + 1}")
+    return _select(grid, options, "Parquet table", allow_text=True)
 
 
 def parquet_frame(path: Path) -> pd.DataFrame:
@@ -132,10 +143,14 @@ def _lacks_corner(body: Sheet, n_headings: int) -> bool:
     return is_one_longer and any(span(row.cells) > n_headings for row in body.rows())
 
 
-def _check_header(line: int, headings: list[str]) -> None:
-    """Refuse a first row that may well be values."""
-    corner, *names = headings
-    if any(map(is_word, names)) or _NAME_HEADING.fullmatch(corner) or _are_ids(names):
+def _check_header(line: int, headings: list[str], below: list[str]) -> None:
+    """Refuse a first row that is like the row below it, and so may well be values."""
+    if not any(map(is_numeral, headings)) or _NAME_HEADING.fullmatch(headings[0]):
+        return
+    pairs = list(zip(headings, below, strict=False))[1:]
+    if any(is_word(heading) and not is_word(cell) for heading, cell in pairs):
+        return
+    if _are_ids(headings[1:]) and not all(cell.isdecimal() or is_gap(cell) for _, cell in pairs):
         return
     raise ValueError(
         f"line {line} holds numbers where the column names are expected. Set header to True if "
@@ -147,51 +162,84 @@ def _are_ids(cells: Sequence[str]) -> bool:
     return all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
 
 
+def _label_column(headings: list[str], options: Options) -> int:
+    """Find the column that the options name, or else the first that is not ignored."""
+    chosen = [options.row_names] if isinstance(options.row_names, str) else []
+    if unknown := {*options.ignore, *chosen} - set(headings):
+        raise ValueError(f"there is no column {min(unknown)!r}.")
+    if chosen or options.row_names:
+        return headings.index(chosen[0]) if chosen else 0
+    return next((column for column, name in enumerate(headings) if name not in options.ignore), 0)
+
+
 def _has_row_names(grid: Grid, options: Options) -> bool:
     if options.row_names is not None:
-        return options.row_names
-    cells = [cell for cell in grid.first if not is_gap(cell)]
+        return options.row_names is not False
+    heading = grid.headings[grid.label_column]
+    cells = [cell for cell in grid.labels if not is_gap(cell)]
     numerals = [cell for cell in cells if is_numeral(cell)]
     is_padded = any(re.fullmatch(r"0\d+", cell) for cell in numerals)
-    if _NAME_HEADING.fullmatch(grid.headings[0]) or 2 * len(numerals) < len(cells) or is_padded:
+    if _NAME_HEADING.fullmatch(heading) or 2 * len(numerals) < len(cells) or is_padded:
         return True
     # Variables in rows are expected to have names; samples in rows often have none.
     are_ids = bool(numerals) and _are_ids(numerals)
     if are_ids == (options.variables == "rows"):
         return are_ids
     raise ValueError(
-        f"the first column, {grid.headings[0]!r}, holds numbers that may be names or values. Set "
-        "row_names to True if they are names, or to False if they are values."
+        f"column {heading!r} may hold names or values. Set row_names to True if they are names, "
+        "to the heading of the column that has the names, or to False if there are none."
     )
 
 
-def _check_text_column(grid: Grid, column: int, has_names: bool) -> None:
-    """Refuse a column with words in it if it is meant to hold numbers."""
+def _is_text(grid: Grid, column: int) -> bool:
+    """Tell a column of text, in which a few cells may be whole numbers, from one of numbers."""
     words, values = grid.words[column], grid.values[:, column]
     numbers = values[~np.isnan(values)]
-    numerals = [(row, text) for row, text in words if is_numeral(text)]
-    is_mostly_text = len(words) > 2 * len(numerals) + len(numbers)
-    if is_mostly_text and (numbers == numbers.round()).all():
-        return
-    row, text = words[0]
-    name = f" ({grid.first[row]!r})" if has_names else ""
-    raise ValueError(
+    n_numerals = sum(is_numeral(text) or bool(_WITH_UNIT.fullmatch(text)) for _, text in words)
+    is_mostly_text = len(words) - n_numerals > n_numerals + len(numbers)
+    return is_mostly_text and bool((numbers == numbers.round()).all())
+
+
+def _is_id_column(grid: Grid, column: int) -> bool:
+    """Tell whether a column holds whole numbers under a heading such as 'Entrez ID'."""
+    if not _ID_HEADING.fullmatch(grid.headings[column]):
+        return False
+    values = np.nan_to_num(grid.values[:, column])
+    return bool((values == values.round()).all())
+
+
+def _stray_word(grid: Grid, column: int, has_names: bool) -> ValueError:
+    row, text = grid.words[column][0]
+    name = f" ({grid.labels[row]!r})" if has_names else ""
+    return ValueError(
         f"{grid.place(row)}{name}, column {grid.headings[column]!r}: {text.strip()[:60]!r} is not "
         "a number like the others. Correct the cell, empty it, or list the column in ignore."
     )
 
 
-def _select(grid: Grid, options: Options, kind: str) -> Contents:
+def _without_total(frame: pd.DataFrame, set_aside: list[str]) -> pd.DataFrame:
+    """Set aside a last row that is called a total and is one: it would pass for an outlier."""
+    if len(frame) < 3 or not _TOTAL.fullmatch(frame.index[-1]):
+        return frame
+    rest, last = frame.iloc[:-1], frame.iloc[-1]
+    if ((rest.sum() - last).abs() > 0.01 * rest.abs().sum()).any():  # the cells may be rounded
+        return frame
+    set_aside.append(frame.index[-1])
+    return rest
+
+
+def _select(grid: Grid, options: Options, kind: str, allow_text: bool) -> Contents:
     """Split the columns into row names, numbers and text."""
-    if unknown := set(options.ignore) - set(grid.headings):
-        raise ValueError(f"there is no column {min(unknown)!r} to ignore.")
-    has_names = grid.headings[0] not in options.ignore and _has_row_names(grid, options)
+    has_names = _has_row_names(grid, options)
     kept, set_aside = [], []
-    for column, heading in list(enumerate(grid.headings))[has_names:]:
-        if heading in options.ignore:
+    for column, heading in enumerate(grid.headings):
+        if has_names and column == grid.label_column:
+            continue
+        if heading in options.ignore or (allow_text and _is_id_column(grid, column)):
             set_aside.append(heading)
         elif grid.words.get(column):
-            _check_text_column(grid, column, has_names)
+            if not (allow_text and _is_text(grid, column)):
+                raise _stray_word(grid, column, has_names)
             set_aside.append(heading)
         elif heading:
             kept.append(column)
@@ -199,10 +247,11 @@ def _select(grid: Grid, options: Options, kind: str) -> Contents:
             raise ValueError(f"column {column + 1} has values, but no name in the header.")
     if not kept:
         raise ValueError("no column holds numbers. Check the separator and the format.")
-    rows = distinct(grid.first if has_names else range(1, len(grid.first) + 1))
+    rows = distinct(grid.labels if has_names else range(1, len(grid.labels) + 1))
     columns = distinct(grid.headings[column] for column in kept)
     frame = pd.DataFrame(grid.values.take(kept, axis=1), rows, columns, copy=False)
-    frame = frame.T if options.variables == "rows" else frame
-    naming = "named by the first column" if has_names else "numbered from 1"
+    frame = _without_total(_without_total(frame, set_aside).T, set_aside)
+    frame = frame if options.variables == "rows" else frame.T
+    naming = f"named by column {grid.label_column + 1}" if has_names else "numbered from 1"
     description = f"{describe_table(kind, frame, options.variables)}; rows are {naming}"
     return Contents(frame, description, tuple(set_aside))

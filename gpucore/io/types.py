@@ -11,7 +11,7 @@ from gpucore.types import Graph
 
 
 class Contents(NamedTuple):
-    """A file's data, a sentence on what was read, and the names of the columns left out."""
+    """A file's data, a sentence on what was read, and the names of what was left out."""
 
     data: pd.DataFrame | Graph
     description: str
@@ -24,7 +24,7 @@ class Options:
 
     variables: str | None = None
     header: bool | None = None
-    row_names: bool | None = None
+    row_names: bool | str | None = None
     ignore: Collection[str] = ()
     separator: str | None = None
     decimal: str | None = None
@@ -36,9 +36,10 @@ class Options:
     def __post_init__(self) -> None:
         check_choice("variables", self.variables, ("rows", "columns", None))
         check_choice("decimal", self.decimal, (".", ",", None))
-        for name in ("header", "row_names"):
-            if getattr(self, name) is not None:
-                check_flag(name, getattr(self, name))
+        if self.header is not None:
+            check_flag("header", self.header)
+        if not isinstance(self.row_names, bool | str | None):
+            raise ValueError(f"row_names must be True, False or a heading, got {self.row_names!r}.")
         if self.separator is not None and len(self.separator) != 1:
             raise ValueError(f"separator must be one character, got {self.separator!r}.")
         if isinstance(self.ignore, str):

@@ -1,5 +1,6 @@
 """A fit's results as tables."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def cluster_table(
         columns["top_sample"] = samples[details.top_sample if has_clusters else []].to_numpy()
         columns["top_sample_share"] = details.top_share if has_clusters else np.empty(0)
     named = names[members].tolist()
-    lists = [named[start:stop] for start, stop in zip(offsets, offsets[1:], strict=False)]
+    lists = [named[start:stop] for start, stop in pairwise(offsets)]
     columns["members"] = pd.Series(lists, dtype=object).to_numpy()
     return pd.DataFrame(columns, index=pd.RangeIndex(len(chosen), name="cluster"))
 

@@ -1,0 +1,57 @@
+"""The contract of each heavy step, apart from the logic that calls it."""
+
+import numpy as np
+import pytest
+
+from gpucore.backends import get_backend
+from gpucore.backends.interface import Sweep
+from gpucore.core.forest import with_floor
+from gpucore.core.source import open_source
+from gpucore.inputs.arrays import to_host
+from gpucore.runtime.progress import ignore
+from gpucore.types import Edges
+from tests import oracle, samples
+
+
+@pytest.mark.parametrize("kind", ["modules", "copies", "outliers"])
+@pytest.mark.parametrize(("n_rows", "start", "stop"), [(0, 0, 300), (0, 70, 201), (9, 31, 290)])
+def test_a_sweep_keeps_exactly_the_pairs_that_beat_their_bar(backend, kind, n_rows, start, stop):
+    rng = np.random.default_rng(0)
+    similarity = open_source(samples.data(kind, 0, p=330), backend=backend).weights
+    usable = open_source(samples.data(kind, 0, p=330), backend="cpu").usable
+    everyone = np.arange(330, dtype=np.int32)
+    W = np.nan_to_num(to_host(similarity.block(everyone, everyone)))
+    u, v, weight = map(np.array, zip(*oracle.ordered_edges(W)[:9000:30], strict=True))
+    bars = with_floor(Edges(u.astype(np.int32), v.astype(np.int32), weight), weight[-1])
+    nodes = rng.permutation(usable)[:300]
+    gaps = (bars.size * rng.random(299) ** 20).astype(np.int32)
+    rows = np.sort(rng.choice(300, n_rows, replace=False)).astype(np.int32) if n_rows else None
+
+    expected, keys = set(), [(-w, a, b) for a, b, w in oracle.edge_list(bars)]
+    for j in range(start, stop):
+        for i in range(j) if rows is None else rows[rows != j]:
+            a, b = sorted((nodes[i], nodes[j]))
+            if (-W[a, b], a, b) < keys[gaps[min(i, j) : max(i, j)].max()]:
+                expected.add((a, b, W[a, b]))
+    batches = similarity.candidates(Sweep(nodes, gaps, bars, rows, start, stop), ignore)
+    found = {edge for batch in batches for edge in oracle.edge_list(Edges(*map(to_host, batch)))}
+    assert len(expected) > 20
+    assert found == expected
+
+
+@pytest.mark.parametrize("spread", ["tied", "few", "uniform", "skewed"])
+def test_strongest_follows_the_total_order(backend, spread):
+    rng = np.random.default_rng(0)
+    size = 200_000 if backend == "cpu" else 3000
+    u = rng.integers(500, size=size, dtype=np.int32)
+    v = u + rng.integers(1, 10**9, size=size, dtype=np.int32)
+    weight = {
+        "tied": np.ones(size),
+        "few": rng.integers(1, 40, size) / 7,
+        "uniform": rng.random(size),
+        "skewed": np.append(1 + 2.0**-52 * rng.integers(900, size=size - 2), [5e-324, 1e308]),
+    }[spread]
+    edges = Edges(u, v, weight)
+    batches = [edges.take(slice(100)), Edges.empty(), edges.take(slice(100, None))]
+    found = get_backend(backend, 3).strongest(batches, size - 7)
+    np.testing.assert_array_equal(found, edges.take(np.lexsort((v, u, -weight))[:-7]))

@@ -1,0 +1,77 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from gpucore import CoreClustering, Graph, maximum_spanning_forest
+from tests import oracle, samples
+
+
+@pytest.mark.parametrize("n_edges", [0, 30, 300, 9000])
+def test_graphs_hold_each_edge_once_in_order(n_edges):
+    u, v, weight, n = samples.graph(n_edges // 30, n_edges=n_edges)
+    before = u.copy(), v.copy(), weight.copy()
+    graph = Graph.from_edges(u, v, weight, n)
+    W = oracle.edge_matrix(u, v, weight, n)
+    assert oracle.edge_list(graph) == sorted(oracle.ordered_edges(W))
+    np.testing.assert_array_equal((u, v, weight), before)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([0, 1], [1, 2], [1, -0.5]), r"Edge 1, between nodes 1 and 2, has weight -0\.5"),
+        (([0], [1], [np.nan]), "weight nan"),
+        (([0], [1], [np.inf]), "weight inf"),
+        (([0, -1], [1, 2], [1, 1]), "Edge 1 has the node id -1"),
+        (([0], [1.5], [1]), r"node id 1\.5"),
+        (([0], [np.nan], [1]), "node id nan"),
+        (([0], [3], [1], 3), "node id 3.* from 0 to 2"),
+        (([0], [2**32 + 1], [1]), "node id 4294967297"),
+        (([0], [1], [1], 10**12), "the limit is 1,000,000,000"),
+        (([0], [1], [1], 2.5), "n_nodes must be"),
+        (([0, 1], [1], [1]), "equally long"),
+        (([[0]], [1], [1]), "one-dimensional"),
+        ((["a"], ["b"], [1]), "from_frame"),
+    ],
+)
+def test_bad_edges_name_their_cause(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        Graph.from_edges(*arguments)
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_named_nodes_reach_the_results_in_any_row_order(dtype):
+    frame = pd.DataFrame({"from": list("zyxba"), "to": list("yxzaq"), "w": [3, 2, 1, 5, 4]})
+    frame = frame.astype({"from": dtype, "to": dtype})
+    for rows in (frame, frame[::-1]):
+        graph = Graph.from_frame(rows, "from", "to", "w")
+        summary = CoreClustering(min_cluster_size=3, min_coherence=0).fit(graph).summary()
+        assert summary["members"].tolist() == [list("abq"), list("xyz")]
+        assert summary["representative"].tolist() == ["a", "y"]
+        assert maximum_spanning_forest(graph).to_frame().loc[0].tolist() == ["a", "b", 5]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"source": ["a"], "target": ["b"]}, "No column 'weight'"),
+        ({"source": ["a", None], "target": ["b", "c"], "weight": [1, 1]}, "Row 1 .* lacks a node"),
+        ({"source": ["a"], "target": ["b"], "weight": ["high"]}, "'weight' does not hold numbers"),
+        ({"source": ["a"], "target": ["b"], "weight": [-1]}, r"0 \('a'\) and 1 \('b'\)"),
+    ],
+)
+def test_bad_frames_name_their_cause(columns, message):
+    with pytest.raises(ValueError, match=message):
+        Graph.from_frame(pd.DataFrame(columns))
+
+
+def test_coherence_is_the_weakest_edge_of_the_best_path():
+    edges = samples.graph(0, n_nodes=25, n_edges=30)
+    best = oracle.edge_matrix(*edges)
+    np.fill_diagonal(best, np.inf)
+    for k in range(25):
+        best = np.maximum(best, np.minimum(best[:, [k]], best[k]))
+    forest = maximum_spanning_forest(Graph.from_edges(*edges))
+    assert [[forest.coherence(i, j) for j in range(25)] for i in range(25)] == best.tolist()
+    with pytest.raises(ValueError, match="from 0 to 24, got -1"):
+        forest.coherence(0, -1)

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -106,10 +107,11 @@ def _strongest(excess: Floats, floor: float, limit: int, out: Labels) -> int:
     # A heap with the weakest on top, of the best so far.
     for top in range(limit // 2 - 1, -1, -1):
         _sift(excess, out, limit, top)
+    root: Any = np.int64(0)  # a literal would compile `_sift` a second time
     for index in out[limit:count]:
-        if excess[index] > excess[out[0]]:
-            out[0] = index
-            _sift(excess, out, limit, np.int64(0))
+        if excess[index] > excess[out[root]]:
+            out[root] = index
+            _sift(excess, out, limit, root)
     return limit
 
 

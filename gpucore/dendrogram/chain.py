@@ -8,6 +8,7 @@ settled first. Each merge is charged a bounded number of row scans, so time is O
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -42,12 +43,12 @@ def agglomerate(rows: Rows, distances: Distances, decimals: int) -> tuple[Floats
     on_path = np.zeros(n, np.int64)
     # For each group: where it starts on the path, the member whose ties are next, and its level.
     first, cursor, levels = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n)
-    n_merged = length = kept = np.int64(0)
-    group = -1
+    n_merged, length, group = 0, 0, -1
+    kept: Any = np.int64(0)  # a literal would compile each callee a second time
     load(rows, distances, kept)
     while n_merged < n - 1:
         if group < 0:
-            group, length = 0, np.int64(1)
+            group, length = 0, 1
             path[0], on_path[kept], first[0], cursor[0] = kept, 1, 0, 0
             levels[0] = _level(rows, kept, decimals, reference)
         level = levels[group]
@@ -102,7 +103,7 @@ def _level(rows: Rows, cluster: int, decimals: int, reference: float) -> float:
     lowest = bits[0]
     for j in range(len(bits)):
         lowest = min(lowest, bits[j])
-    nearest = np.int64(lowest).view(np.float64)
+    nearest = float(np.int64(lowest).view(np.float64))
     below, above = max(nearest * (1 - _SLACK) - rows.quantum, 0.0), nearest * (1 + _SLACK)
     level = rounded(above, decimals, reference)[0]
     if rounded(below, decimals, reference)[0] == level:

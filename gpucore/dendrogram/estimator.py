@@ -135,7 +135,7 @@ class Multidendrogram(ClusterMixin, BaseEstimator):
         """
         linkage = self.to_linkage()
         n_items = len(self.leaves_)
-        distances = self._read(X, 2)[1]
+        distances = self._read(X, 3)[1]
         if distances.n_items != n_items:
             raise ValueError(f"X has {distances.n_items} rows, but the tree has {n_items} leaves.")
         if len(self.heights_) < 2:

@@ -80,7 +80,7 @@ def build_tree(distances: Distances, linkage: str, digits: int | None) -> Tree:
     heights, uppers = agglomerate(rows, distances, decimals)
     kept, absorbed = rows.log.T.astype(np.int32)
     order = np.lexsort((absorbed, kept, heights))
-    kept, absorbed, heights, uppers = (a[order] for a in (kept, absorbed, heights, uppers))
+    kept, absorbed, heights, uppers = kept[order], absorbed[order], heights[order], uppers[order]
     opens = (np.diff(heights, prepend=-1.0) != 0) | (np.diff(kept, prepend=-1) != 0)
     positions = _positions(kept.tolist(), absorbed.tolist())
     gaps = np.empty(len(heights))

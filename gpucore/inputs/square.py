@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpucore.inputs.tables import Table, as_host_table, describe
+from gpucore.inputs.tables import Table, as_host_table, as_table, describe
 from gpucore.runtime.memory import require_memory
 from gpucore.types import Floats
 
@@ -60,7 +60,7 @@ def as_similarity(X: Any, method: str, n_matrices: float) -> Table:
     if not _is_symmetric(values):
         values = _symmetrised(table, method)
     noise = _NOISE * np.abs(diagonal).max()
-    for i in np.flatnonzero(values.max(axis=1) > diagonal + noise):
+    for i in np.flatnonzero(values.max(axis=1) > diagonal + noise).tolist():
         excess = values[i] - np.maximum(diagonal, diagonal[i])
         if excess[j := int(excess.argmax())] > noise:
             raise ValueError(
@@ -117,7 +117,7 @@ def matrix_shape(X: Any) -> tuple[int, int] | None:
     if isinstance(X, list | tuple) and X:
         shape = (len(X), *np.shape(X[0]))
     else:
-        shape = tuple(X.shape if hasattr(X, "shape") else np.asarray(X).shape)
+        shape = tuple(X.shape if hasattr(X, "shape") else as_table(X).values.shape)
     return (int(shape[0]), int(shape[1])) if len(shape) == 2 and 0 not in shape else None
 
 

@@ -4,5 +4,14 @@ from gpucore.plot.dendrogram import multidendrogram
 from gpucore.plot.members import heatmap, profiles
 from gpucore.plot.networks import cluster_map, tree
 from gpucore.plot.parameters import sweep
+from gpucore.plot.profile import scale_profile
 
-__all__ = ["cluster_map", "heatmap", "multidendrogram", "profiles", "sweep", "tree"]
+__all__ = [
+    "cluster_map",
+    "heatmap",
+    "multidendrogram",
+    "profiles",
+    "scale_profile",
+    "sweep",
+    "tree",
+]

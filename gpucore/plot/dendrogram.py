@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpucore.plot.axes import PLAIN_TEXT, get_axes
+from gpucore.plot.style import PALETTE, short
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -12,9 +13,7 @@ if TYPE_CHECKING:
     from gpucore.dendrogram import Multidendrogram
 
 _NEUTRAL = "0.35"
-_PALETTE = ("C0", "C1", "C2", "C3", "C4", "C5", "C6", "C8", "C9")  # C7 is the neutral grey
 _SMALLEST_FONT = 5.0
-_LONGEST_NAME = 30
 
 
 def multidendrogram(model: "Multidendrogram", ax: "Axes | None" = None) -> "Axes":
@@ -66,7 +65,7 @@ def _leaf_colours(model: "Multidendrogram") -> list[str]:
     labels = model.labels_[model.leaves_]
     shared = np.bincount(labels)[labels] > 1
     turn = np.cumsum(shared & (np.diff(labels, prepend=-1) != 0)) - 1
-    colours = np.where(shared, np.take(_PALETTE, turn, mode="wrap"), _NEUTRAL)
+    colours = np.where(shared, np.take(PALETTE, turn, mode="wrap"), _NEUTRAL)
     return colours[np.argsort(model.leaves_)].tolist()
 
 
@@ -76,9 +75,9 @@ def _name_leaves(model: "Multidendrogram", ax: "Axes") -> None:
     if points_per_leaf < _SMALLEST_FONT:
         ax.set(xticks=[], xlabel=f"{n_items:,} items")
         return
-    names = map(str, model.leaves_ if model.names_ is None else model.names_[model.leaves_])
-    short = [n if len(n) <= _LONGEST_NAME else n[: _LONGEST_NAME - 1] + "…" for n in names]
+    leaves = model.leaves_.tolist() if model.names_ is None else model.names_[model.leaves_]
+    names = [short(leaf) for leaf in leaves]
     size = min(9, points_per_leaf)
-    upright = 0.7 * size * max(map(len, short)) < points_per_leaf
-    ax.set_xticks(range(n_items), short, rotation=0 if upright else 90, size=size, **PLAIN_TEXT)
+    upright = 0.7 * size * max(map(len, names)) < points_per_leaf
+    ax.set_xticks(range(n_items), names, rotation=0 if upright else 90, size=size, **PLAIN_TEXT)
     ax.tick_params(axis="x", length=0)

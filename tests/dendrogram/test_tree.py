@@ -1,12 +1,15 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist
 
 from gpucore import Multidendrogram
-from gpucore.dendrogram.distances import MAX_FEATURES_ON_DEMAND
+from gpucore.dendrogram import chain
+from gpucore.dendrogram.distances import MAX_FEATURES_ON_DEMAND, from_samples
 from gpucore.dendrogram.rounding import SIGNIFICANT, rounded
-from gpucore.dendrogram.rows import LINKAGES
+from gpucore.dendrogram.rows import LINKAGES, new_rows
 from tests.dendrogram.oracle import nodes_of, plain_nodes
 
 every_linkage = pytest.mark.parametrize("linkage", LINKAGES)
@@ -90,6 +93,22 @@ def test_a_large_tie_whose_members_must_each_merge_first():
     model = Multidendrogram(linkage="single").fit(X)
     assert model.profile_["start"].tolist() == [0, 0.25, 0.75, 1]
     assert model.profile_["n_clusters"].tolist() == [1800, 900, 30, 1]
+
+
+@every_linkage
+@pytest.mark.parametrize("decimals", [SIGNIFICANT, 0])
+def test_row_scans_are_linear_in_number_whatever_the_ties(monkeypatch, linkage, decimals):
+    rng = np.random.default_rng(5)
+    paired = np.concatenate([grid(12), grid(12) + np.array([0.25, 0])])
+    hub = np.append(np.diag(np.arange(100, 200.0)), np.zeros((1, 100)), axis=0)
+    for X in (grid(17), np.zeros((300, 1)), paired, hub, rng.integers(0, 25, (300, 2)) * 1.0):
+        distances, scans = from_samples(X, 1), Mock()
+        with monkeypatch.context() as patch:
+            for name in ("_level", "_within"):
+                scans.attach_mock(Mock(side_effect=getattr(chain, name)), name)
+                patch.setattr(chain, name, getattr(scans, name))
+            chain.agglomerate.py_func(new_rows(distances, linkage), distances, decimals)
+        assert len(X) <= len(scans.mock_calls) <= 8 * len(X)
 
 
 @every_linkage

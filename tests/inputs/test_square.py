@@ -22,6 +22,13 @@ def test_signs_direction_and_diagonal_are_kept(convert):
     assert values.flags.c_contiguous
 
 
+def test_device_arrays_come_to_the_host(cupy):
+    for gate in (as_samples, as_square):
+        values = gate(cupy.asarray(DIRECTED), "Method", 1).values
+        assert isinstance(values, np.ndarray)
+        np.testing.assert_array_equal(values, DIRECTED)
+
+
 def test_a_ready_matrix_is_not_copied():
     similarity = -cdist(POINTS, POINTS)
     assert as_similarity(similarity, "Method", 1).values is similarity

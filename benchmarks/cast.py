@@ -13,7 +13,7 @@ from benchmarks.timing import measure, report, verify
 from gpucore import CAST
 from gpucore.cast.affinity import Labels
 from gpucore.datasets import make_corrupted_cliques
-from gpucore.types import Floats
+from gpucore.types import Floats, Ids
 
 METHODS = ("affinity", "cores")
 CLIQUES = {
@@ -78,7 +78,7 @@ def _by_mean(adjacency: Floats, labels: Labels) -> Labels:
     return (adjacency @ members / members.sum(axis=0)).argmax(axis=1)
 
 
-def _disagreements(adjacency: Floats, labels: Labels) -> int:
+def _disagreements(adjacency: Floats, labels: Labels | Ids) -> int:
     return int(np.count_nonzero((labels[:, None] == labels) != adjacency))
 
 

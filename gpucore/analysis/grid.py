@@ -1,0 +1,171 @@
+"""The clusters at every point of a grid of τ and ξ, from one spanning forest.
+
+Under "standard" and "greedy", ξ only drops clusters, so one labelling serves each τ. Under
+"hybrid" it also shapes them, and each point is one linear pass over the forest.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpucore.backends.interface import METHODS, Groups
+from gpucore.core.clusters import cut_forest, find_clusters
+from gpucore.core.forest import source_forest
+from gpucore.core.greedy import greedy_groups
+from gpucore.core.source import Source, open_source
+from gpucore.core.thresholds import resolve_level, resolve_size
+from gpucore.inputs.parameters import check_choice, check_integer, check_number
+from gpucore.runtime.memory import require_memory
+from gpucore.runtime.progress import progress
+from gpucore.types import Edges, Graph, Ids
+
+_WORDS = ("auto", "paper")
+_COLUMNS = ["min_cluster_size", "min_coherence", "n_clusters", "n_clustered", "objective"]
+
+
+class SweepResult:
+    """What `sweep` found. It holds no data and no back end, so it pickles anywhere.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each point, by rising `min_cluster_size` and then `min_coherence`, with its
+        `n_clusters`, `n_clustered` (variables in a cluster) and `objective`.
+    method : str
+    """
+
+    def __init__(self, source: Source, method: str, points: list[tuple[int, float]]) -> None:
+        self.method, self._n_nodes = method, source.n_nodes
+        self._floor = 0.0 if method == "standard" else min(level for _, level in points)
+        self._forest = Edges.empty()
+        if method != "greedy" or not isinstance(source.weights, Graph):
+            self._forest = source_forest(source, self._floor)
+        self._greedy: dict[int, Groups] = {}
+        rows, last_size = [], None
+        with progress("Sweep", len(points)) as advance:
+            for size, level in points:
+                if size != last_size or method == "hybrid":
+                    if method == "greedy":
+                        self._greedy[size] = self._run_greedy(source, size)
+                    labels, coherence = self._groups(size, level)
+                    sizes, last_size = np.bincount(labels + 1)[1:], size
+                kept = _ranking(coherence, level)
+                rows.append((size, level, len(kept), sizes[kept].sum(), coherence[kept].sum()))
+                advance(1)
+        self.table = pd.DataFrame(rows, columns=_COLUMNS)
+
+    def labels(self, min_cluster_size: int, min_coherence: float) -> Ids:
+        """Return the `labels_` of a fit with these parameters.
+
+        They need not be on the grid, except that "hybrid" and "greedy" cannot go below its lowest
+        level, and "greedy" knows only its sizes.
+        """
+        if isinstance(min_cluster_size, float) and min_cluster_size.is_integer():
+            min_cluster_size = int(min_cluster_size)  # a row of `table` is a Series of floats
+        check_integer("min_cluster_size", min_cluster_size, 2)
+        check_number("min_coherence", min_coherence, 0)
+        if min_coherence < self._floor:
+            raise ValueError(
+                f"This sweep kept no edge below {self._floor}. Sweep again with "
+                f"min_coherence={min_coherence} in the grid."
+            )
+        if self.method == "greedy" and min_cluster_size not in self._greedy:
+            raise ValueError(
+                f"This greedy sweep covers the sizes {list(self._greedy)}. Sweep again with "
+                f"min_cluster_size={min_cluster_size} in the grid."
+            )
+        labels, coherence = self._groups(int(min_cluster_size), float(min_coherence))
+        kept = _ranking(coherence, float(min_coherence))
+        numbers = np.full(len(coherence) + 1, -1, np.int32)  # label -1 reads the last
+        numbers[kept] = np.arange(len(kept))
+        return numbers[labels]
+
+    def __repr__(self) -> str:
+        return f"SweepResult(method={self.method!r}, n_points={len(self.table)})"
+
+    def _groups(self, size: int, level: float) -> Groups:
+        """Return the clusters at this point, and for "greedy" the weaker ones too."""
+        if self.method == "greedy":
+            return self._greedy[size]
+        return cut_forest(self._forest, self._n_nodes, self.method, size, level)
+
+    def _run_greedy(self, source: Source, size: int) -> Groups:
+        if isinstance(source.weights, Graph):
+            return find_clusters(source, "greedy", size, self._floor)[0]
+        size = min(size, self._n_nodes + 1)
+        return greedy_groups(source.weights, self._forest, size, self._floor)
+
+
+def sweep(
+    X: Any,
+    min_cluster_size: Iterable[int | str] | int | str = "auto",
+    min_coherence: Iterable[float | str] | float | str = "auto",
+    *,
+    method: str = "hybrid",
+    similarity: str = "pearson",
+    signed: bool = False,
+    backend: str = "auto",
+    min_overlap: int | str = "auto",
+    random_state: int | None = 0,
+    n_jobs: int | None = -1,
+    client: Any = None,
+) -> SweepResult:
+    """Cluster X at every combination of the given sizes τ and levels ξ.
+
+    Each point equals a fresh fit of `CoreClustering`, whose input and parameters these are; "auto"
+    and "paper" appear in the result as the numbers they stand for. The forest is built once, and a
+    point then takes O(p) time. "greedy" needs edges outside the forest, so it also runs once for
+    each size.
+
+    Examples
+    --------
+    >>> from gpucore.datasets import make_simulation
+    >>> result = sweep(make_simulation((20, 20)).X, [15, 50], [0.5])
+    >>> result.table["n_clusters"].tolist()
+    [2, 0]
+    """
+    sizes = _listed("min_cluster_size", min_cluster_size)
+    levels = _listed("min_coherence", min_coherence)
+    for size in sizes:
+        check_integer("min_cluster_size", size, 2, _WORDS)
+    for level in levels:
+        check_number("min_coherence", level, 0, _WORDS)
+    check_choice("method", method, METHODS)
+    check_integer("random_state", random_state, 0, (None,))
+    source = open_source(
+        X,
+        similarity=similarity,
+        signed=signed,
+        min_overlap=min_overlap,
+        backend=backend,
+        n_jobs=n_jobs,
+        client=client,
+    )
+    sizes = sorted({resolve_size(size, source.n_nodes) for size in sizes})
+    if method == "greedy":
+        what = f"A greedy sweep of {source.n_nodes:,} variables over {len(sizes):,} sizes"
+        require_memory(4 * source.n_nodes * len(sizes), what)
+    with source.backend.running():
+        if "paper" in levels:  # the same at every size, and costly
+            levels = [*set(levels) - {"paper"}, resolve_level("paper", source, 2, random_state)]
+        points = {
+            (size, resolve_level(level, source, size, random_state))
+            for size in sizes
+            for level in levels
+        }
+        return SweepResult(source, method, sorted(points))
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    if isinstance(values, str) or not np.iterable(values):
+        return [values]
+    if not (listed := list(values)):
+        raise ValueError(f"{name} must list at least one value.")
+    return listed
+
+
+def _ranking(coherence: Any, level: float) -> Any:
+    """List the clusters that reach `level`, by falling coherence and then in their given order."""
+    return np.argsort(-coherence, kind="stable")[: np.count_nonzero(coherence >= level)]

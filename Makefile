@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+# Tests and benchmarks on real data look here, unless the variable is set already.
+export GPUCORE_DATA ?= $(abspath $(wildcard ../shared/data))
+
+.PHONY: demo test lint benchmark gpu-check
+
+demo: $(VENV)/core.done
+	$(BIN)/python -m gpucore demo
+
+test: $(VENV)/test.done
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal
+
+lint: $(VENV)/test.done
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: $(VENV)/test.done
+	$(BIN)/python -m benchmarks
+
+# Uses the Python at hand and installs nothing, so it works on a machine without a network.
+gpu-check:
+	$(PYTHON) -m benchmarks.gpu_check
+
+$(VENV)/core.done: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+$(VENV)/test.done: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q -e ".[test]"
+	touch $@

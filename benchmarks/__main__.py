@@ -1,0 +1,50 @@
+"""Run gpucore's benchmarks. Each prints a table and writes it, as TSV and JSON, to a folder."""
+
+import argparse
+import warnings
+from importlib import import_module
+from pathlib import Path
+
+from gpucore import exceptions
+
+BENCHMARKS = {
+    "overview": "every usable back end, the floor and the peers, on yeast, New York and modules",
+    "correlation": "fits of large and awkward data, against the matrix-product floor",
+    "graphs": "labels of a US-sized road graph, and the representative of a large cluster",
+    "startup": "import, first fit, second process and Ctrl-C",
+    "noise": "how often the defaults find a cluster in noise",
+    "gpu": "GPU against CPU, stage by stage",
+    "launches": "kernel launches, syncs and transfers, counted in the emulator",
+    "scale_out": "one Dask worker against two",
+    "paper_simulations": "the paper's three simulations",
+    "paper_yeast": "the paper's yeast study",
+    "paper_roads": "the paper's three road settings",
+    "iris": "the published multiresolution table for Iris",
+    "modularity": "the modularity optimiser against igraph and leidenalg",
+    "dendrogram": "the multidendrogram against SciPy",
+    "cast": "CAST's recovery and growth",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        description=__doc__,
+        epilog="\n".join(f"{name:18} {text}" for name, text in BENCHMARKS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="default: overview")
+    parser.add_argument("--quick", action="store_true", help="small inputs, to check that it runs")
+    parser.add_argument("--out", type=Path, default=Path("results"), help="default: results")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"no benchmark is named {', '.join(sorted(unknown))}")
+    for name in ("ExcludedVariablesWarning", "NoClusterWarning", "OutlierWarning"):
+        warnings.simplefilter("ignore", getattr(exceptions, name))
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    for name in arguments.names or ["overview"]:
+        import_module(f"benchmarks.{name}").run(arguments.out, arguments.quick)
+
+
+if __name__ == "__main__":
+    main()

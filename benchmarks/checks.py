@@ -1,0 +1,118 @@
+"""Verify timed results by routes that share nothing with the package."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.sparse.csgraph import breadth_first_order, connected_components
+
+from benchmarks.timing import verify
+from gpucore import CoreClustering, Graph
+from tests import oracle
+
+_TOLERANCE = 1e-11
+
+
+def check_data_fit(model: CoreClustering, X: np.ndarray) -> None:
+    """Check the forest from a sample of nodes, and a sample of the clusters in full."""
+    rng = np.random.default_rng(0)
+    floor = 0.0 if model.method == "standard" else model.min_coherence_
+    columns = _transformed(X, model.similarity)
+    for node in rng.choice(X.shape[1], 8):
+        direct = _weights_from(columns, node, model.similarity != "bicor")
+        path, parent, last = _paths_from(model.forest_, node)
+        verify((direct <= np.maximum(path, floor) + _TOLERANCE).all(), "the cycle property")
+        is_child = parent == node
+        verify(np.allclose(direct[is_child], last[is_child], 0, _TOLERANCE), "the forest's weights")
+    _check_sizes(model)
+    if model.method != "greedy":
+        found = {frozenset(members) for members in model.summary()["members"]}
+        verify(found == _pieces(model), "the clusters are the forest's pieces")
+    for label in rng.permutation(model.n_clusters_)[:8]:
+        members = np.flatnonzero(model.labels_ == label)
+        W = oracle.weights(X[:, members], similarity=model.similarity)
+        verify(oracle.forest(W)[-1][2] == model.coherence_[label], "coherence")
+        verify(members[oracle.representative(W)] == model.representatives_[label], "the centre")
+
+
+def check_graph_fit(model: CoreClustering, graph: Graph) -> None:
+    """Check that each cluster is connected at its coherence, and falls apart above it."""
+    _check_sizes(model)
+    labels = model.labels_
+    owner = np.where(labels[graph.u] == labels[graph.v], labels[graph.u], -1)
+    level = np.append(model.coherence_, np.inf)[owner]
+    for is_kept, is_whole in ((graph.weight >= level, True), (graph.weight > level, False)):
+        entries = np.ones(is_kept.sum(), bool), (graph.u[is_kept], graph.v[is_kept])
+        piece = connected_components(sparse.coo_array(entries, (graph.n_nodes,) * 2))[1]
+        owners = np.full(piece.max() + 1, -1)
+        owners[piece] = labels
+        n_pieces = np.bincount(owners[owners >= 0])
+        verify(((n_pieces == 1) == is_whole).all(), "each cluster's coherence")
+
+
+def check_same(model: CoreClustering, reference: CoreClustering) -> None:
+    """Check that two back ends agree bit for bit."""
+    for name in ("labels_", "coherence_", "representatives_"):
+        verify(np.array_equal(getattr(model, name), getattr(reference, name)), f"equal {name}")
+
+
+def _check_sizes(model: CoreClustering) -> None:
+    sizes, size = np.bincount(model.labels_ + 1)[1:], model.min_cluster_size_
+    verify(((size <= sizes) & (sizes < 2 * size)).all(), "cluster sizes")
+    verify((model.coherence_ >= model.min_coherence_).all(), "coherence reaches the level")
+
+
+def _transformed(X: np.ndarray, similarity: str) -> np.ndarray:
+    if similarity == "spearman":
+        return pd.DataFrame(X).rank().to_numpy()
+    if similarity == "bicor":
+        return np.array([oracle.transform(column, similarity)[0] for column in X.T]).T
+    return X
+
+
+def _weights_from(columns: np.ndarray, node: int, centred: bool) -> np.ndarray:
+    parts = []
+    for block in np.array_split(columns, 1 + columns.size // 2**22, axis=1):
+        a, b = columns[:, [node]] + 0 * block, block + 0 * columns[:, [node]]
+        if centred:
+            a, b = a - np.nanmean(a, axis=0), b - np.nanmean(b, axis=0)
+        ab, aa, bb = (np.nansum(terms, axis=0) for terms in (a * b, a * a, b * b))
+        parts.append(np.abs(ab) / np.sqrt(aa * bb))
+    return np.concatenate(parts)
+
+
+def _paths_from(forest: object, node: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each node's weakest weight on its path from `node`, its parent, and its last weight."""
+    n = forest.n_nodes
+    tree = sparse.csr_array((forest.weight, (forest.u, forest.v)), shape=(n, n))
+    parent = breadth_first_order(tree, node, directed=False)[1]
+    last = np.zeros(n)
+    for child, other in ((forest.u, forest.v), (forest.v, forest.u)):
+        last[child[parent[child] == other]] = forest.weight[parent[child] == other]
+    weakest, above = last.copy(), np.where(parent < 0, np.arange(n), parent)
+    weakest[node] = np.inf
+    for _ in range(n.bit_length()):
+        weakest, above = np.minimum(weakest, weakest[above]), above[above]
+    return weakest, parent, last
+
+
+def _pieces(model: CoreClustering) -> set[frozenset[int]]:
+    """Build the dendrogram, then descend it to the first pieces under 2τ."""
+    forest, size = model.forest_, model.min_cluster_size_
+    top = {node: (1, np.inf, node) for node in range(forest.n_nodes)}
+    sets = DisjointSet(top)
+    for u, v, weight in oracle.edge_list(forest):
+        a, b = top.pop(sets[u]), top.pop(sets[v])
+        sets.merge(u, v)
+        top[sets[u]] = (a[0] + b[0], weight, a, b)
+    found, pending = set(), list(top.values())
+    while pending:
+        piece = pending.pop()
+        if piece[0] >= 2 * size:
+            pending += piece[2:]
+        elif piece[0] >= size and piece[1] >= model.min_coherence_:
+            inner = [piece]
+            for part in inner:
+                inner += part[2:] if part[0] > 1 else ()
+            found.add(frozenset(part[2] for part in inner if part[0] == 1))
+    return found

@@ -56,7 +56,7 @@ class SweepResult:
                 advance(1)
         self.table = pd.DataFrame(rows, columns=_COLUMNS)
 
-    def labels(self, min_cluster_size: int, min_coherence: float) -> Ids:
+    def labels(self, min_cluster_size: float, min_coherence: float) -> Ids:
         """Return the `labels_` of a fit with these parameters.
 
         They need not be on the grid, except that "hybrid" and "greedy" cannot go below its lowest

@@ -1,0 +1,110 @@
+"""How closely every variable follows each cluster's eigengene."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from gpucore.analysis.correlate import correlate, standardise
+from gpucore.analysis.data import Data, cluster_index, model_data
+from gpucore.analysis.profiles import cluster_profiles
+from gpucore.core.thresholds import FALSE_ALARM_RATE
+from gpucore.estimator import CoreClustering
+from gpucore.inputs.parameters import check_number
+from gpucore.runtime.memory import require_memory
+from gpucore.runtime.progress import progress
+from gpucore.types import Floats
+
+BLOCK_VALUES = 1 << 20  # of data, and of correlations, that are dense at once
+_LEAST_WIDTH = 16  # columns that make a pass over the eigengenes worthwhile
+
+
+def module_membership(model: CoreClustering, X: Any) -> pd.DataFrame:
+    """Return kME: the correlation of each variable (row) with each eigengene (column).
+
+    It is the model's kind of correlation with its sign, over the samples that a pair shares, and
+    NaN where the model would give a pair no weight. The arguments are those of `eigengenes`.
+    """
+    data = model_data(model, X)
+    p, count = len(data.variables), model.n_clusters_
+    advice = "extend_clusters finds each variable's best cluster without it."
+    require_memory(8 * p * count, f"A table of {p:,} variables by {count:,} clusters", advice)
+    table = np.empty((p, count))
+    for part, r, _ in _memberships(model, data):
+        table[part] = r
+    return pd.DataFrame(table, _variable_index(data), cluster_index(model), copy=False)
+
+
+def extend_clusters(
+    model: CoreClustering, X: Any, *, min_membership: float | str = "auto"
+) -> pd.DataFrame:
+    """Give each unclustered variable to the cluster whose eigengene it follows most closely.
+
+    Cores keep their members and the model is not changed. Closeness is |kME|, or kME for a signed
+    model, and ties go to the lowest cluster. Variables are taken a block at a time.
+
+    Parameters
+    ----------
+    model, X
+        As in `eigengenes`.
+    min_membership : float or "auto", default="auto"
+        The closeness needed to join, inclusive. "auto" asks for the model's ξ, and for a
+        correlation that is significant at 5% after Bonferroni's correction for all pairs of an
+        unclustered variable and a cluster.
+
+    Returns
+    -------
+    DataFrame
+        A row for each variable: `cluster` (-1 for none), `is_core`, and `membership`, its kME in
+        that cluster.
+    """
+    check_number("min_membership", min_membership, 0, ("auto",))
+    if min_membership != "auto" and float(min_membership) > 1:
+        raise ValueError(f"min_membership must be at most 1, got {min_membership!r}.")
+    data = model_data(model, X)
+    labels = np.array(model.labels_, np.int32)
+    is_core, membership = labels >= 0, np.full(len(labels), np.nan)
+    if min_membership == "auto":
+        n_tests = int((~is_core).sum()) * model.n_clusters_
+        levels = np.maximum(_chance_levels(len(data.observed), n_tests), model.min_coherence_)
+    else:
+        levels = np.full(len(data.observed) + 1, float(min_membership))
+    for part, r, count in _memberships(model, data):
+        closeness = r if model.signed else np.abs(r)
+        qualifies = closeness >= levels[count]
+        best = np.where(qualifies.any(axis=1), np.where(qualifies, closeness, -1).argmax(1), -1)
+        labels[part] = chosen = np.where(is_core[part], labels[part], best)
+        membership[part] = np.where(chosen >= 0, r[np.arange(len(r)), chosen], np.nan)
+    columns = {"cluster": labels, "is_core": is_core, "membership": membership}
+    return pd.DataFrame(columns, _variable_index(data))
+
+
+def _memberships(model: CoreClustering, data: Data) -> Iterator[tuple[slice, Floats, Any]]:
+    """Yield runs of variables, with their kME and the number of samples behind each value."""
+    if not model.n_clusters_:
+        return
+    profiles = standardise(cluster_profiles(model, data)[data.observed], model.similarity)
+    n, p = len(data.observed), len(data.variables)
+    overlap = model.min_overlap
+    overlap = max(min(-(-n // 2), 30), min(4, n)) if overlap == "auto" else int(overlap)
+    step = max(_LEAST_WIDTH, BLOCK_VALUES // max(n, model.n_clusters_))
+    with progress("Module membership", p) as advance:
+        for start in range(0, p, step):
+            part = slice(start, start + step)
+            block = standardise(data.values[:, part][data.observed], model.similarity)
+            yield part, *correlate(block, profiles, overlap)
+            advance(step)
+
+
+def _chance_levels(n_samples: int, n_tests: int) -> Floats:
+    """Return, for each number of shared samples, the |r| that Gaussian noise stays below."""
+    levels = np.full(n_samples + 1, np.inf)
+    tail = FALSE_ALARM_RATE / max(n_tests, 1)
+    levels[3:] = np.sqrt(special.betainccinv(0.5, np.arange(3, n_samples + 1) / 2 - 1, tail))
+    return levels
+
+
+def _variable_index(data: Data) -> pd.Index:
+    return data.variables.rename("variable") if data.variables.nlevels == 1 else data.variables

@@ -1,0 +1,181 @@
+import tracemalloc
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_checks
+
+from gpucore import CoreClustering, CoreSelector, Graph
+from gpucore.exceptions import NoClusterWarning
+from tests import oracle, samples
+from tests.analysis.cases import planted
+
+
+def expected_stand_ins(W, threshold, size, method="hybrid"):
+    centres = oracle.cluster(W, method, size, threshold)[2]
+    kept, stand_in = [], {}
+    for j in centres + [j for j in range(len(W)) if j not in centres]:
+        stand_in[j] = next((k for k in kept if W[j, k] >= threshold), j)
+        kept += [j] * int(stand_in[j] == j)
+    return [stand_in[j] for j in range(len(W))]
+
+
+@pytest.mark.parametrize("batch", [1, 5, 512])
+@pytest.mark.parametrize("kind", samples.KINDS)
+def test_matches_the_rule(kind, batch, monkeypatch):
+    monkeypatch.setattr("gpucore.selector.BATCH", batch)
+    X = samples.data(kind, batch, p=30)
+    for threshold, method, options in [
+        (0.5, "hybrid", {}),
+        (0.6, "standard", {"similarity": "spearman", "signed": True}),
+        (1, "greedy", {"similarity": "bicor"}),
+    ]:
+        selector = CoreSelector(threshold, method=method, **options).fit(X)
+        W, kept = oracle.weights(X, **options), selector.get_support()
+        assert selector.stand_in_.tolist() == expected_stand_ins(W, threshold, 3, method)
+        assert (W[:, kept].max(axis=1) >= threshold).all()
+        assert np.triu(W[np.ix_(kept, kept)], 1).max() < threshold
+
+
+@pytest.mark.parametrize("kind", ["ties", "gaps"])
+def test_on_every_back_end(backend, kind, monkeypatch):
+    monkeypatch.setattr("gpucore.selector.BATCH", 7)
+    X = samples.data(kind, 0, p=30)
+    expected = expected_stand_ins(oracle.weights(X), 0.6, 3)
+    for form in (X, sparse.csr_array(X)):
+        selector = CoreSelector(0.6, backend=backend).fit(form)
+        assert (selector.stand_in_.tolist(), selector.backend_) == (expected, backend)
+
+
+def test_device_input_stays_on_the_device(cupy):
+    X = planted().to_numpy()
+    selector = CoreSelector()
+    found = selector.fit_transform(cupy.asarray(X))
+    assert isinstance(found, cupy.ndarray)
+    np.testing.assert_array_equal(found.get(), CoreSelector().fit_transform(X))
+    with pytest.raises(ValueError, match="has 29 features"):
+        selector.transform(cupy.asarray(X[:, 1:]))
+
+
+def test_a_chain_keeps_a_stand_in_for_every_link():
+    angles = np.radians(10 * np.arange(10))
+    X = np.array([np.cos(angles), np.sin(angles), -np.cos(angles), -np.sin(angles)])
+    selector = CoreSelector(min_cluster_size=10).fit(X)
+    assert (selector.labels_ == 0).all()
+    assert selector.support_[selector.representatives_].all()
+    assert selector.support_.sum() == 3
+    assert (np.cos(angles - angles[selector.stand_in_]) >= 0.8).all()
+
+
+def test_one_of_a_tight_block_is_kept():
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.normal(size=(60, 4)), 5, axis=1) + 0.3 * rng.normal(size=(60, 20))
+    X += 10 * rng.normal(size=(60, 1))
+    selector = CoreSelector(min_cluster_size=5).fit(X)
+    assert len(selector.representatives_) > 1
+    assert selector.get_support(indices=True).tolist() == [selector.representatives_[0]]
+
+
+def test_a_lone_pair_is_reduced_and_nothing_warns():
+    X = np.random.default_rng(0).normal(size=(100, 200))
+    X[:, 5], X[:, 6] = 1.0, np.nan
+    with warnings.catch_warnings(action="error"):
+        assert CoreSelector().fit(X).support_.all()
+        X[:, 150] = 0.01 * X[:, 150] - X[:, 20]
+        assert np.flatnonzero(~CoreSelector().fit(X).support_).tolist() == [150]
+
+
+def test_copies_take_linear_memory():
+    X = np.tile(np.random.default_rng(0).normal(size=(30, 2)), 4000)
+    CoreSelector().fit(X[:, :600])  # compiles
+    tracemalloc.start()
+    selector = CoreSelector(backend="cpu", n_jobs=1).fit(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert selector.get_support(indices=True).tolist() == [0, 1]
+    assert peak < 64e6  # one byte for each pair
+
+
+def test_the_papers_selection():
+    X = planted()
+    model = CoreClustering(min_cluster_size=5, min_coherence=0.85).fit(X)
+    selector = CoreSelector(0.85, keep="representatives", min_cluster_size=5).fit(X)
+    assert selector.get_support(indices=True).tolist() == sorted(model.representatives_)
+    assert selector.summary()["stand_in"].notna().sum() == 15
+    with pytest.warns(NoClusterWarning, match="no representative to keep"):
+        assert not selector.set_params(threshold=1).fit(X).support_.any()
+
+
+def test_names_and_summary():
+    X = planted(gaps=0.05).astype({"g29": np.float32})
+    selector = CoreSelector().set_output(transform="pandas")
+    found, table = selector.fit_transform(X), selector.summary()
+    pd.testing.assert_frame_equal(found, X[table.loc[table["kept"], "variable"]])
+    dropped = table[~table["kept"]]
+    assert len(dropped) >= 15
+    assert dropped["stand_in"].isin(selector.get_feature_names_out()).all()
+    expected = [X[row.variable].corr(X[row.stand_in]) for row in dropped.itertuples()]
+    np.testing.assert_allclose(dropped["correlation"], expected)
+    with pytest.raises(ValueError, match="same order"):
+        selector.transform(X.iloc[:, ::-1])
+
+
+def test_in_a_grid_search():
+    X = planted(n=150)
+    search = GridSearchCV(
+        make_pipeline(CoreSelector(), LinearRegression()),
+        {"coreselector__threshold": [0.01, 0.8]},
+        cv=3,
+    ).fit(X, X["g0"] + X["g24"] + X["g28"])
+    assert search.best_params_ == {"coreselector__threshold": 0.8}
+    assert len(search.best_estimator_[:-1].get_feature_names_out()) == 15
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"threshold": 0},
+        {"threshold": 80},
+        {"threshold": "auto"},
+        {"keep": "all"},
+        {"min_cluster_size": 1},
+        {"method": "ward"},
+        {"similarity": "precomputed"},
+    ],
+)
+def test_bad_parameters(options):
+    with pytest.raises(ValueError, match=f"{next(iter(options))} must be"):
+        CoreSelector(**options).fit(np.eye(4))
+
+
+def test_a_graph_has_no_columns():
+    with pytest.raises(TypeError, match="not a Graph"):
+        CoreSelector().fit(Graph.from_edges([0], [1], [1.0]))
+
+
+@estimator_checks.parametrize_with_checks([CoreSelector(), CoreClustering()])
+def test_scikit_learn_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or the check on the array API skips
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+@pytest.mark.parametrize(
+    "name",
+    [
+        "check_dataframe_column_names_consistency",
+        "check_get_feature_names_out_error",
+        "check_transformer_get_feature_names_out",
+        "check_transformer_get_feature_names_out_pandas",
+        "check_set_output_transform",
+        "check_set_output_transform_pandas",
+        "check_global_output_transform_pandas",
+    ],
+)
+def test_scikit_learn_checks_of_names_and_output(name):
+    getattr(estimator_checks, name)("CoreSelector", CoreSelector())

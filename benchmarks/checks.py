@@ -82,7 +82,7 @@ def _weights_from(columns: np.ndarray, node: int, centred: bool) -> np.ndarray:
 
 
 def _paths_from(forest: object, node: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each node's weakest weight on its path from `node`, its parent, and its last weight."""
+    """Return the weakest weight, the parent and the last weight on each path from `node`."""
     n = forest.n_nodes
     tree = sparse.csr_array((forest.weight, (forest.u, forest.v)), shape=(n, n))
     parent = breadth_first_order(tree, node, directed=False)[1]

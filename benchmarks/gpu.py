@@ -64,7 +64,8 @@ def _compare(name: str, backends: list[str], quick: bool) -> list[dict]:
             first = timing
             (check_graph_fit if isinstance(X, Graph) else check_data_fit)(model, X)
         check_same(model, first.result)
-        code = f"from benchmarks.gpu import *\nmake_model({name!r}, {backend!r}).fit(CASES[{name!r}][0]())"
+        fit = f"make_model({name!r}, {backend!r}).fit(CASES[{name!r}][0]())"
+        code = f"from benchmarks.gpu import *; {fit}"
         has_cpu = backends[0] == "cpu" and backend != "cpu"
         rows.append(
             {

@@ -1,4 +1,4 @@
-"""The paper's three simulations: R scores and hub recovery, beside spectral clustering and Louvain."""
+"""The paper's three simulations: R scores and hubs found, beside spectral and Louvain."""
 
 import random
 import warnings

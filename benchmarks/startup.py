@@ -39,15 +39,15 @@ def run(out: Path, quick: bool) -> None:
     imports = ("import sklearn.cluster", "import gpucore", "from gpucore import CoreClustering")
     seconds = [measure(partial(_python, code), 1 if quick else 7).best for code in imports]
     rows = [
-        {"work": code, "seconds": time, "x_sklearn": time / seconds[0]}
-        for code, time in zip(imports, seconds, strict=True)
+        {"work": code, "seconds": took, "x_sklearn": took / seconds[0]}
+        for code, took in zip(imports, seconds, strict=True)
     ]
     with tempfile.TemporaryDirectory() as cache:
         environment = {} if quick else {"NUMBA_CACHE_DIR": cache}
         first, second = (_python(_FIT, **environment).split() for _ in range(2))
     verify(first[2] == second[2] != "0", "both processes find the same clusters")
-    for work, (time, compiled, _) in {"first fit ever": first, "second process": second}.items():
-        rows.append({"work": work, "seconds": float(time), "functions_compiled": int(compiled)})
+    for work, (took, compiled, _) in {"first fit ever": first, "second process": second}.items():
+        rows.append({"work": work, "seconds": float(took), "functions_compiled": int(compiled)})
     inputs = {
         "make_modules(100, {}).X": (1000, 100_000),
         "gpucore.Graph.from_edges(*make_roads({}))": (50, 4900),

@@ -1,1 +1,5 @@
-"""Write results to files."""
+"""Write a fitted model's tables, gene sets, tree and report to a folder."""
+
+from gpucore.export.results import write_results
+
+__all__ = ["write_results"]

@@ -1,6 +1,7 @@
 """Draw the values of the clusters' members: as a heatmap, or as profiles."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
 
     from gpucore.estimator import CoreClustering
 
-MAX_SAMPLES, MAX_ROWS, MAX_LINES = 1500, 3000, 40  # more would not show
-_DEFAULT_PANELS = 12
+MAX_SAMPLES, MAX_ROWS, MAX_LINES = 1500, 1500, 40  # more would not show
+HEATMAP_CLUSTERS, PROFILE_CLUSTERS = 80, 12  # drawn by default
 _LIMIT = 2.5  # of the colour scale, in standard deviations
 
 
@@ -33,12 +34,12 @@ def heatmap(
     *,
     clusters: Iterable[int] | None = None,
 ) -> "Axes":
-    """Draw the members of `clusters`, by default of all, as rows of z-scores over the samples.
+    """Draw the members of `clusters`, by default the first 80, as rows of z-scores.
 
     A cluster starts with its representative, and members that run against it are flipped. Gaps
-    are grey. Past 3,000 rows or 1,500 samples an even selection is drawn, and the axis says so.
+    are grey. Past 1,500 rows or samples an even selection is drawn, and the axis says so.
     """
-    table, chosen = _data(model, X), _chosen(model, clusters, model.n_clusters_)
+    table, chosen = _data(model, X), _chosen(model, clusters, HEATMAP_CLUSTERS)
     ax = get_axes(ax, (10.0, 7.5))
     if not chosen:
         return style.say_no_cluster(ax)
@@ -50,29 +51,28 @@ def heatmap(
     samples = _spread(table.values.shape[0], MAX_SAMPLES)
     colours = colormaps["RdBu_r"].with_extremes(bad="0.6")
     scale: dict[str, Any] = {"cmap": colours, "vmin": -_LIMIT, "vmax": _LIMIT}
-    # Smoothing is for rows thinner than a pixel; elsewhere it would only blur the cells.
-    fits = len(rows) <= ax.bbox.height and len(samples) <= ax.bbox.width
-    smoothing = "nearest" if fits else "antialiased"
-    image = _scores(table, samples, rows).T
-    drawn = ax.imshow(image, aspect="auto", interpolation=smoothing, **scale)
+    drawn = ax.imshow(
+        _scores(table, samples, rows).T, aspect="auto", interpolation="nearest", **scale
+    )
     bar = ax.figure.colorbar(drawn, ax=ax, shrink=0.4, aspect=14, pad=0.02, extend="both")
     bar.set_label("z-score, in the representative's direction")
 
     starts = np.flatnonzero(np.diff(rows.index, prepend=-1))
     numbers, edges = rows.index[starts], np.append(starts, len(rows)) - 0.5
-    sides = [[(-0.008, a), (-0.008, b)] for a, b in zip(edges, edges[1:], strict=False)]
+    sides = [[(-0.008, a), (-0.008, b)] for a, b in pairwise(edges)]
     strip = LineCollection(sides, colors=[style.colour(number) for number in numbers], lw=6)
     strip.set(transform=ax.get_yaxis_transform(), clip_on=False, capstyle="butt")
     ax.add_collection(strip, autolim=False)
     room = int(72 * ax.bbox.height / ax.figure.dpi / (1.3 * style.NAME_SIZE))
     if len(starts) <= 2 * room:
-        ax.hlines(edges[1:-1], -0.5, len(samples) - 0.5, colors="white", lw=0.8)
+        ax.hlines(edges[1:-1], -0.5, len(samples) - 0.5, colors="0.15", lw=0.5)
     named = slice(None, None, -(-len(starts) // max(room, 1)))
     titles = style.cluster_titles(model.summary().loc[numbers[named]])
     middles = (edges[:-1] + edges[1:])[named] / 2
     ax.set_yticks(middles, titles, size=style.NAME_SIZE, **PLAIN_TEXT)
     ax.tick_params(axis="y", length=0, pad=10)
-    ax.set_ylabel(f"{_share(len(rows), len(members))} variables, by cluster")
+    in_clusters = _share(len(starts), model.n_clusters_)
+    ax.set_ylabel(f"{_share(len(rows), len(members))} variables in {in_clusters} clusters")
     ax.set_xlabel(f"{_share(len(samples), table.values.shape[0])} samples")
     ax.spines[:].set_visible(False)
     _name_samples(ax, table, samples, int(72 * ax.bbox.width / ax.figure.dpi / 12))
@@ -91,7 +91,7 @@ def profiles(
     Members are z-scores over the samples, flipped if they run against the representative, which
     is black. Gaps break the lines. Past 40 members or 1,500 samples an even selection is drawn.
     """
-    table, chosen = _data(model, X), _chosen(model, clusters, _DEFAULT_PANELS)
+    table, chosen = _data(model, X), _chosen(model, clusters, PROFILE_CLUSTERS)
     n_columns = int(np.clip(np.ceil(np.sqrt(len(chosen))), 1, 3))
     n_rows = max(-(-len(chosen) // n_columns), 1)
     if figure is None:

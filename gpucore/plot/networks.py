@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
     from gpucore.estimator import CoreClustering
 
+_MEMBER_ROOM = 3.0  # against 1 for an unclustered node
+
 
 def tree(
     model: "CoreClustering",
@@ -53,12 +55,12 @@ def tree(
         return style.say_no_cluster(ax)
 
     shown, points = np.flatnonzero(is_shown), np.full((n_nodes, 2), np.nan)
-    numbers = np.unique(trees[shown], return_inverse=True)[1]
+    room = np.where(labels[shown] < 0, 1.0, _MEMBER_ROOM)
     frame = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
-    points[shown] = forest_layout(links[shown][:, shown], numbers, frame.width / frame.height)
+    points[shown] = forest_layout(links[shown][:, shown], room, frame.width / frame.height)
     edges, codes = forest.edges.take(is_shown[forest.u]), style.colour_codes(labels)
-    size = float(np.clip(14 / len(shown) ** 0.18, 1, 7))
-    style.draw_edges(ax, points, edges.u, edges.v, labels, codes, size / 5)
+    size = float(np.clip(min(16 / len(shown) ** 0.18, 280 / len(shown) ** 0.5), 0.8, 7))
+    style.draw_edges(ax, points, edges.u, edges.v, labels, codes, max(size / 5, 0.5))
     style.draw_nodes(ax, points[shown], codes[shown], size)
     ax.set_aspect("equal", adjustable="datalim")
     ax.margins(0.04)

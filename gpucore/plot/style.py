@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpucore.export.names import printable
 from gpucore.plot.axes import PLAIN_TEXT
+from gpucore.plot.names import printable
 from gpucore.types import Floats
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ PALETTE = (
 )  # fmt: skip
 NAME_SIZE = 8.0
 _LONGEST_NAME = 24
+_NAMED_AREA = 40.0  # of a named representative's ring, in square points
 # Where a name may go, from its marker: a step in points, and the share of the name left of it.
 _PLACES = ((6, 9, 0), (-6, 9, 1), (6, -9, 0), (-6, -9, 1), (0, 20, 0.5), (0, -20, 0.5))
 
@@ -57,7 +58,13 @@ def draw_nodes(ax: "Axes", points: Floats, codes: NDArray[Any], size: float) -> 
     """Draw a dot of `size` points for each node, with the clustered ones on top."""
     for code in np.unique(codes):
         scale = 0.6 if code < 0 else 1.0
-        style = {"marker": "o", "ms": size * scale, "mew": 0, "ls": "", "zorder": 2 + scale}
+        style: dict[str, Any] = {
+            "marker": "o",
+            "ms": size * scale,
+            "mew": 0,
+            "ls": "",
+            "zorder": 2 + scale,
+        }
         ax.plot(*points[codes == code].T, color=colour(code), rasterized=True, **style)
 
 
@@ -87,28 +94,34 @@ def mark_representatives(
     from matplotlib.textpath import text_to_path
     from matplotlib.transforms import Bbox
 
-    size = float(np.clip(2000 / max(len(points), 1), 3, 36))
+    sizes = np.full(len(points), np.clip(150 / np.sqrt(len(points)), 2, _NAMED_AREA))
     colours = [colour(code) for code in codes]
-    ax.scatter(*points.T, s=size, c=colours, edgecolors="black", linewidths=size**0.5 / 6, zorder=4)
+    rings = ax.scatter(points[:, 0], points[:, 1], s=sizes, c=colours, edgecolors="black", zorder=4)
     ax.autoscale_view()
     ax.apply_aspect()
     to_points = 72 / ax.figure.dpi
-    spots, frame = ax.transData.transform(points) * to_points, ax.bbox.extents * to_points
+    spots, frame = (
+        ax.transData.transform(points) * to_points,
+        np.multiply(ax.bbox.extents, to_points),
+    )
     font, halo = FontProperties(size=NAME_SIZE), [withStroke(linewidth=2.5, foreground="white")]
     taken: list[Bbox] = []
-    for point, (x, y), name in zip(points[: 5 * max_names], spots, map(short, names), strict=False):
+    for index, name in enumerate(map(short, names[: 5 * max_names])):
+        x, y = spots[index]
         width = text_to_path.get_text_width_height_descent(name, font, ismath=False)[0]
         for dx, dy, share in _PLACES:
             box = Bbox.from_bounds(x + dx - share * width - 2, y + dy - 6, width + 4, 12)
             is_inside = (box.min >= frame[:2]).all() and (box.max <= frame[2:]).all()
             if is_inside and not box.count_overlaps(taken):
                 taken.append(box)
+                sizes[index] = _NAMED_AREA
                 ax.annotate(
-                    name, point, (dx + (0.5 - share) * width, dy), textcoords="offset points",
-                    ha="center", va="center", size=NAME_SIZE, path_effects=halo, zorder=5,
+                    name, points[index], (dx + (0.5 - share) * width, dy), size=NAME_SIZE, zorder=5,
+                    textcoords="offset points", ha="center", va="center", path_effects=halo,
                     arrowprops={"arrowstyle": "-", "lw": 0.5, "shrinkA": 0, "shrinkB": 2},
                     **PLAIN_TEXT,
                 ).set_in_layout(False)  # fmt: skip
                 break
         if len(taken) == max_names:
             break
+    rings.set(sizes=sizes, linewidths=np.sqrt(sizes) / 6)

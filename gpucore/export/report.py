@@ -1,0 +1,75 @@
+"""Write the report: one HTML file that needs nothing else."""
+
+import base64
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gpucore import __version__
+from gpucore.export.figures import Picture
+from gpucore.io.files import import_extra
+from gpucore.plot.names import printable
+from gpucore.plot.style import colour
+
+MAX_CLUSTERS, MAX_NAMES = 2000, 100_000  # more would stall a browser; the tables have them all
+NO_PICTURES = 'The pictures need matplotlib. In a clone of gpucore, run: pip install ".[plot]"'
+_HEADINGS = {"min_similarity": "lowest direct similarity", "top_sample_share": "its share"}
+
+
+def can_draw() -> bool:
+    """Tell whether the report will have pictures."""
+    return find_spec("matplotlib") is not None
+
+
+def write_report(
+    path: Path,
+    *,
+    clusters: pd.DataFrame,
+    pictures: Iterable[Picture],
+    parameters: Mapping[str, Any],
+    files: Sequence[str],
+    **texts: Any,
+) -> None:
+    """Write the page. `clusters` has a row for each, with its `members` as a list.
+
+    `texts` are the template's `title`, `method`, `headline`, `unit`, `notes` and `warnings`.
+    """
+    jinja2 = import_extra("jinja2", "plot", "The report")
+    loader = jinja2.PackageLoader("gpucore.export")
+    templates = jinja2.Environment(
+        loader=loader,
+        autoescape=True,
+        finalize=_cell,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    shown = clusters.head(MAX_CLUSTERS)
+    columns = shown.drop(columns="members")
+    script = templates.get_template("search.js").render()
+    page = templates.get_template("report.html").stream(
+        version=__version__,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        columns=[
+            (_HEADINGS.get(name, name.replace("_", " ")), column.dtype.kind in "iuf")
+            for name, column in columns.items()
+        ],
+        rows=zip(columns.itertuples(), map(colour, shown.index), shown["members"], strict=True),
+        n_shown=len(shown),
+        n_clusters=len(clusters),
+        max_members=MAX_NAMES // max(len(shown), 1),
+        largest=max(map(len, shown["members"]), default=0),
+        pictures=list(pictures) if can_draw() else [Picture("Pictures", NO_PICTURES)],
+        parameters=parameters,
+        files=files,
+        **texts,
+    )
+    page.dump(str(path), encoding="utf-8")
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else f"{value:.3f}" if isinstance(value, float) else printable(value)

@@ -55,8 +55,8 @@ class MultiscaleClustering(ClusterMixin, BaseEstimator):
         No two solves lie closer than this share of the scan, so narrower plateaus may be missed.
         "auto" is 0, which tries every breakpoint, up to 500 items, and 0.002 above.
     n_init : int or "auto", default="auto"
-        Searches from singletons at each scale. "auto" makes more for smaller N: 2 to 64 with
-        `scale`, and 1 to 8 in a scan, which also starts from the neighbouring plateaus.
+        Fresh searches at each scale; a scan also starts from the neighbouring plateaus. "auto"
+        falls from 16 for up to 150 items to 2 for 400 and more.
     random_state : int, Generator, RandomState or None, default=0
     n_jobs : int, default=-1
         Threads, as far as memory allows. Results do not depend on it.
@@ -185,11 +185,9 @@ class MultiscaleClustering(ClusterMixin, BaseEstimator):
         return table, as_network(weights, n_threads)
 
     def _n_init(self, n_items: int) -> int:
-        if not isinstance(self.n_init, str):
-            return int(self.n_init)
-        if self.scale is None:
-            return min(max(50_000 // n_items**2, 1), 8)
-        return min(max(8_000_000 // n_items**2, 2), 64)
+        if isinstance(self.n_init, str):
+            return min(max(400_000 // n_items**2, 2), 16)
+        return int(self.n_init)
 
     def _search(self, solver: Solver) -> tuple[list[Plateau], tuple[float, float] | None]:
         """Return the plateaus, and the bounds if the search needed them."""

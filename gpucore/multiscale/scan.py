@@ -1,9 +1,10 @@
 """Find the scales at which the best partition changes.
 
-The scan solves where the best known partitions cross, starting from both and from singletons. A
+The scan solves where the best known partitions cross, starting from both and afresh. A
 better partition found there makes new crossings, and the scan ends when all have been tried. With
 an exact solver this gives RB's profile exactly, in about two solves a plateau. In AFG a partition
-can also give way inside its plateau and return, so the scan opens with solves across the range.
+can also give way inside its plateau and return, so the scan opens with solves across the range
+and closes with one in the middle of each plateau.
 """
 
 import bisect
@@ -18,6 +19,7 @@ from gpucore.multiscale.solver import Partition, Probe, Solver
 from gpucore.runtime.progress import progress
 
 _OPENING_STEPS = 32
+_NUDGE = 1e-5
 _ROUNDING = 1e-12
 
 
@@ -90,17 +92,18 @@ class _Scan:
             self._offer(partition)
         scales = [self._axis.scale(step / _OPENING_STEPS) for step in range(_OPENING_STEPS + 1)]
         if len(self._envelopes) > 1:
-            scales.insert(0, 0.0)
+            # Nodes without links tie everywhere at r = 0, so a solve there speaks for neither side.
+            scales = [0.0, self._axis.start * _NUDGE, self._axis.stop * _NUDGE, *scales]
         probes = [Probe(scale) for scale in scales if self._claim(scale)]
         # The number of solves is not known ahead; this is what point clouds usually need.
-        expected = len(probes) + min(0.6 / self._spacing, 3 * self._solver.network.n_nodes)
+        expected = len(probes) + min(0.6 / self._spacing, 4 * self._solver.network.n_nodes)
         with progress("Scanning scales", expected) as advance:
             while probes:
                 for partition in self._solver.solve_each(probes):
                     if partition is not None:
                         self._offer(partition)
                     advance(1)
-                probes = self._untried_crossings()
+                probes = self._untried_crossings() or self._untried_middles()
         return self._plateaus()
 
     def _offer(self, partition: Partition) -> None:
@@ -122,6 +125,15 @@ class _Scan:
             Probe(right.start, (left.partition.labels, right.partition.labels))
             for left, right in pairwise(self._plateaus())
             if self._claim(right.start)
+        ]
+
+    def _untried_middles(self) -> list[Probe]:
+        if self._solver.method == "rb":
+            return []
+        return [
+            Probe((start + stop) / 2, (partition.labels,))
+            for start, stop, partition in self._plateaus()
+            if self._claim((start + stop) / 2)
         ]
 
     def _plateaus(self) -> list[Plateau]:

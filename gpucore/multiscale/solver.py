@@ -17,6 +17,7 @@ from gpucore.types import Floats
 MATRICES_PER_THREAD = 3
 # Below this, threads spend longer waiting for the interpreter than they save.
 _MIN_THREADED_NODES = 200
+_MAX_RANDOM_CLUSTERS = 6
 
 
 class Partition(NamedTuple):
@@ -27,7 +28,7 @@ class Partition(NamedTuple):
 
 
 class Probe(NamedTuple):
-    """A scale to solve, and known partitions to start from besides singletons."""
+    """A scale to solve, and known partitions to start from besides the fresh starts."""
 
     scale: float
     starts: Sequence[Labels] = ()
@@ -72,7 +73,7 @@ class Solver:
         return partition.tally.modularity(self.network.loop_share(resistance), resolution)
 
     def solve(self, scale: float) -> Partition:
-        """Return the best of `n_init` searches from singletons, which share the threads."""
+        """Return the best of `n_init` fresh searches, which share the threads."""
         gains = self._gains(scale, self.n_threads)
         searches = self._searches(())
         results = []
@@ -96,8 +97,16 @@ class Solver:
         return None if is_known else self.partition(best)
 
     def _searches(self, starts: Sequence[Labels]) -> list[tuple[Labels, int]]:
-        """Pair each start, and `n_init` fresh ones, with a seed."""
-        starts = [*starts, *[np.arange(self.network.n_nodes)] * self._n_init]
+        """Pair each start, and `n_init` fresh ones, with a seed.
+
+        Half of the fresh starts are a few random clusters: greedy merging from singletons never
+        reaches some optima, however often it is tried.
+        """
+        n_nodes, n_random = self.network.n_nodes, self._n_init // 2
+        counts = self._rng.integers(2, _MAX_RANDOM_CLUSTERS + 1, (n_random, 1))
+        scattered = self._rng.random((n_random, n_nodes)) * np.minimum(counts, n_nodes)
+        singletons = [np.arange(n_nodes)] * (self._n_init - n_random)
+        starts = [*starts, *singletons, *scattered.astype(np.int64)]
         return list(zip(starts, self._rng.integers(1, MAX_SEED, len(starts)).tolist(), strict=True))
 
     def _search(self, gains: Floats, start: Labels, seed: int) -> tuple[float, Labels]:

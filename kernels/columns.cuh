@@ -54,16 +54,21 @@ struct SparseReader {
 template <int K, class Next>
 __device__ __forceinline__ void defined_sums(int count, double (&sums)[K], Next next) {
     double parts[K][8] = {};
-    for (int left = count; left > 0; left -= 8) {
+    auto add = [&](int lane) {
+        double terms[K];
+        next(terms);
 #pragma unroll
-        for (int lane = 0; lane < 8; ++lane) {
-            if (lane >= left) break;
-            double terms[K];
-            next(terms);
+        for (int k = 0; k < K; ++k) parts[k][lane] += terms[k];
+    };
+    // Whole rounds have no branch between their terms, so their loads can be in flight together.
+#pragma unroll 1
+    for (int round = 0; round < count / 8; ++round) {
 #pragma unroll
-            for (int k = 0; k < K; ++k) parts[k][lane] += terms[k];
-        }
+        for (int lane = 0; lane < 8; ++lane) add(lane);
     }
+#pragma unroll
+    for (int lane = 0; lane < 7; ++lane)
+        if (lane < count % 8) add(lane);
 #pragma unroll
     for (int k = 0; k < K; ++k) {
         const double* s = parts[k];

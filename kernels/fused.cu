@@ -2,6 +2,7 @@
 // in registers, so the matrix never reaches memory. docs/gpu.md derives the bound.
 #include "common.cuh"
 #include "columns.cuh"
+#include "units.cuh"
 #include "sweep.cuh"
 #include "mma.cuh"
 

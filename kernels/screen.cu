@@ -2,6 +2,7 @@
 // derives the bounds. Each kernel comes in float32 and float64, with arrays of that type.
 #include "common.cuh"
 #include "columns.cuh"
+#include "units.cuh"
 #include "sweep.cuh"
 
 // Where a packed column's parts are: planes of size x n values, then two numbers per column.

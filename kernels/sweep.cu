@@ -1,7 +1,6 @@
 // The steps of a sweep around its screen. Appending through an atomic counter leaves the order of
 // a list open, which no result depends on.
 #include "common.cuh"
-#include "columns.cuh"
 #include "sweep.cuh"
 
 // A thread per gap. It fills `count` rows of the table of maxima from the row `known`. Ranges

@@ -38,12 +38,12 @@ static ALWAYS_INLINE To same_bits(From value) {
 // One type for both arguments, so that a mixed call, which CUDA would convert, does not compile.
 template <class T>
 static ALWAYS_INLINE T min(T a, T b) {
-    return b < a || a != a ? b : a;
+    return (b < a) | (a != a) ? b : a;
 }
 
 template <class T>
 static ALWAYS_INLINE T max(T a, T b) {
-    return b > a || a != a ? b : a;
+    return (b > a) | (a != a) ? b : a;
 }
 
 // Other threads run before each atomic, so that what a thread read earlier can be out of date.

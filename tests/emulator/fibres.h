@@ -100,11 +100,11 @@ static __attribute__((noinline)) Fibre* new_fibre() {
     return fibre;
 }
 
-// Hands the CPU to a ready thread, or back to the host when there is none.
-static ALWAYS_INLINE void run_another() {
+// Hands the CPU to a random ready thread, or else the latest, or to the host when there is none.
+static ALWAYS_INLINE void run_another(bool at_random = true) {
     Fibre* next = &host;
     if (n_ready && !fault) {
-        int place = random_below(n_ready), thread = ready[place];
+        int place = at_random ? random_below(n_ready) : n_ready - 1, thread = ready[place];
         ready[place] = ready[--n_ready];
         threadIdx.x = thread;
         if (!fibre_of[thread]) fibre_of[thread] = n_idle ? idle[--n_idle] : new_fibre();
@@ -145,7 +145,7 @@ static ALWAYS_INLINE void meet(Meeting& meeting, int size, int line, Action toge
         for (int i = 0; i < size; ++i) ready[n_ready + i] = meeting.waiting[i];
         n_ready += size, meeting.count = 0;
     }
-    run_another();
+    run_another(&meeting == &block_meeting);  // staying within a warp keeps its stacks in the cache
 }
 
 static void run_block() {

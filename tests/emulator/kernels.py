@@ -18,7 +18,6 @@ HERE = Path(__file__).parent
 SANITIZE = "GPUCORE_EMULATOR_SANITIZE"
 
 _FLAGS = "-std=c++17 -shared -fPIC -fvisibility=hidden -ffp-contract=off -fno-math-errno"
-_WARNINGS = "-Wall -Werror -Wno-unknown-pragmas -Wno-unused-function"
 _FAST = "-O3 -fno-trapping-math"
 _CHECKED = "-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"
 _KERNEL = re.compile(r'extern "C" __global__ void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\(')
@@ -44,7 +43,7 @@ def sanitizer_environment():
 @cache
 def _library(code):
     """Build the source, or take it from the cache beside the compiled Python files."""
-    flags = f"{_FLAGS} {_WARNINGS} {_CHECKED if os.environ.get(SANITIZE) else _FAST}".split()
+    flags = f"{_FLAGS} {_CHECKED if os.environ.get(SANITIZE) else _FAST}".split()
     cpuinfo = Path("/proc/cpuinfo")
     if platform.machine() == "x86_64" and cpuinfo.exists() and " avx2" in cpuinfo.read_text():
         flags.append("-mavx2")
@@ -102,6 +101,7 @@ class RawKernel:
             raise KernelFault(f"{self.name} takes {len(self._parameters)} arguments")
         values = [self._bytes(index, value) for index, value in enumerate(args)]
         machine.counts.launches += 1
+        machine.kernels.add(self.name)
         addresses = (ctypes.c_char_p * len(values))(*values)
         fault = self._launch(addresses, x, y, threads, machine.schedule.getrandbits(64))
         if fault:

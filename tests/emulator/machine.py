@@ -36,11 +36,13 @@ class Machine:
     used: int = 0
     peak: int = 0
     counts: Counts = field(default_factory=Counts)
+    kernels: set[str] = field(default_factory=set)  # that have been launched
     schedule: random.Random = field(default_factory=random.Random)
 
     def reset(self, memory=4 << 30, seed=0):
         """Start counting afresh, with `memory` bytes free beside the arrays that still live."""
         self.memory, self.peak, self.counts = self.used + memory, self.used, Counts()
+        self.kernels.clear()
         self.schedule.seed(seed)
 
     @property

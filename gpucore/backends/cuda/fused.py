@@ -107,8 +107,8 @@ def _passes_probe(device: Device) -> bool:
             key for pairs in batches for key in (pairs.u.get() * p + pairs.v.get()).tolist()
         )
 
-    return all(
-        listed(sweep, FusedScreen(device, columns, signed))
-        == listed(sweep, PlainTwin(device, columns, signed))
-        for sweep, signed in ((triangle, False), (strips, True))
-    )
+    def agree(sweep: Sweep, signed: bool) -> bool:
+        expected = listed(sweep, PlainTwin(device, columns, signed))
+        return bool(expected) and listed(sweep, FusedScreen(device, columns, signed)) == expected
+
+    return agree(triangle, signed=False) and agree(strips, signed=True)

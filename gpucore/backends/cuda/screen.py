@@ -9,7 +9,7 @@ from gpucore.backends.cuda.device import Device, Matrix
 from gpucore.backends.cuda.sweep import Region, ResidentSweep, Screen, Survivors
 from gpucore.backends.interface import Columns
 
-STEP = 16  # as in sweep.cuh
+STEP = 16  # as in units.cuh
 # Beyond this, the error of float32 sums nears the spread of null correlations.
 FLOAT32_SAMPLES = 1 << 13
 

@@ -1,0 +1,102 @@
+"""Start-up errors, memory limits, and the checks on every launch."""
+
+import sys
+
+import numpy as np
+import pytest
+
+from gpucore import CoreClustering
+from gpucore.backends import BackendUnavailableError, choose_backend, get_backend
+from gpucore.backends.cuda.forest import new_edges
+from tests import samples
+
+
+def failing(error):
+    def call(*args):
+        raise error
+
+    return call
+
+
+def test_no_cupy(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    with pytest.raises(BackendUnavailableError, match=r'need CuPy.*pip install "\.\[cuda13\]"'):
+        get_backend("cuda")
+
+
+@pytest.mark.parametrize(
+    ("status", "driver", "message"),
+    [
+        (35, 0, "No NVIDIA driver"),
+        (35, 12040, "supports CUDA 12.4, which is too old"),
+        (100, 13000, "finds no GPU.*CUDA_VISIBLE_DEVICES"),
+        (803, 13000, "could not start.*803"),
+    ],
+)
+def test_no_working_device(emulator, monkeypatch, status, driver, message):
+    runtime = emulator.cuda.runtime
+    monkeypatch.setattr(runtime, "getDeviceCount", failing(runtime.CUDARuntimeError(status)))
+    monkeypatch.setattr(runtime, "driverGetVersion", lambda: driver)
+    with pytest.raises(BackendUnavailableError, match=f'{message}.*backend="cpu"'):
+        get_backend("cuda")
+    assert choose_backend("auto", None, 1e20, 1).name == "cpu"
+
+
+def test_no_compiler(emulator, monkeypatch):
+    monkeypatch.setattr("gpucore.backends.cuda.device._function", failing(OSError("libnvrtc.so")))
+    with pytest.raises(BackendUnavailableError, match=r"cannot load a kernel.*libnvrtc"):
+        get_backend("cuda")
+
+
+def test_the_real_cupy_starts_or_says_what_to_do():
+    import cupy
+
+    if cupy.is_available():
+        assert get_backend("cuda").xp is cupy
+    else:
+        with pytest.raises(BackendUnavailableError, match="NVIDIA driver"):
+            get_backend("cuda")
+
+
+@pytest.mark.parametrize("kind", ["modules", "gaps"])
+def test_a_fit_adapts_to_free_memory_or_says_what_to_do(emulator, kind):
+    X = samples.data(kind, 0, 30, 900)
+    options = {"min_cluster_size": 10, "min_coherence": 0.8}
+    expected = CoreClustering(backend="cpu", **options).fit(X).labels_
+    for memory in (100, X.nbytes, X.nbytes + 70_000):
+        emulator.machine.reset(memory)
+        with pytest.raises(MemoryError, match=r'too little free memory.*backend="cpu"'):
+            CoreClustering(backend="cuda", **options).fit(X)
+    emulator.machine.reset(2 << 20)  # the float32 matrix of all pairs would not fit
+    assert np.array_equal(CoreClustering(backend="cuda", **options).fit(X).labels_, expected)
+
+
+def test_only_device_memory_is_explained(cuda):
+    with pytest.raises(MemoryError, match="too little free"), cuda.running():
+        raise RuntimeError("CUBLAS_STATUS_ALLOC_FAILED")
+    with pytest.raises(MemoryError, match="on the host"), cuda.running():
+        raise MemoryError("on the host")
+
+
+def test_device_input_stays_there(emulator):
+    X = emulator.asarray(samples.data("modules", 0, 3000, 60), np.float32).T.copy().T
+    emulator.machine.reset()
+    assert CoreClustering(min_coherence=0.3).fit(X).backend_ == "cuda"
+    counts = emulator.machine.counts
+    assert counts.bytes_up + counts.bytes_down < X.nbytes / 3
+
+
+def test_large_uploads_skip_the_staging_buffer(cuda):
+    values = np.arange(3_000_000).reshape(3, -1)[:, ::2]
+    assert np.array_equal(cuda.device.resident(values).get(), values)
+
+
+def test_launches_refuse_arguments_that_a_kernel_would_misread(cuda, cupy):
+    edges, keys = new_edges(cuda.device, 4), cupy.zeros(8, np.int64)
+    for wrong in (keys[::2], keys.astype(np.int32), keys.get()):
+        with pytest.raises(TypeError, match="keys must be a contiguous int64"):
+            cuda.device.launch("forest.key_by_ends", 4, edges, wrong)
+    with pytest.raises(TypeError, match="v must be a contiguous int32"):
+        cuda.device.launch("forest.key_by_ends", 4, edges._replace(v=keys), keys)
+    with pytest.raises(OverflowError):
+        cuda.device.launch("labels.number_nodes", 1, keys, np.int64(2**31), edges.u)

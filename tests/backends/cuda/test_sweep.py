@@ -1,0 +1,169 @@
+"""No screen loses a pair, and every screen rules most pairs out."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from gpucore.backends.cuda.forest import download
+from gpucore.backends.cuda.fused import FusedScreen, PlainTwin
+from gpucore.backends.cuda.sweep import Sweeper
+from gpucore.backends.interface import NO_NODE, Sweep
+from gpucore.runtime.progress import ignore
+from gpucore.types import Edges
+from tests import samples
+
+
+@pytest.fixture(params=["fused", "twin", "products", "tf32"])
+def route(request, monkeypatch):
+    """Each screen of complete data."""
+    if request.param == "twin":
+        monkeypatch.setattr("gpucore.backends.cuda.similarity.FusedScreen", PlainTwin)
+    elif request.param != "fused":
+        monkeypatch.setattr("gpucore.backends.cuda.similarity.can_fuse", lambda device: False)
+    monkeypatch.setenv("CUPY_TF32", str(int(request.param == "tf32")))
+
+
+def sweeps(weights, nodes, seed):
+    """Yield sweeps whose bars are real pairs' weights, so that many decisions are close or tied."""
+    rng, size = np.random.default_rng(seed), len(nodes)
+    u, v = np.nonzero(np.triu(weights > 0, 1))
+    picked = rng.integers(len(u), size=40)
+    u, v = u[picked].astype(np.int32), v[picked].astype(np.int32)
+    bars = Edges(u, v, weights[u, v])
+    bars = bars.take(np.lexsort((v, u, -bars.weight)))
+    bars.u[-1] = bars.v[-1] = NO_NODE
+    gaps = (40 * rng.random(size - 1) ** 30).astype(np.int32)
+    whole = Sweep(rng.permutation(nodes), gaps, bars, None, 0, size)
+    rows = np.flatnonzero(rng.random(size) < 0.6).astype(np.int32)
+    yield whole
+    yield whole._replace(rows=rows)
+    yield whole._replace(start=size // 3, stop=size - 5)
+    yield whole._replace(rows=rows[::20].copy(), start=size // 2, stop=size // 2 + 5)
+
+
+def winners(weights, sweep):
+    """List the edges that a sweep keeps, straight from its definition."""
+    nodes, gaps, bars, rows, start, stop = sweep
+    found = set()
+    for i in range(len(nodes)) if rows is None else rows:
+        bar = np.concatenate(
+            [np.maximum.accumulate(gaps[:i][::-1])[::-1], [0], np.maximum.accumulate(gaps[i:])]
+        )
+        u, v = np.minimum(nodes[i], nodes), np.maximum(nodes[i], nodes)
+        w, j = weights[u, v], np.arange(len(nodes))
+        wins_tie = (u < bars.u[bar]) | ((u == bars.u[bar]) & (v < bars.v[bar]))
+        wins = (w > bars.weight[bar]) | ((w == bars.weight[bar]) & wins_tie)
+        wins &= (start <= j) & (j < stop) & (j > i if rows is None else j != i)
+        found |= set(zip(u[wins], v[wins], w[wins], strict=True))
+    return found
+
+
+def check(found, reference, nodes, seed=0):
+    everything = np.arange(reference.n_nodes, dtype=np.int32)
+    weights = reference.block(everything, everything)
+    for sweep in sweeps(weights, nodes, seed):
+        visited = []
+        batches = map(download, found.candidates(sweep, visited.append))
+        edges = [edge for batch in batches for edge in zip(*batch, strict=True)]
+        assert set(edges) == winners(weights, sweep)
+        if sweep.rows is None:
+            assert len(edges) == len(set(edges))
+            assert sum(visited) == sum(range(sweep.start, sweep.stop))
+
+
+def check_data(cuda, cpu, X, similarity="pearson", signed=False, min_overlap=3):
+    found, reference = (
+        each.correlation(each.columns(X, similarity), signed, min_overlap) for each in (cuda, cpu)
+    )
+    usable = (reference.columns.squares > 0) & (reference.columns.count >= min_overlap)
+    check(found, reference, np.flatnonzero(usable).astype(np.int32))
+
+
+@pytest.mark.usefixtures("route", "scratch")
+@pytest.mark.parametrize("kind", ["modules", "ties", "copies"])
+def test_complete_data(cuda, cpu, kind):
+    check_data(cuda, cpu, samples.data(kind, 0, 35, 270), signed=kind == "ties")
+
+
+@pytest.mark.usefixtures("route")
+def test_columns_whose_rounding_errors_all_point_one_way(cuda, cpu):
+    """Two-valued columns round alike in every sample, which is the worst case of the bound."""
+    rng = np.random.default_rng(0)
+    for n in (6, 14, 58, 250):
+        half = np.where(rng.random((n // 2, 60)) < rng.uniform(0, 0.2, 60), 0, 1.0)
+        check_data(cuda, cpu, np.vstack([half, -half]))
+
+
+@pytest.mark.usefixtures("scratch")
+@pytest.mark.parametrize("tf32", ["0", "1"])
+@pytest.mark.parametrize(
+    ("kind", "similarity", "signed"),
+    [("gaps", "spearman", True), ("outliers", "pearson", False), ("outliers", "bicor", False)],
+)
+def test_gaps(cuda, cpu, monkeypatch, tf32, kind, similarity, signed):
+    monkeypatch.setenv("CUPY_TF32", tf32)
+    X = samples.data(kind, 0, 19, 150)
+    X[:12, 1::9] = 0  # bicor leaves these to be centred, unlike the others
+    check_data(cuda, cpu, X, similarity, signed)
+
+
+@pytest.mark.parametrize("kind", ["modules", "gaps"])
+def test_sparse_columns(cuda, cpu, kind):
+    X = samples.data(kind, 0, 53, 140)
+    check_data(cuda, cpu, sparse.csc_array(np.where(np.abs(X) < 1, 0, X)), "spearman")
+
+
+@pytest.mark.parametrize("kind", ["copies", "outliers"])
+@pytest.mark.parametrize("n", [8192, 100_003])
+def test_tall_data(cuda, cpu, kind, n):
+    check_data(cuda, cpu, samples.data(kind, 0, n, 16))
+
+
+@pytest.mark.usefixtures("scratch")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_given_matrix(cuda, cpu, cupy, dtype):
+    rng = np.random.default_rng(0)
+    W = rng.integers(9, size=(150, 150))
+    W = ((W + W.T) * (1 + 1e-7 * rng.integers(3, size=W.shape))).astype(dtype)
+    for matrix in (W, cupy.asarray(W).T):
+        check(cuda.given(matrix), cpu.given(W), np.arange(150, dtype=np.int32))
+
+
+def level_sweep(size, level):
+    bar = Edges(np.int32([NO_NODE]), np.int32([NO_NODE]), np.array([level]))
+    return Sweep(np.arange(size, dtype=np.int32), np.zeros(size - 1, np.int32), bar, None, 0, size)
+
+
+@pytest.mark.usefixtures("route")
+@pytest.mark.parametrize("gaps", [0, 0.05])
+def test_few_pairs_are_rescored_in_vain(cuda, gaps):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((100, 300)) < gaps, np.nan, rng.normal(size=(100, 300)))
+    similarity, sweep = (
+        cuda.correlation(cuda.columns(X, "pearson"), False, 4),
+        level_sweep(300, 0.25),
+    )
+    kept = sum(batch.size for batch in similarity.candidates(sweep, ignore))
+    survivors = Sweeper(cuda.device, sweep, similarity._screen()).survivors(ignore)
+    assert 0 < kept <= sum(each.pairs.size for each in survivors) < 1.5 * kept
+
+
+def test_batches_stay_bounded_when_every_pair_ties(cuda, monkeypatch):
+    monkeypatch.setattr("gpucore.backends.cuda.sweep._MOST_PAIRS", 5000)
+    X = np.repeat(np.arange(9.0)[:, None], 600, axis=1)
+    similarity = cuda.correlation(cuda.columns(X, "pearson"), False, 4)
+    sizes = [batch.size for batch in similarity.candidates(level_sweep(600, 1.0), ignore)]
+    assert sum(sizes) == 600 * 599 // 2
+    assert max(sizes) <= 5000
+
+
+def test_the_far_corner_of_a_million_columns(cuda):
+    p = 1_000_000
+    X = np.random.default_rng(0).standard_normal((12, p), np.float32)
+    X[:, p - 1] = X[:, p - 2] = X[:, 7]
+    similarity = cuda.correlation(cuda.columns(X, "pearson"), False, 4)
+    assert isinstance(similarity._screen(), FusedScreen)
+    sweep = level_sweep(p, 1.0)._replace(start=p - 2)
+    batches = map(download, similarity.candidates(sweep, ignore))
+    found = sorted(edge for batch in batches for edge in zip(*batch, strict=True))
+    assert found == [(7, p - 2, 1), (7, p - 1, 1), (p - 2, p - 1, 1)]

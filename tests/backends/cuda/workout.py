@@ -1,0 +1,36 @@
+"""Small fits that reach every kernel, with ragged sizes; it prints the kernels that ran."""
+
+import warnings
+
+import numpy as np
+from scipy import sparse
+
+from gpucore import CoreClustering, Graph, similarity_matrix
+from gpucore.backends.cuda import device, labels, search
+from tests import samples
+from tests.emulator import emulated_cupy
+
+
+def work():
+    def fit(X, **options):
+        options = {"min_cluster_size": 4, "min_coherence": 0.5, "n_jobs": 2, **options}
+        assert CoreClustering(backend="cuda", **options).fit(X).n_clusters_
+
+    fit(samples.data("copies", 0, 19, 301).astype(np.float32), method="standard")
+    fit(samples.data("modules", 0, 30, 21), similarity="bicor", min_coherence="auto")
+    fit(samples.data("gaps", 0, 9001, 9), similarity="spearman", min_cluster_size=2)
+    for kind in ("modules", "outliers"):
+        X = samples.data(kind, 0, 37, 131)
+        fit(X, method="greedy")
+        fit(sparse.csc_array(np.where(np.abs(X) < 1, 0, X)), signed=True)
+    fit(similarity_matrix(samples.data("modules", 0), backend="cuda"), similarity="precomputed")
+    for method in ("hybrid", "greedy"):
+        fit(Graph.from_edges(*samples.grid(23, [0.2, 0.6, 1])), method=method, min_cluster_size=20)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)
+    device._MOST_SCRATCH, labels._GRAIN, search.STEPS_PER_LAUNCH = 300_000, 50, 5
+    with emulated_cupy() as cupy:
+        work()
+        print(*cupy.machine.kernels)

@@ -174,5 +174,5 @@ def _draw_wide_scan(model: MultiscaleClustering) -> Figure:
         ax.axhline(extreme, color="grey", linestyle="--")
     ax.set(title="RB reaches neither 1 nor 150 clusters", ylim=(0.8, 200))
     ax.collections[0].remove()  # the chosen plateau means nothing on so wide a range
-    ax.get_legend().remove()
+    ax.legend(handles=[]).remove()
     return figure

@@ -41,8 +41,8 @@ def _blob_weights(n_points: int) -> Floats:
 def _single_scales(quick: bool) -> Iterator[dict[str, Any]]:
     n_points, trials = (200, 1) if quick else (2000, 5)
     W = _blob_weights(n_points)
-    for method, r, gamma, best_known in CASES:
-        r = r * n_points / 2000
+    for method, full_r, gamma, best_known in CASES:
+        r = full_r * n_points / 2000
         scale = r if method == "afg" else gamma
         model = MultiscaleClustering(method=method, scale=scale, similarity="precomputed")
         positive, negative = np.maximum(W, 0) + r * np.eye(n_points), np.maximum(-W, 0)
@@ -75,7 +75,7 @@ def _igraph(positive: Floats, negative: Floats, gamma: float) -> Run:
         sign * (part - gamma * np.outer(part.sum(1), part.sum(0)) / part.sum())
         for sign, part in ((1, positive), (-1, negative))
     )
-    graph, weights = igraph.Graph.Full(len(B)), squareform(B, checks=False).tolist()
+    graph, weights = igraph.Graph.Full(len(positive)), squareform(B, checks=False).tolist()
 
     def optimise() -> list[int]:
         random.seed(0)
@@ -122,9 +122,9 @@ def _iris_profile(quick: bool) -> dict[str, Any]:
         scan = partial(optimiser.resolution_profile, graph, kind, (0, 5), weights="weight")
         peer = measure(scan, 1, warm=False)
 
-    counts = model.profile_["n_clusters"]
+    counts, starts = model.profile_["n_clusters"], model.profile_["start"]
     verify((counts.iloc[0], counts.iloc[-1]) == (1, len(W)), "the profile spans 1 to N clusters")
-    for r in np.linspace(*model.bounds_, 20):
+    for r in np.linspace(starts.iloc[1], starts.iloc[-1], 20):
         alone = MultiscaleClustering(scale=r, similarity="precomputed").fit(W).modularity_
         scanned = modularity(W, model.labels_at(r), r)
         verify(scanned >= alone - TOLERANCE, f"the profile matches a fit at r = {r}")

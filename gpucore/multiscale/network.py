@@ -1,5 +1,6 @@
 """A signed, directed network, reduced to what its modularity depends on."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,10 @@ class Network(NamedTuple):
 
     def loop_share(self, resistance: float) -> float:
         """Return N r / Σ|W|, the signed weight of all added self loops as a share of `total`."""
-        return self.n_nodes * (resistance / self.total)
+        share = self.n_nodes * (float(resistance) / self.total)
+        if math.isinf(share):
+            raise ValueError(f"The resistance {resistance:g} is too large for these weights.")
+        return share
 
 
 class Tally(NamedTuple):

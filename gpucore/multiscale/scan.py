@@ -88,15 +88,15 @@ class _Scan:
         self._envelopes = [Envelope(solver.network, solver.method, *ends) for ends in ranges]
 
     def run(self) -> list[Plateau]:
-        for partition in _extremes(self._solver):
-            self._offer(partition)
+        for extreme in _extremes(self._solver):
+            self._offer(extreme)
         scales = [self._axis.scale(step / _OPENING_STEPS) for step in range(_OPENING_STEPS + 1)]
         if len(self._envelopes) > 1:
             # Nodes without links tie everywhere at r = 0, so a solve there speaks for neither side.
             scales = [0.0, self._axis.start * _NUDGE, self._axis.stop * _NUDGE, *scales]
         probes = [Probe(scale) for scale in scales if self._claim(scale)]
         # The number of solves is not known ahead; this is what point clouds usually need.
-        expected = len(probes) + min(0.6 / self._spacing, 4 * self._solver.network.n_nodes)
+        expected = len(probes) + min(0.5 / self._spacing, 4 * self._solver.network.n_nodes)
         with progress("Scanning scales", expected) as advance:
             while probes:
                 for partition in self._solver.solve_each(probes):

@@ -113,6 +113,7 @@ def test_every_form_of_matrix_and_labels_agrees():
         ((DIRECTED, [0, 1]), "each of 4 nodes"),
         ((DIRECTED, [0, 0, None, 1]), "node 2 is missing"),
         ((DIRECTED, HALVES, np.inf), "resistance must be a finite number"),
+        ((np.eye(4) / 1e20, HALVES, 1e300), "too large for these weights"),
         ((DIRECTED, HALVES, 0, "high"), "resolution must be a finite number"),
     ],
 )

@@ -39,7 +39,7 @@ def published_points() -> Floats:
 
 
 def run(out: Path, quick: bool) -> None:
-    """Check the published figures and draw them. `quick` only coarsens the wide scan of γ."""
+    """Check the published figures and draw them. Iris is small, so `quick` changes nothing."""
     points = {INFERRED: published_points(), ORDINARY: PCA(2).fit_transform(IRIS.data)}
     models = {
         INFERRED: _fit(points[INFERRED], "keep"),
@@ -54,9 +54,8 @@ def run(out: Path, quick: bool) -> None:
             holds = row["success"] == success and jaccard in (None, row["jaccard"])
             verify(holds, f"{row['method']} gives the published scores")
 
-    wide = MultiscaleClustering(
-        method="rb", scale_range=WIDE_RB_RANGE, diagonal="keep", precision=1e-3 if quick else 0
-    ).fit(points[INFERRED])
+    wide = MultiscaleClustering(method="rb", scale_range=WIDE_RB_RANGE, diagonal="keep")
+    wide.fit(points[INFERRED])
     scans = [(name, models[name]["RB"]) for name in models] + [(INFERRED, wide)]
     narrow, _, widest = spans = [_span(name, model) for name, model in scans]
     report("iris_rb", spans, out)

@@ -21,6 +21,7 @@ from gpucore.core.thresholds import resolve_size
 from gpucore.exceptions import ExcludedVariablesWarning, NoClusterWarning
 from gpucore.inputs.arrays import as_cupy, is_on_device, library, to_host
 from gpucore.inputs.parameters import check_choice, check_integer, check_number
+from gpucore.inputs.rapids import is_rapids, returned_table
 from gpucore.runtime.progress import ignore, progress
 from gpucore.types import Edges, Graph, Ids
 
@@ -91,6 +92,7 @@ class CoreSelector(SelectorMixin, BaseEstimator):
         source = self._open(X)
         weights, p, level = source.weights, source.n_nodes, float(self.threshold)
         assert isinstance(weights, Similarity)
+        validate_data(self, _header(X, p), skip_check_array=True)
         size = resolve_size(self.min_cluster_size, p)
         with source.backend.running():
             groups, forest = find_clusters(source, self.method, size, level)
@@ -109,11 +111,10 @@ class CoreSelector(SelectorMixin, BaseEstimator):
             if len(dropped):
                 correlation[dropped] = weights.pairs(dropped, stand_in[dropped])
 
-        validate_data(self, _header(X, p), skip_check_array=True)
         self.support_, self.stand_in_ = support, stand_in
         self.labels_, self.representatives_ = groups.labels, centres
         self.backend_ = source.backend.name
-        self._correlation = correlation
+        self._correlation, self._as_cudf = correlation, is_rapids(X)
         self._names = pd.RangeIndex(p) if source.names is None else source.names
         if not support.any():
             warnings.warn(
@@ -132,11 +133,13 @@ class CoreSelector(SelectorMixin, BaseEstimator):
         if library(X) not in ("cudf", "cupyx"):
             X = as_cupy(X)
         if X.ndim != 2:
-            raise ValueError(f"Expected a 2-D matrix, got shape {X.shape}.")
-        validate_data(self, _header(X, X.shape[1]), skip_check_array=True, reset=False)
+            raise ValueError(f"Expected a 2-D matrix, got {X.ndim} dimension(s).")
+        is_frame = library(X) == "cudf"
+        width = len(X.columns) if is_frame else X.shape[1]
+        validate_data(self, _header(X, width), skip_check_array=True, reset=False)
         kept = self.get_support(indices=True)
-        if library(X) == "cudf":
-            return X.iloc[:, kept]
+        if is_frame:
+            return X[X.columns[kept].tolist()]
         return (X.tocsr() if library(X) == "cupyx" else X)[:, kept]
 
     def summary(self) -> pd.DataFrame:
@@ -151,7 +154,7 @@ class CoreSelector(SelectorMixin, BaseEstimator):
             "stand_in": np.where(is_replaced, names[self.stand_in_], np.array(None)),
             "correlation": self._correlation,
         }
-        return pd.DataFrame(columns)
+        return returned_table(pd.DataFrame(columns), self._as_cudf)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -172,7 +175,7 @@ class CoreSelector(SelectorMixin, BaseEstimator):
         check_integer("min_cluster_size", self.min_cluster_size, 2, ("auto", "paper"))
         check_choice("method", self.method, METHODS)
         check_choice("similarity", self.similarity, SIMILARITIES)
-        if isinstance(X, Graph):
+        if isinstance(X, Graph) or library(X) == "cugraph":
             raise TypeError("CoreSelector takes samples by variables, not a Graph.")
         options = ("similarity", "signed", "min_overlap", "backend", "n_jobs")
         with warnings.catch_warnings():

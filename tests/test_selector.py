@@ -62,6 +62,16 @@ def test_device_input_stays_on_the_device(cupy):
         selector.transform(cupy.asarray(X[:, 1:]))
 
 
+def test_cudf_in_and_out(rapids):
+    import cudf
+
+    X, selector = planted(gaps=0.05), CoreSelector()
+    found = selector.fit_transform(cudf.from_pandas(X)).to_pandas()
+    pd.testing.assert_frame_equal(found, X.loc[:, CoreSelector().fit(X).support_])
+    assert selector.get_feature_names_out().tolist() == found.columns.tolist()
+    assert selector.summary().to_pandas()["kept"].sum() == found.shape[1]
+
+
 def test_a_chain_keeps_a_stand_in_for_every_link():
     angles = np.radians(10 * np.arange(10))
     X = np.array([np.cos(angles), np.sin(angles), -np.cos(angles), -np.sin(angles)])

@@ -70,7 +70,7 @@ def bootstrap_support(
         "retained": retained / n_resamples,
         "representative_support": again / n_resamples if has_representatives else np.nan,
     }
-    return pd.DataFrame(columns, cluster_index(model))
+    return data.returned(pd.DataFrame(columns, cluster_index(model)))
 
 
 def _best_jaccard(labels: Ids, sizes: Any, drawn: Ids) -> Floats:

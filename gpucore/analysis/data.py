@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from gpucore.estimator import CoreClustering
 from gpucore.inputs.arrays import to_host
 from gpucore.inputs.matrices import canonical_csc
+from gpucore.inputs.rapids import is_rapids, returned_table
 from gpucore.inputs.tables import as_table, describe
 
 
@@ -20,6 +21,11 @@ class Data(NamedTuple):
     variables: pd.Index
     samples: pd.Index | None
     observed: Any  # the rows that are not wholly missing
+    is_cudf: bool
+
+    def returned(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Hand a result back as cuDF if the data came that way."""
+        return returned_table(table, self.is_cudf)
 
 
 def model_data(model: CoreClustering, X: Any) -> Data:
@@ -56,7 +62,8 @@ def model_data(model: CoreClustering, X: Any) -> Data:
     observed = np.flatnonzero(n_gaps < p)
     if len(observed) < 2:
         raise ValueError(f"This needs at least 2 samples, and X has {len(observed)}.")
-    return Data(values, pd.RangeIndex(p) if names is None else names, table.samples, observed)
+    variables = pd.RangeIndex(p) if names is None else names
+    return Data(values, variables, table.samples, observed, is_rapids(X))
 
 
 def cluster_index(model: CoreClustering) -> pd.Index:

@@ -34,7 +34,8 @@ def module_membership(model: CoreClustering, X: Any) -> pd.DataFrame:
     table = np.empty((p, count))
     for part, r, _ in _memberships(model, data):
         table[part] = r
-    return pd.DataFrame(table, _variable_index(data), cluster_index(model), copy=False)
+    frame = pd.DataFrame(table, _variable_index(data), cluster_index(model), copy=False)
+    return data.returned(frame)
 
 
 def extend_clusters(
@@ -78,7 +79,7 @@ def extend_clusters(
         labels[part] = chosen = np.where(is_core[part], labels[part], best)
         membership[part] = np.where(chosen >= 0, r[np.arange(len(r)), chosen], np.nan)
     columns = {"cluster": labels, "is_core": is_core, "membership": membership}
-    return pd.DataFrame(columns, _variable_index(data))
+    return data.returned(pd.DataFrame(columns, _variable_index(data)))
 
 
 def _memberships(model: CoreClustering, data: Data) -> Iterator[tuple[slice, Floats, Any]]:

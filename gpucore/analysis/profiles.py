@@ -36,7 +36,8 @@ def eigengenes(model: CoreClustering, X: Any) -> pd.DataFrame:
         Named columns may come in any order. One cluster at a time is made dense, on the host.
     """
     data = model_data(model, X)
-    return pd.DataFrame(cluster_profiles(model, data), data.samples, cluster_index(model))
+    profiles = cluster_profiles(model, data)
+    return data.returned(pd.DataFrame(profiles, data.samples, cluster_index(model)))
 
 
 def cluster_profiles(model: CoreClustering, data: Data) -> Floats:

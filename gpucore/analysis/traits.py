@@ -67,16 +67,15 @@ def trait_associations(
             pair = standardise(profiles[rows], kind), standardise(values[rows, None], kind)
             r[:, k : k + 1], count[:, k : k + 1] = correlate(*pair, _LEAST_SAMPLES)
     p_values = special.betainc(count / 2 - 1, 0.5, (1 - r) * (1 + r)).ravel()
-    return pd.DataFrame(
-        {
-            "cluster": np.repeat(np.arange(len(r)), len(encoded)),
-            "trait": [name for name, _ in encoded] * len(r),
-            "correlation": r.ravel(),
-            "n_samples": count.ravel(),
-            "p_value": p_values,
-            "p_adjusted": _adjusted(p_values, adjust),
-        }
-    )
+    columns = {
+        "cluster": np.repeat(np.arange(len(r)), len(encoded)),
+        "trait": [name for name, _ in encoded] * len(r),
+        "correlation": r.ravel(),
+        "n_samples": count.ravel(),
+        "p_value": p_values,
+        "p_adjusted": _adjusted(p_values, adjust),
+    }
+    return data.returned(pd.DataFrame(columns))
 
 
 def _adjusted(p_values: Floats, adjust: str) -> Floats:
@@ -92,7 +91,8 @@ def _matched(traits: Any, data: Data) -> pd.DataFrame:
     traits = to_host(traits)
     frame = pd.DataFrame(traits)
     samples, n = data.samples, data.values.shape[0]
-    if samples is None or not isinstance(traits, pd.DataFrame | pd.Series):
+    parts = traits.values() if isinstance(traits, dict) else [traits]
+    if samples is None or not any(isinstance(part, pd.DataFrame | pd.Series) for part in parts):
         if len(frame) != n:
             raise ValueError(f"traits has {len(frame):,} rows, but X has {n:,} samples.")
         return frame

@@ -104,6 +104,15 @@ def test_device_input(analyse, cupy):
 
 
 @every_analysis
+def test_cudf_in_and_out(analyse, rapids):
+    import cudf
+
+    X = planted(gaps=0.05)
+    found = analyse(fit(cudf.from_pandas(X)), cudf.from_pandas(X.iloc[:, ::-1]))
+    pd.testing.assert_frame_equal(found.to_pandas(), analyse(fit(X), X), check_dtype=False)
+
+
+@every_analysis
 def test_no_cluster_gives_an_empty_result(analyse):
     X = planted()
     found = analyse(fit(X, min_coherence=1), X)

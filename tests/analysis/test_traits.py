@@ -55,6 +55,7 @@ def test_samples_are_matched_by_name(model, traits):
     numbered = X.set_axis([str(i) for i in range(40)])
     for data, table in [
         (X, pd.concat([others, traits[::-1]])),
+        (X, dict(traits[::-1].items())),
         (X.to_numpy(), traits),
         (numbered, traits.reset_index(drop=True)[::-1]),
         (X.set_axis(["twin"] * 40), traits.set_axis(["twin"] * 40)),

@@ -59,7 +59,7 @@ def as_items(loaded: Loaded, items: str, similarity: str | None, needs_diagonal:
     if similarity == "distances":
         if is_network and np.count_nonzero(data) < data.size - len(data):
             raise ValueError("--similarity distances needs a distance between every two nodes.")
-        data = -data
+        data, notes = -data, [*notes, "Its values are distances."]
     elif is_network and needs_diagonal and not np.diagonal(data).any():
         values = data.to_numpy(copy=True)
         np.fill_diagonal(values, largest := values.max())

@@ -56,7 +56,7 @@ def core_pictures(model: "CoreClustering", X: Any, forest: SpanningForest) -> It
         "Member profiles",
         f"The members of {which} over the samples. The representative is black.",
         _png(
-            1.5 + 1.7 * np.ceil(n_panels / 3),
+            1.7 + 1.7 * np.ceil(n_panels / 3),
             lambda figure: members.profiles(model, X, figure=figure),
         ),
     )

@@ -19,7 +19,7 @@ from gpucore.export.report import write_report
 from gpucore.export.tables import write_gmt, write_table
 from gpucore.functions import maximum_spanning_forest
 from gpucore.io.files import PathLike
-from gpucore.types import SpanningForest
+from gpucore.types import Graph, SpanningForest
 
 _METHODS = {"CoreClustering": "CORE-clustering", "MultiscaleClustering": "Multiscale modularity"}
 _FOREST_PARAMETERS = ("similarity", "signed", "min_overlap", "backend", "n_jobs", "client")
@@ -91,11 +91,11 @@ def headline(model: Any) -> str:
     found = f"{count:,} cluster{'s' * (count != 1)}"
     if isinstance(model, CoreClustering):
         return (
-            f"{found} with {(labels >= 0).sum():,} of {len(labels):,} variables, at "
+            f"{(labels >= 0).sum():,} of {len(labels):,} variables in {found}, at "
             f"τ = {model.min_cluster_size_:,} and ξ = {model.min_coherence_:.6g}."
         )
     scale = f", at scale {model.scale_:.6g}" if hasattr(model, "scale_") else ""
-    return f"{found} of {len(labels):,} items{scale}."
+    return f"{len(labels):,} items in {found}{scale}."
 
 
 def _parameters(model: Any) -> dict[str, Any]:
@@ -121,15 +121,12 @@ def _gene_set(cluster: Any) -> tuple[str, str, list[Any]]:
 
 def _whole_forest(model: CoreClustering, X: Any) -> SpanningForest:
     """Return the model's forest if it is whole, and otherwise build the whole one."""
-    forest = model.forest_
+    count, forest = X.n_nodes if isinstance(X, Graph) else np.shape(X)[1], model.forest_
+    if count != len(model.labels_):
+        raise ValueError(f"X has {count:,} variables, but the model has {len(model.labels_):,}.")
     if forest is not None and (model.method == "standard" or forest.n_edges == forest.n_nodes - 1):
         return forest
     with catch_warnings():
         for category in (ExcludedVariablesWarning, FallbackWarning):  # the fit gave these
             simplefilter("ignore", category)
-        forest = maximum_spanning_forest(X, **{p: getattr(model, p) for p in _FOREST_PARAMETERS})
-    if forest.n_nodes != len(model.labels_):
-        raise ValueError(
-            f"X has {forest.n_nodes:,} variables, but the model has {len(model.labels_):,}."
-        )
-    return forest
+        return maximum_spanning_forest(X, **{p: getattr(model, p) for p in _FOREST_PARAMETERS})

@@ -55,7 +55,7 @@ def heatmap(
         _scores(table, samples, rows).T, aspect="auto", interpolation="nearest", **scale
     )
     bar = ax.figure.colorbar(drawn, ax=ax, shrink=0.4, aspect=14, pad=0.02, extend="both")
-    bar.set_label("z-score, in the representative's direction")
+    bar.set_label("z-score")
 
     starts = np.flatnonzero(np.diff(rows.index, prepend=-1))
     numbers, edges = rows.index[starts], np.append(starts, len(rows)) - 0.5
@@ -92,10 +92,10 @@ def profiles(
     is black. Gaps break the lines. Past 40 members or 1,500 samples an even selection is drawn.
     """
     table, chosen = _data(model, X), _chosen(model, clusters, PROFILE_CLUSTERS)
-    n_columns = int(np.clip(np.ceil(np.sqrt(len(chosen))), 1, 3))
+    n_columns = min(max(len(chosen), 1), 3)
     n_rows = max(-(-len(chosen) // n_columns), 1)
     if figure is None:
-        blank = get_axes(None, (min(4.0 + 3 * n_columns, 11), 1.2 + 1.7 * n_rows))
+        blank = get_axes(None, (min(4.0 + 3 * n_columns, 11), 1.5 + 1.7 * n_rows))
         figure = blank.figure
         blank.remove()
     if not chosen:
@@ -118,7 +118,7 @@ def profiles(
         ax.spines[["top", "right"]].set_visible(False)
         ax.tick_params(axis="y", labelsize=style.NAME_SIZE)
         _name_samples(ax, table, samples, 8)
-        ax.tick_params(labelbottom=panel + n_columns >= len(chosen))
+        ax.tick_params(labelbottom=panel // n_columns == n_rows - 1)
         axes.append(ax)
     figure.supxlabel(f"{_share(len(samples), table.values.shape[0])} samples", size=10)
     figure.supylabel("z-score", size=10)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gpucore.plot import dendrogram, members, networks, profile
-from gpucore.types import Graph, SpanningForest
+from gpucore.types import SpanningForest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,7 +41,7 @@ def core_pictures(model: "CoreClustering", X: Any, forest: SpanningForest) -> It
             "clusters, rings are representatives and grey is unclustered. Lengths mean nothing.",
             _png(7.5, lambda figure: networks.tree(model, figure.subplots(), forest=forest)),
         )
-    if isinstance(X, Graph) or model.similarity == "precomputed" or not model.n_clusters_:
+    if model.forest_ is None or model.similarity == "precomputed" or not model.n_clusters_:
         return
     n_rows = int((model.labels_ >= 0).sum())
     yield Picture(

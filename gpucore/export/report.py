@@ -11,7 +11,6 @@ import pandas as pd
 
 from gpucore import __version__
 from gpucore.export.figures import Picture
-from gpucore.io.files import import_extra
 from gpucore.plot.names import printable
 from gpucore.plot.style import colour
 
@@ -38,7 +37,8 @@ def write_report(
 
     `texts` are the template's `title`, `method`, `headline`, `unit`, `notes` and `warnings`.
     """
-    jinja2 = import_extra("jinja2", "plot", "The report")
+    import jinja2
+
     loader = jinja2.PackageLoader("gpucore.export")
     templates = jinja2.Environment(
         loader=loader,

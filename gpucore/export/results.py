@@ -18,8 +18,10 @@ from gpucore.export.graphml import write_graphml
 from gpucore.export.report import write_report
 from gpucore.export.tables import write_gmt, write_table
 from gpucore.functions import maximum_spanning_forest
+from gpucore.inputs.arrays import to_host
+from gpucore.inputs.tables import as_table
 from gpucore.io.files import PathLike
-from gpucore.types import Graph, SpanningForest
+from gpucore.types import SpanningForest
 
 _METHODS = {"CoreClustering": "CORE-clustering", "MultiscaleClustering": "Multiscale modularity"}
 _FOREST_PARAMETERS = ("similarity", "signed", "min_overlap", "backend", "n_jobs", "client")
@@ -47,7 +49,7 @@ def write_results(
     names = result_files(model)
     check_folder(folder, names, file)
     is_core = isinstance(model, CoreClustering)
-    members, clusters = (model.variables(), model.summary()) if is_core else _item_tables(model)
+    members, clusters = _core_tables(model) if is_core else _item_tables(model)
     unit, kind, parameters = members.columns[0], type(model).__name__, _parameters(model)
     title = "Clusters" if file is None else file.absolute().name
     record = {"gpucore": __version__, "model": kind, "parameters": parameters}
@@ -107,6 +109,10 @@ def _parameters(model: Any) -> dict[str, Any]:
     }
 
 
+def _core_tables(model: CoreClustering) -> tuple[pd.DataFrame, pd.DataFrame]:
+    return to_host(model.variables()), to_host(model.summary())
+
+
 def _item_tables(model: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
     names = np.arange(len(model.labels_)) if model.names_ is None else model.names_.to_numpy()
     items = pd.DataFrame({"item": names, "cluster": model.labels_})
@@ -115,18 +121,22 @@ def _item_tables(model: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def _gene_set(cluster: Any) -> tuple[str, str, list[Any]]:
     name = getattr(cluster, "representative", None)
-    description = "na" if name is None else f"representative {name}"
+    description = "na" if pd.isna(name) else f"representative {name}"
     return f"cluster_{cluster.Index}", description, cluster.members
 
 
 def _whole_forest(model: CoreClustering, X: Any) -> SpanningForest:
     """Return the model's forest if it is whole, and otherwise build the whole one."""
-    count, forest = X.n_nodes if isinstance(X, Graph) else np.shape(X)[1], model.forest_
+    forest = model.forest_
+    if forest is None or (model.method != "standard" and forest.n_edges < forest.n_nodes - 1):
+        with catch_warnings():
+            for category in (ExcludedVariablesWarning, FallbackWarning):  # the fit gave these
+                simplefilter("ignore", category)
+            options = {name: getattr(model, name) for name in _FOREST_PARAMETERS}
+            forest = maximum_spanning_forest(X, **options)
+        count = forest.n_nodes
+    else:
+        count = as_table(X).values.shape[1]
     if count != len(model.labels_):
         raise ValueError(f"X has {count:,} variables, but the model has {len(model.labels_):,}.")
-    if forest is not None and (model.method == "standard" or forest.n_edges == forest.n_nodes - 1):
-        return forest
-    with catch_warnings():
-        for category in (ExcludedVariablesWarning, FallbackWarning):  # the fit gave these
-            simplefilter("ignore", category)
-        return maximum_spanning_forest(X, **{p: getattr(model, p) for p in _FOREST_PARAMETERS})
+    return forest

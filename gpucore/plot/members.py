@@ -14,7 +14,7 @@ from gpucore.inputs.parameters import check_integer
 from gpucore.inputs.tables import Table, as_table
 from gpucore.plot import style
 from gpucore.plot.axes import PLAIN_TEXT, get_axes
-from gpucore.types import Floats, Graph
+from gpucore.types import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -67,7 +67,7 @@ def heatmap(
     if len(starts) <= 2 * room:
         ax.hlines(edges[1:-1], -0.5, len(samples) - 0.5, colors="0.15", lw=0.5)
     named = slice(None, None, -(-len(starts) // max(room, 1)))
-    titles = style.cluster_titles(model.summary().loc[numbers[named]])
+    titles = style.cluster_titles(to_host(model.summary()).loc[numbers[named]])
     middles = (edges[:-1] + edges[1:])[named] / 2
     ax.set_yticks(middles, titles, size=style.NAME_SIZE, **PLAIN_TEXT)
     ax.tick_params(axis="y", length=0, pad=10)
@@ -100,7 +100,7 @@ def profiles(
         blank.remove()
     if not chosen:
         return np.array([style.say_no_cluster(figure.add_subplot())])
-    members, summary = _members(model), model.summary().loc[chosen]
+    members, summary = _members(model), to_host(model.summary()).loc[chosen]
     samples = _spread(table.values.shape[0], MAX_SAMPLES)
     axes = []
     for panel, (cluster, title) in enumerate(
@@ -127,8 +127,8 @@ def profiles(
 
 def _data(model: "CoreClustering", X: Any) -> Table:
     """Check that X holds the variables that the model was fitted on."""
-    names = model.variables()["variable"]
-    if isinstance(X, Graph) or model.similarity == "precomputed":
+    names = to_host(model.variables())["variable"]
+    if model.forest_ is None or model.similarity == "precomputed":
         raise ValueError("This plot needs samples by variables; a graph or matrix has no samples.")
     table = as_table(X)
     if (count := table.values.shape[1]) != len(names):
@@ -154,7 +154,7 @@ def _chosen(model: "CoreClustering", clusters: Iterable[int] | None, limit: int)
 
 def _members(model: "CoreClustering") -> pd.DataFrame:
     """Index the members by cluster, from the representative to the least similar."""
-    variables = model.variables().rename_axis("column").reset_index().query("cluster >= 0")
+    variables = to_host(model.variables()).rename_axis("column").reset_index().query("cluster >= 0")
     keys = ["cluster", "is_representative", "similarity"]
     return variables.sort_values(keys, ascending=[True, False, False]).set_index("cluster")
 

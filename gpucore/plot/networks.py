@@ -40,7 +40,7 @@ def tree(
     whole tree, and for a model of a graph, pass `gpucore.maximum_spanning_forest(X)`.
     """
     check_integer("max_names", max_names, 0)
-    names = model.summary()["representative"].tolist()
+    names = to_host(model.summary())["representative"].tolist()
     forest = model.forest_ if forest is None else forest
     if forest is None:
         raise ValueError(
@@ -87,7 +87,7 @@ def cluster_map(
     are many, but differ between near ones.
     """
     check_integer("max_names", max_names, 0)
-    names = model.summary()["representative"].tolist()
+    names = to_host(model.summary())["representative"].tolist()
     points, labels = _node_points(model, coordinates), model.labels_
     is_placed = np.isfinite(points).all(axis=1)
     if not is_placed.any():
@@ -136,7 +136,7 @@ def _mark(
 def _node_points(model: "CoreClustering", coordinates: Any) -> Floats:
     coordinates = to_host(coordinates)
     if isinstance(coordinates, pd.DataFrame):
-        nodes = pd.Index(model.variables()["variable"])
+        nodes = pd.Index(to_host(model.variables())["variable"])
         if not (is_known := nodes.isin(coordinates.index)).all():
             raise ValueError(
                 f"The index of coordinates lacks the node {nodes[~is_known].tolist()[0]!r}. "

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpucore.inputs.arrays import to_host
 from gpucore.inputs.parameters import check_choice
 from gpucore.plot.axes import get_axes
 
@@ -25,7 +26,7 @@ def sweep(result: Any, ax: "Axes | None" = None, *, value: str = "n_clusters") -
     The parameter with more values runs along the axis, and each value of the other has a line.
     """
     check_choice("value", value, _VALUES)
-    table = result.table
+    table = to_host(result.table)
     along, across = sorted(_PARAMETERS, key=lambda name: -table[name].nunique())
     ax = get_axes(ax)
     from matplotlib import colormaps

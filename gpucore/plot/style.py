@@ -44,7 +44,7 @@ def short(name: object) -> str:
 def cluster_titles(summary: pd.DataFrame) -> list[str]:
     """Give each cluster's number and, if it has one, its representative."""
     names = summary["representative"].items()
-    return [f"{number}" if name is None else f"{number}: {short(name)}" for number, name in names]
+    return [f"{number}" if pd.isna(name) else f"{number}: {short(name)}" for number, name in names]
 
 
 def say_no_cluster(ax: "Axes") -> "Axes":

@@ -10,15 +10,16 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from gpucore import CoreClustering
 from gpucore.datasets import make_modules
 from gpucore.export import write_results
-from tests.export.names import CONTROLS, FORMULAS, NAMES, named_pairs, read_tsv
+from tests.export.names import CONTROLS, FORMULAS, NAMES, named_pairs, read_tsv, snapshot
 
 
-@pytest.fixture(autouse=True)
-def _no_matplotlib(monkeypatch):
+@pytest.fixture
+def no_matplotlib(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
 
 
 @pytest.mark.parametrize("method", ["standard", "hybrid"])
+@pytest.mark.usefixtures("no_matplotlib")
 def test_the_files_agree_with_the_model(tmp_path, monkeypatch, method):
     monkeypatch.setattr("gpucore.export.graphml.BLOCK", 7)
     X = make_modules(40, 120).X
@@ -47,6 +48,7 @@ def test_the_files_agree_with_the_model(tmp_path, monkeypatch, method):
     assert (used["method"], used["backend"], used["min_coherence"]) == (method, "cpu", 0.6)
 
 
+@pytest.mark.usefixtures("no_matplotlib")
 def test_names_stay_text_and_ordinary_ones_stay_the_same(tmp_path):
     X = named_pairs()
     write_results(CoreClustering(min_cluster_size=2, min_coherence=0.9).fit(X), X, tmp_path)
@@ -62,6 +64,7 @@ def test_names_stay_text_and_ordinary_ones_stay_the_same(tmp_path):
     assert names[::2] == [CONTROLS.get(name, name) for name in NAMES]
 
 
+@pytest.mark.usefixtures("no_matplotlib")
 def test_an_opening_quote_does_not_swallow_gmt_cells(tmp_path):
     X = named_pairs(['"open'])
     write_results(CoreClustering(min_cluster_size=2, min_coherence=0.9).fit(X), X, tmp_path)
@@ -70,6 +73,7 @@ def test_an_opening_quote_does_not_swallow_gmt_cells(tmp_path):
     assert read_tsv(tmp_path / "variables.tsv")["variable"][0] == '"open'
 
 
+@pytest.mark.usefixtures("no_matplotlib")
 def test_a_long_report_says_what_it_leaves_out(tmp_path, monkeypatch):
     monkeypatch.setattr("gpucore.export.report.MAX_CLUSTERS", 3)
     monkeypatch.setattr("gpucore.export.report.MAX_NAMES", 3)
@@ -83,9 +87,18 @@ def test_a_long_report_says_what_it_leaves_out(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("method", ["standard", "hybrid"])
+@pytest.mark.usefixtures("no_matplotlib")
 def test_other_data_is_refused(tmp_path, method):
     X = named_pairs(list("abc"))
     model = CoreClustering(min_cluster_size=2, min_coherence=0.9, method=method).fit(X)
     with pytest.raises(ValueError, match="4 variables, but the model has 6"):
         write_results(model, X.iloc[:, :4], tmp_path)
     assert not any(tmp_path.iterdir())
+
+
+def test_a_model_of_a_cudf_frame_gives_the_same_files(tmp_path, rapids):
+    X, model = named_pairs(list("ab")), CoreClustering(min_coherence=0.9, backend="cpu")
+    for name, data in (("pandas", X), ("cudf", rapids.cudf.from_pandas(X))):
+        write_results(model.fit(data), data, tmp_path / name)
+    assert not isinstance(model.summary(), pd.DataFrame)
+    assert snapshot(tmp_path / "cudf") == snapshot(tmp_path / "pandas")

@@ -34,7 +34,7 @@ _HOMES = {
     "sweep": "analysis",
     "trait_associations": "analysis",
 }
-_SUBMODULES = ("datasets", "exceptions", "io", "metrics", "plot")
+_SUBMODULES = ("datasets", "exceptions", "export", "io", "metrics", "plot")
 
 __all__ = sorted(_HOMES)
 

@@ -1,5 +1,6 @@
 """The CORE-clustering estimator."""
 
+import copy
 import warnings
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from gpucore.core.source import Source, open_source
 from gpucore.core.thresholds import resolve_level, resolve_size
 from gpucore.exceptions import NoClusterWarning, OutlierWarning
 from gpucore.inputs.parameters import check_choice, check_integer, check_number
+from gpucore.inputs.rapids import is_rapids, returned_table
 from gpucore.types import Edges, Ids, SpanningForest
 
 
@@ -61,7 +63,8 @@ class CoreClustering(BaseEstimator):
     n_jobs : int or None, default=-1
         Host threads; -1 is all cores.
     client : dask.distributed.Client or None, default=None
-        Shares the correlations among a cluster's workers.
+        Shares the correlations among a cluster's workers; a graph or a precomputed matrix has
+        none. Clones share the client, and a pickled model leaves it behind.
 
     Attributes
     ----------
@@ -118,7 +121,8 @@ class CoreClustering(BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the columns of an array, frame or sparse matrix, or the nodes of a `Graph`.
 
-        NaN marks a missing value. X is never modified or kept, and `y` is ignored.
+        NaN marks a missing value. X is never modified or kept, and `y` is ignored. After a fit to
+        cuDF or cuGraph input, tables are cuDF frames wherever cuDF can run.
         """
         source = self._open(X)
         with source.backend.running():
@@ -135,7 +139,8 @@ class CoreClustering(BaseEstimator):
         self.n_clusters_, self.objective_ = len(self.coherence_), float(self.coherence_.sum())
         self.min_cluster_size_, self.min_coherence_ = size, level
         self.backend_ = source.backend.name
-        self.forest_ = forest and SpanningForest(*forest, source.n_nodes, source.names)
+        self._as_cudf = as_cudf = is_rapids(X)
+        self.forest_ = forest and SpanningForest(*forest, source.n_nodes, source.names, as_cudf)
         self._details, self._samples = details, source.samples
         self._record_names(source)
         self._warn_of_outliers()
@@ -153,7 +158,8 @@ class CoreClustering(BaseEstimator):
         the sample `top_sample` holds.
         """
         check_is_fitted(self)
-        return cluster_table(self._groups(), self._details, self._names, self._samples)
+        table = cluster_table(self._groups(), self._details, self._names, self._samples)
+        return returned_table(table, self._as_cudf)
 
     def variables(self) -> pd.DataFrame:
         """Return a row for each variable.
@@ -163,7 +169,15 @@ class CoreClustering(BaseEstimator):
         "outside a core".
         """
         check_is_fitted(self)
-        return variable_table(self._groups(), self._details, self._names)
+        table = variable_table(self._groups(), self._details, self._names)
+        return returned_table(table, self._as_cudf)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "client": None}  # a connection cannot be pickled
+
+    def __sklearn_clone__(self) -> Self:
+        unconnected = copy.copy(self)  # cloning would deep-copy the client
+        return BaseEstimator.__sklearn_clone__(unconnected).set_params(client=self.client)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

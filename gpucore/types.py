@@ -1,6 +1,6 @@
 """Graphs and forests, as values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucore.inputs.edges import canonical_edges, numbered_edges
+from gpucore.inputs.rapids import graph_edges, is_rapids, returned_table
 from gpucore.runtime.unionfind import leaf_order
 
 Ids = NDArray[np.int32]
@@ -42,6 +43,7 @@ class _EdgeList:
     weight: Floats
     n_nodes: int
     names: pd.Index | None = None
+    as_cudf: bool = False
 
     @property
     def n_edges(self) -> int:
@@ -54,7 +56,8 @@ class _EdgeList:
     def to_frame(self) -> pd.DataFrame:
         """Return the edges as columns `source`, `target` and `weight`, with nodes by name."""
         u, v = (ends if self.names is None else self.names[ends] for ends in (self.u, self.v))
-        return pd.DataFrame({"source": u, "target": v, "weight": self.weight})
+        table = pd.DataFrame({"source": u, "target": v, "weight": self.weight})
+        return returned_table(table, self.as_cudf)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(n_nodes={self.n_nodes}, n_edges={self.n_edges})"
@@ -70,6 +73,8 @@ class Graph(_EdgeList):
     n_nodes, n_edges : int
     names : pandas.Index or None
         The name of each node, which results carry.
+    as_cudf : bool
+        Whether it came from cuDF or cuGraph, so that its tables and its results' are cuDF too.
     """
 
     @classmethod
@@ -98,7 +103,16 @@ class Graph(_EdgeList):
         affect any result.
         """
         u, v, weights, names = numbered_edges(frame, source, target, weight)
-        return cls.from_edges(u, v, weights, names=names)
+        return replace(cls.from_edges(u, v, weights, names=names), as_cudf=is_rapids(frame))
+
+    @classmethod
+    def from_cugraph(cls, graph: Any) -> "Graph":
+        """Build a graph from a weighted `cugraph.Graph`, numbering nodes as `from_frame` does.
+
+        Isolated nodes are kept, and the arcs of a directed graph count as edges.
+        """
+        u, v, weights, names = graph_edges(graph)
+        return replace(cls.from_edges(u, v, weights, names=names), as_cudf=True)
 
 
 class SpanningForest(_EdgeList):

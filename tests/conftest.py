@@ -3,11 +3,7 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = (
-    ["tests.emulator.plugin"]
-    if Path(__file__).with_name("emulator").joinpath("plugin.py").exists()
-    else []
-)
+pytest_plugins = ["tests.emulator.plugin", "tests.backends.rapids.plugin"]
 
 
 @pytest.fixture(scope="session")
@@ -28,11 +24,11 @@ def expected_dir(data_dir):
     return folder
 
 
-@pytest.fixture(params=["cpu", "cuda"])
+@pytest.fixture(params=["cpu", "cuda", "rapids"])
 def backend(request):
     """Each back end by name: on a real device where one works, and otherwise emulated."""
-    if request.param == "cuda":
-        request.getfixturevalue("cupy")
+    if request.param != "cpu":
+        request.getfixturevalue("cupy" if request.param == "cuda" else "rapids")
     return request.param
 
 

@@ -3,8 +3,9 @@
 from typing import Any
 
 from gpucore.backends.interface import Backend
-from gpucore.inputs.arrays import is_on_device, library
+from gpucore.inputs.arrays import is_on_device
 from gpucore.inputs.parameters import check_choice
+from gpucore.inputs.rapids import is_rapids
 from gpucore.runtime.threads import thread_count
 
 BACKENDS = ("cpu", "cuda", "rapids")
@@ -40,7 +41,7 @@ def choose_backend(name: str, X: Any, work: float, n_jobs: int | None) -> Backen
     if name != "auto":
         return get_backend(name, n_jobs)
     wanted = []
-    if library(X) in ("cudf", "cugraph"):
+    if is_rapids(X):
         wanted.append("rapids")
     if wanted or is_on_device(X) or work >= _WORTH_A_GPU:
         wanted.append("cuda")

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from gpucore.backends import choose_backend
+from gpucore.backends.distributed import DistributedBackend
 from gpucore.backends.interface import ASYMMETRY, SIMILARITIES, Backend, Columns, Similarity
 from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning
-from gpucore.inputs.arrays import to_host
+from gpucore.inputs.arrays import library, to_host
 from gpucore.inputs.matrices import canonical_csc, check_dense_weights, check_square
 from gpucore.inputs.parameters import check_choice, check_flag, check_integer
 from gpucore.inputs.tables import Table, as_table, describe
@@ -58,12 +59,21 @@ def open_source(
     check_choice("similarity", similarity, (*SIMILARITIES, "precomputed"))
     check_flag("signed", signed)
     check_integer("min_overlap", min_overlap, 2, ("auto",))
+    if library(X) == "cugraph":
+        X = Graph.from_cugraph(X)
+    if client is not None and (isinstance(X, Graph) or similarity == "precomputed"):
+        raise ValueError(
+            "client shares the computing of correlations, and a graph or a similarity matrix has "
+            "none to compute. Pass client=None."
+        )
     if isinstance(X, Graph):
         return _graph_source(X, choose_backend(backend, X, X.n_edges * _EDGE_WORK, n_jobs))
     table = as_table(X)
     n, p = table.values.shape
     if similarity != "precomputed":
         chosen = choose_backend(backend, X, n * p * p / 2, n_jobs)
+        if client is not None:
+            chosen = DistributedBackend(chosen, client, backend)
         with chosen.running():
             return _data_source(table, chosen, similarity, bool(signed), min_overlap)
     check_square(table)

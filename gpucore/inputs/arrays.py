@@ -22,7 +22,7 @@ def is_on_device(value: Any) -> bool:
 
 
 def as_cupy(value: Any) -> Any:
-    """View a dense device array or cuDF object as a CuPy array; cuDF's nulls become NaN."""
+    """View a dense device array, through DLPack or the CUDA array interface, as a CuPy array."""
     try:
         import cupy
     except ImportError as error:
@@ -30,10 +30,6 @@ def as_cupy(value: Any) -> Any:
             "Reading an array in GPU memory needs CuPy: install gpucore's cuda12 or cuda13 "
             "extra, or move the array to the host."
         ) from error
-    if library(value) == "cudf":
-        if value.isna().to_cupy().any():
-            return value.astype("float64").to_cupy(na_value=np.nan)
-        return value.to_cupy()
     if isinstance(value, cupy.ndarray):
         return value
     value = _detached(value)
@@ -43,7 +39,9 @@ def as_cupy(value: Any) -> Any:
 def to_host(value: Any) -> Any:
     """Copy a device value to its NumPy, SciPy or pandas twin; return host values as they are."""
     if not is_on_device(value):
-        return _detached(value)
+        value = _detached(value)
+        is_dlpack_only = hasattr(type(value), "__dlpack__") and not hasattr(value, "__array__")
+        return np.from_dlpack(value) if is_dlpack_only else value
     if library(value) == "cudf":
         return value.to_pandas()
     return value.get() if library(value) == "cupyx" else as_cupy(value).get()

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from gpucore.inputs.arrays import as_cupy, is_on_device, library, to_host
+from gpucore.inputs.rapids import frame_values
 from gpucore.runtime.memory import require_memory
 
 MAX_NODES = 1_000_000_000
@@ -37,8 +38,8 @@ def as_table(X: Any) -> Table:
         values, variables, samples = _frame_values(X), X.columns, X.index
     elif library(X) == "cudf" and X.ndim == 2:
         _check_numeric_columns(X)
-        values, variables, samples = as_cupy(X), X.columns, X.index.to_pandas()
-    elif is_on_device(X) and library(X) != "cupyx":
+        values, variables, samples = frame_values(X), X.columns, X.index.to_pandas()
+    elif is_on_device(X) and library(X) not in ("cupyx", "cudf"):
         values = as_cupy(X)
     elif sparse.issparse(X := to_host(X)):
         values = X
@@ -102,14 +103,12 @@ def _as_floats(values: Any) -> Any:
 
 
 def _check_numeric_columns(frame: Any, kinds: str = "biuf") -> None:
-    dtypes = list(frame.dtypes)
-    refused = {dtype for dtype in set(dtypes) if getattr(dtype, "kind", "?") not in kinds}
-    if refused:
-        index = next(i for i, dtype in enumerate(dtypes) if dtype in refused)
-        raise ValueError(
-            f"Column {describe(index, frame.columns)} holds {dtypes[index]}, not numbers. "
-            "Drop it or make it the index."
-        )
+    for index, dtype in enumerate(frame.dtypes.to_numpy()):
+        if dtype.kind not in kinds:
+            raise ValueError(
+                f"Column {describe(index, frame.columns)} holds {dtype}, not numbers. "
+                "Drop it or make it the index."
+            )
 
 
 def _frame_values(frame: pd.DataFrame) -> Any:

@@ -1,0 +1,283 @@
+"""Share the correlations among the workers of a Dask cluster.
+
+A sweep is cut into strips of equal area. Dask schedules them, and recomputes those of a worker that
+dies. Their edges are merged on the cluster, so one set of O(p) edges comes back. Everything that is
+not a large sweep runs on the client's own back end.
+
+Each worker holds the data under a key of its own, which strips look up. Were it one key with many
+replicas, Dask's memory manager would drop them between sweeps and send them again.
+"""
+
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from gpucore.backends.interface import (
+    Backend,
+    ClusterGraph,
+    Clusters,
+    Columns,
+    Correlation,
+    Groups,
+    Search,
+    Similarity,
+    Sweep,
+)
+from gpucore.backends.worker import Holding, LostDataError, Task, aligned, keep, merge, run_strip
+from gpucore.inputs.arrays import to_host
+from gpucore.runtime.progress import Advance
+from gpucore.types import Edges, Floats, Graph, Ids
+
+STRIP_WORK = 1e9  # the fewest multiply-adds that repay a trip to the cluster
+WORKER_WAIT = 60.0  # seconds
+
+_PAIR_WORK = 32  # what a pair costs besides its product
+_STRIPS_PER_THREAD = 4
+_FAN_IN = 8
+_ATTEMPTS = 4
+_POLL, _GRACE = 0.25, 5.0  # seconds
+
+
+class DistributedBackend(Backend):
+    """A local back end whose large sweeps run on a cluster, which holds data within `running`.
+
+    `name` is the back end that was asked for; each worker resolves "auto" for itself.
+    """
+
+    def __init__(self, local: Backend, client: Any, name: str) -> None:
+        _check_client(client)
+        self.name, self.xp = local.name, local.xp
+        self.n_threads, self.search_nodes = local.n_threads, local.search_nodes
+        self._local, self._client, self._wanted = local, client, name
+        self._crews: list[_Crew] = []
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        try:
+            with self._local.running():
+                yield
+        finally:
+            for crew in self._crews:
+                crew.release()
+
+    def correlation(self, columns: Columns, signed: bool, min_overlap: int) -> Correlation:
+        local = self._local.correlation(columns, signed, min_overlap)
+        self._crews.append(_Crew(self._client, local, self._wanted))
+        return _SharedCorrelation(local, self._crews[-1], ())
+
+    def columns(self, values: Any, similarity: str) -> Columns:
+        return self._local.columns(values, similarity)
+
+    def given(self, matrix: Any) -> Similarity:
+        return self._local.given(matrix)
+
+    def spanning_forest(self, batches: Sequence[Edges], n_nodes: int) -> Edges:
+        return self._local.spanning_forest(batches, n_nodes)
+
+    def strongest(self, batches: Sequence[Edges], count: int) -> Edges:
+        return self._local.strongest(batches, count)
+
+    def label(self, graph: Graph, method: str, size: int, level: float) -> Groups:
+        return self._local.label(graph, method, size, level)
+
+    def search(self, graph: ClusterGraph) -> Search:
+        return self._local.search(graph)
+
+
+class _SharedCorrelation(Correlation):
+    """The crew's data, shuffled with each of `seeds` in turn; `local` is the same on the client."""
+
+    def __init__(self, local: Correlation, crew: "_Crew", seeds: tuple[int, ...]) -> None:
+        self.backend, self.n_nodes, self.columns = local.backend, local.n_nodes, local.columns
+        self.signed, self.min_overlap = local.signed, local.min_overlap
+        self._local, self._crew, self._seeds = local, crew, seeds
+
+    def map(self, task: Task, sweep: Sweep, advance: Advance) -> Iterator[Any]:
+        work = _area(sweep, sweep.start, sweep.stop) * (self.columns.n_samples + _PAIR_WORK)
+        if work < 2 * STRIP_WORK:
+            yield task(self._local, sweep, advance)
+        else:
+            yield self._crew.run(task, self._seeds, sweep, int(work / STRIP_WORK), advance)
+
+    def shuffled(self, seed: int) -> Correlation:
+        return _SharedCorrelation(self._local.shuffled(seed), self._crew, (*self._seeds, seed))
+
+    def pairs(self, u: Ids, v: Ids) -> Floats:
+        return self._local.pairs(u, v)
+
+    def block(self, rows: Ids, columns: Ids) -> Any:
+        return self._local.block(rows, columns)
+
+    def cluster_blocks(self, clusters: Clusters) -> Floats:
+        return self._local.cluster_blocks(clusters)
+
+    def candidates(self, sweep: Sweep, advance: Advance) -> Iterator[Edges]:
+        return self._local.candidates(sweep, advance)
+
+    def top_samples(self, clusters: Clusters) -> tuple[Ids, Floats]:
+        return self._local.top_samples(clusters)
+
+
+class _Crew:
+    """The workers that hold one data set. It is sent when a sweep first needs it."""
+
+    def __init__(self, client: Any, correlation: Correlation, backend: str) -> None:
+        self._client, self._correlation, self._backend = client, correlation, backend
+        self._copies: dict[str, Any] = {}  # futures, by the worker's address
+
+    def run(
+        self, task: Task, seeds: tuple[int, ...], sweep: Sweep, most_strips: int, advance: Advance
+    ) -> Edges:
+        """Return the task's result for the whole sweep, starting over if its inputs are lost."""
+        for _ in range(_ATTEMPTS):
+            try:
+                threads = self._equip()
+                spans = strips(sweep, min(most_strips, _STRIPS_PER_THREAD * sum(threads.values())))
+                return self._attempt(task, seeds, sweep, spans, list(threads), advance)
+            except (LostDataError, CancelledError, OSError) as error:
+                _check_client(self._client)
+                failure = error
+        raise RuntimeError(
+            f"The Dask cluster lost its workers or their data {_ATTEMPTS} times in a row. See "
+            "client.get_worker_logs(); each worker needs memory for three copies of the data."
+        ) from failure
+
+    def release(self) -> None:
+        """Free the workers' copies, which also stops the strips that are running."""
+        while self._copies:
+            self._copies.popitem()[1].release()
+
+    def _equip(self) -> dict[str, int]:
+        """Send the data where it lacks; return the thread count of each worker that has it."""
+        threads, copies = self._workers(), self._copies
+        for address, copy in list(copies.items()):
+            if address not in threads or copy.status not in ("pending", "finished"):
+                copies.pop(address).release()
+        if lacking := [address for address in threads if address not in copies]:
+            self._send(lacking)
+        self._wait(list(copies.values()), list(copies))
+        return {name: threads[name] for name, copy in copies.items() if copy.status == "finished"}
+
+    def _send(self, workers: list[str]) -> None:
+        """Upload the data once, and let the workers copy it from each other."""
+        from distributed import wait
+
+        began, local = time.monotonic(), self._correlation
+        columns = Columns._make(map(to_host, local.columns))
+        data = Holding(columns, local.signed, local.min_overlap, self._backend)
+        with self._scattered(data, workers, broadcast=False) as (source,):
+            for address in workers:
+                self._copies[address] = self._submit(keep, source, workers=[address])
+            # A worker that is busy with other work joins in a later sweep.
+            with suppress(TimeoutError), self._client.as_current():
+                patience = _GRACE + 4 * (time.monotonic() - began)
+                wait([self._copies[address] for address in workers], patience)
+
+    def _workers(self) -> dict[str, int]:
+        """Return each worker's thread count, once there is a worker."""
+        while not (threads := self._client.nthreads()):
+            probe = self._submit(keep, None)  # an adaptive cluster grows only for a task
+            try:
+                probe.result(WORKER_WAIT)
+            except TimeoutError:
+                raise RuntimeError(
+                    f"The Dask cluster had no worker for {WORKER_WAIT:g} s. Start some, and call "
+                    "client.wait_for_workers(1) before fitting."
+                ) from None
+            finally:
+                probe.release()
+        return threads
+
+    def _attempt(
+        self,
+        task: Task,
+        seeds: tuple[int, ...],
+        sweep: Sweep,
+        spans: list[tuple[int, int]],
+        workers: list[str],
+        advance: Advance,
+    ) -> Edges:
+        keys = {address: self._copies[address].key for address in workers}
+        submit = partial(self._submit, workers=workers)
+        with self._scattered(sweep, workers, broadcast=True) as futures:
+            job = keys, task, futures[0]
+            level = parts = [submit(run_strip, *job, seeds, *span) for span in spans]
+            futures += level
+            while len(level) > 1:
+                firsts = range(0, len(level), _FAN_IN)
+                level = [submit(merge, *job, *level[first : first + _FAN_IN]) for first in firsts]
+                futures += level
+            for part, span in zip(parts, spans, strict=True):
+                self._wait([part], workers)
+                advance(_area(sweep, *span))
+            self._wait(level, workers)
+            return aligned(level[0].result())
+
+    @contextmanager
+    def _scattered(self, value: Any, workers: list[str], broadcast: bool) -> Iterator[list[Any]]:
+        """Yield a list with the value's future. On leaving, whatever it lists is let go."""
+        try:
+            futures = self._client.scatter([value], workers, broadcast=broadcast, hash=False)
+        except (KeyError, AssertionError) as error:  # how the scheduler meets a worker's death here
+            raise LostDataError from error
+        try:
+            yield futures
+        finally:
+            for future in futures:
+                future.release()
+
+    def _submit(self, function: Any, *args: Any, workers: list[str] | None = None) -> Any:
+        key = f"gpucore_{function.__name__}-{uuid.uuid4().hex}"
+        return self._client.submit(function, *args, key=key, workers=workers)
+
+    def _wait(self, futures: list[Any], workers: list[str]) -> None:
+        """Wait for the first of some tasks that only `workers` may run; raise any that failed."""
+        from distributed import wait
+
+        while not any(future.status == "finished" for future in futures):
+            try:
+                with self._client.as_current():
+                    wait(futures, _POLL, return_when="FIRST_COMPLETED")
+            except TimeoutError:
+                if not self._client.nthreads().keys() & workers:
+                    raise LostDataError from None
+            for future in futures:
+                if future.status in ("error", "cancelled"):
+                    future.result()
+
+
+def strips(sweep: Sweep, count: int) -> list[tuple[int, int]]:
+    """Cut a sweep's columns into at most `count` ranges that hold equally many pairs."""
+    power = 2 if sweep.rows is None else 1
+    cuts = np.linspace(sweep.start**power, sweep.stop**power, count + 1) ** (1 / power)
+    return list(pairwise(np.unique(cuts.round().astype(np.int64)).tolist()))
+
+
+def _area(sweep: Sweep, start: int, stop: int) -> float:
+    height = (start + stop - 1) / 2 if sweep.rows is None else len(sweep.rows)
+    return height * (stop - start)
+
+
+def _check_client(client: Any) -> None:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ImportError(
+            'client needs Dask: run `pip install ".[dask]"` in a clone of gpucore.'
+        ) from error
+    if not isinstance(client, Client):
+        raise TypeError(
+            f"client must be a dask.distributed.Client or None, got {type(client).__name__}. "
+            "For a cluster or an address, pass Client(cluster)."
+        )
+    if client.asynchronous:
+        raise ValueError("client must be a blocking Client, not one with asynchronous=True.")
+    if client.status != "running":
+        raise ValueError(f"The Dask client is {client.status}. Pass a running one, or None.")

@@ -18,7 +18,8 @@ from gpucore.datasets import make_modules, make_roads
 from tests.emulator import emulated_cupy
 from tests.emulator.machine import Counts, machine
 
-_STAGES = {
+_SEARCHED_NODES = 1 << 20  # emulated searches of a larger graph take minutes
+_STAGES: dict[str, list[tuple[type, str]]] = {
     "columns": [(CudaBackend, "columns"), (CudaCorrelation, "shuffled")],
     "screen": [(CudaCorrelation, "candidates")],
     "forest": [(CudaBackend, "spanning_forest"), (CudaBackend, "strongest")],
@@ -90,7 +91,9 @@ def run(out: Path, quick: bool) -> None:
     rows = []
     for name, X, level, size in _cases(quick):
         for method in ("hybrid", "standard", "greedy"):
-            stages = count_fit(X, min_cluster_size=size, min_coherence=level, method=method)
+            options = {"min_cluster_size": size, "min_coherence": level, "method": method}
+            is_large = isinstance(X, Graph) and X.n_nodes > _SEARCHED_NODES
+            stages = count_fit(X, representative=None if is_large else "center", **options)
             rows += [
                 {"input": name, "method": method, "stage": stage}
                 | {field: counts[field] for field in vars(Counts())}

@@ -54,7 +54,8 @@ extern "C" __global__ void renumber_edges(Edges edges, const int* number) {
 extern "C" __global__ void key_by_segment(Edges edges, const Index* kept, const int* root,
                                           int n_nodes, int n_segments, int* keys) {
     Index edge = thread_index();
-    if (edge < edges.size) keys[edge] = int(Index(root[kept[edges.u[edge]]]) * n_segments / n_nodes);
+    if (edge >= edges.size) return;
+    keys[edge] = int(Index(root[kept[edges.u[edge]]]) * n_segments / n_nodes);
 }
 
 // A thread per kept node.

@@ -108,7 +108,8 @@ static __attribute__((noinline)) void multiply(Fragments& warp) {
             for (int i = 0; i < 8; ++i)
                 sums[i / 2 % 2] += a[4 * group + member][i] * right[member * 2 + i % 2 + i / 4 * 8];
         for (int member = 0; member < 4; ++member)
-            for (int i = 0; i < 4; ++i) warp.c[4 * group + member][i] += sums[i / 2][member * 2 + i % 2];
+            for (int i = 0; i < 4; ++i)
+                warp.c[4 * group + member][i] += sums[i / 2][member * 2 + i % 2];
     }
 }
 

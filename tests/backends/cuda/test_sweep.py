@@ -107,6 +107,12 @@ def test_gaps(cuda, cpu, monkeypatch, tf32, kind, similarity, signed):
     check_data(cuda, cpu, X, similarity, signed)
 
 
+def test_gaps_in_columns_so_flat_that_a_rounded_mean_shifts_their_weights(cuda, cpu):
+    rng = np.random.default_rng(0)
+    X = 1 + rng.integers(8, size=(19, 150)) * 2.0**-52
+    check_data(cuda, cpu, np.where(rng.random(X.shape) < 0.2, np.nan, X))
+
+
 @pytest.mark.parametrize("kind", ["modules", "gaps"])
 def test_sparse_columns(cuda, cpu, kind):
     X = samples.data(kind, 0, 53, 140)

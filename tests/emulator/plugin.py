@@ -21,3 +21,9 @@ def cupy(request):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and cupy_with_device() is None:
         pytest.skip("needs a real CUDA device")
+
+
+def pytest_itemcollected(item):
+    """Let `-k "not emulated"` leave out the tests that need g++ even beside a GPU."""
+    if "emulator" in getattr(item, "fixturenames", ()):
+        item.extra_keyword_matches.add("emulated")

@@ -9,7 +9,10 @@ from benchmarks.launches import count_fit, rising_path, ruler_path
 from gpucore import Graph
 from tests import samples
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+    pytest.mark.usefixtures("emulator"),
+]
 
 
 def tied_grid(n_nodes):

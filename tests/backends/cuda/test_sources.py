@@ -47,7 +47,7 @@ template <int... sizes> struct Sizes {
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 @pytest.mark.parametrize("stem", STEMS)
-def test_every_kernel_compiles_and_keeps_to_registers(stem, architecture):
+def test_nvrtc_compiles_every_kernel_without_spills(stem, architecture):
     code = "\n".join([source(stem), SIZES, *layout_checks(stem)])
     log, ptx = compile_with_nvrtc(code, architecture)
     usage = re.findall(

@@ -213,7 +213,7 @@ class CoreClustering(BaseEstimator):
         if self._names.inferred_type == "string":
             self.feature_names_in_ = self._names.to_numpy(object)
         else:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
 
     def _warn_of_no_cluster(
         self, source: Source, forest: Edges | None, size: int, level: float

@@ -79,7 +79,7 @@ def open_source(
     check_square(table)
     if sparse.issparse(table.values):
         entries = table.values.tocoo()
-        graph = Graph.from_edges(*entries.coords, entries.data, p, names=table.variables)
+        graph = Graph.from_edges(entries.row, entries.col, entries.data, p, names=table.variables)
         return _graph_source(graph, choose_backend(backend, X, graph.n_edges * _EDGE_WORK, n_jobs))
     chosen = choose_backend(backend, X, 0, n_jobs)  # uploading a matrix takes as long as reading it
     with chosen.running():

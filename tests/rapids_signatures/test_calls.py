@@ -10,6 +10,7 @@ import inspect
 import re
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import cudf
 import cugraph
@@ -18,11 +19,13 @@ import pandas as pd
 import pylibcugraph
 import pytest
 from cugraph.structure.graph_implementation.simpleGraph import simpleGraphImpl
+from dask_cuda.worker_common import worker_plugins
 
 from gpucore import Graph
 from gpucore.backends import get_backend
 from gpucore.backends.interface import ClusterGraph
 from gpucore.backends.rapids.library import import_cugraph
+from gpucore.backends.worker import _has_gpu
 from gpucore.inputs.arrays import library, to_host
 from gpucore.inputs.tables import as_table
 from tests.backends.rapids import standin_cudf, standin_cugraph, standin_pylibcugraph
@@ -142,6 +145,13 @@ def test_the_real_libraries_are_recognised():
     }.items():
         assert library(object.__new__(kind)) == name
     assert to_host(cudf.RangeIndex(3)).equals(pd.RangeIndex(3))
+
+
+def test_a_dask_cuda_worker_is_recognised(monkeypatch):
+    monkeypatch.setenv("DASK_CUDA_TEST_DISABLE_DEVICE_SPECIFIC", "1")
+    plugins = worker_plugins(**dict.fromkeys(inspect.signature(worker_plugins).parameters))
+    state = SimpleNamespace(total_resources={})
+    assert _has_gpu(SimpleNamespace(plugins=dict(enumerate(plugins)), state=state))
 
 
 def test_no_cudf_type_but_numbers_passes_for_numeric():

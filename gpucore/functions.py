@@ -9,6 +9,7 @@ from gpucore.core.forest import source_forest
 from gpucore.core.source import open_source
 from gpucore.inputs.arrays import to_host
 from gpucore.inputs.parameters import check_choice
+from gpucore.inputs.rapids import is_rapids
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.progress import progress
 from gpucore.types import Floats, SpanningForest
@@ -42,7 +43,7 @@ def maximum_spanning_forest(
         client=client,
     )
     with source.backend.running():
-        return SpanningForest(*source_forest(source), source.n_nodes, source.names)
+        return SpanningForest(*source_forest(source), source.n_nodes, source.names, is_rapids(X))
 
 
 def similarity_matrix(
@@ -60,11 +61,18 @@ def similarity_matrix(
     pairs that have no weight. The parameters are those of `CoreClustering`.
     """
     check_choice("similarity", similarity, SIMILARITIES)
-    if len(shape := getattr(X, "shape", ())) == 2:
+    shape: tuple[int, ...] = getattr(X, "shape", ())
+    if len(shape) == 2:
         advice = "CoreClustering and maximum_spanning_forest do not need it."
         require_memory(8 * shape[1] ** 2, f"The matrix of {shape[1]:,} variables", advice)
-    options = {"signed": signed, "min_overlap": min_overlap, "backend": backend, "n_jobs": n_jobs}
-    source = open_source(X, similarity=similarity, **options)  # type: ignore[arg-type]
+    source = open_source(
+        X,
+        similarity=similarity,
+        signed=signed,
+        min_overlap=min_overlap,
+        backend=backend,
+        n_jobs=n_jobs,
+    )
     if not isinstance(source.weights, Similarity):
         raise TypeError("similarity_matrix takes samples by variables, not a Graph.")
     p = source.n_nodes

@@ -10,6 +10,7 @@ from scipy import special
 from gpucore.analysis.correlate import correlate, standardise
 from gpucore.analysis.data import Data, cluster_index, model_data
 from gpucore.analysis.profiles import cluster_profiles
+from gpucore.core.source import resolve_overlap
 from gpucore.core.thresholds import FALSE_ALARM_RATE
 from gpucore.estimator import CoreClustering
 from gpucore.inputs.parameters import check_number
@@ -88,8 +89,7 @@ def _memberships(model: CoreClustering, data: Data) -> Iterator[tuple[slice, Flo
         return
     profiles = standardise(cluster_profiles(model, data)[data.observed], model.similarity)
     n, p = len(data.observed), len(data.variables)
-    overlap = model.min_overlap
-    overlap = max(min(-(-n // 2), 30), min(4, n)) if overlap == "auto" else int(overlap)
+    overlap = resolve_overlap(model.min_overlap, n)
     step = max(_LEAST_WIDTH, BLOCK_VALUES // max(n, model.n_clusters_))
     with progress("Module membership", p) as advance:
         for start in range(0, p, step):

@@ -29,8 +29,9 @@ from gpucore.backends.interface import (
     Search,
     Similarity,
     Sweep,
+    Task,
 )
-from gpucore.backends.worker import Holding, LostDataError, Task, aligned, keep, merge, run_strip
+from gpucore.backends.worker import Holding, LostDataError, aligned, keep, merge, run_strip
 from gpucore.inputs.arrays import to_host
 from gpucore.runtime.progress import Advance
 from gpucore.types import Edges, Floats, Graph, Ids
@@ -99,12 +100,11 @@ class _SharedCorrelation(Correlation):
         self.signed, self.min_overlap = local.signed, local.min_overlap
         self._local, self._crew, self._seeds = local, crew, seeds
 
-    def map(self, task: Task, sweep: Sweep, advance: Advance) -> Iterator[Any]:
+    def reduce(self, task: Task, sweep: Sweep, advance: Advance) -> Edges:
         work = _area(sweep, sweep.start, sweep.stop) * (self.columns.n_samples + _PAIR_WORK)
         if work < 2 * STRIP_WORK:
-            yield task(self._local, sweep, advance)
-        else:
-            yield self._crew.run(task, self._seeds, sweep, int(work / STRIP_WORK), advance)
+            return task(self._local, sweep, advance)
+        return self._crew.run(task, self._seeds, sweep, int(work / STRIP_WORK), advance)
 
     def shuffled(self, seed: int) -> Correlation:
         return _SharedCorrelation(self._local.shuffled(seed), self._crew, (*self._seeds, seed))

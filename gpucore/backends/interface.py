@@ -10,14 +10,12 @@ The *total order* of edges is: heavier first, then lower `u`, then lower `v`, wi
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpucore.runtime.progress import Advance
 from gpucore.types import Edges, Floats, Graph, Ids, Offsets
-
-Result = TypeVar("Result")
 
 SIMILARITIES = ("pearson", "spearman", "bicor")
 METHODS = ("hybrid", "standard", "greedy")
@@ -123,11 +121,14 @@ class Similarity(ABC):
         were visited.
         """
 
-    def map(
-        self, task: Callable[["Similarity", Sweep, Advance], Result], sweep: Sweep, advance: Advance
-    ) -> Iterator[Result]:
-        """Run `task` on parts that together cover `sweep`; one machine takes it whole."""
-        yield task(self, sweep, advance)
+    def reduce(self, task: "Task", sweep: Sweep, advance: Advance) -> Edges:
+        """Return the task's result for the sweep. One machine takes it whole."""
+        return task(self, sweep, advance)
+
+
+# Reduces a sweep's candidates to O(p) host edges. Given its own results for the parts of a sweep as
+# candidates, it must return its result for the whole, which is how a cluster merges them.
+Task = Callable[[Similarity, Sweep, Advance], Edges]
 
 
 class Correlation(Similarity):

@@ -1,20 +1,16 @@
 """What runs on a Dask worker. `keys` gives the key of the data at each worker's address."""
 
 import threading
-from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from gpucore.backends import choose_backend
-from gpucore.backends.interface import Columns, Correlation, Similarity, Sweep
+from gpucore.backends.interface import Columns, Correlation, Sweep, Task
 from gpucore.inputs.arrays import library
 from gpucore.runtime.progress import Advance, ignore
 from gpucore.types import Edges
-
-# Reduces the candidates of a sweep to O(p) edges. Given its own results as candidates, it merges.
-Task = Callable[[Similarity, Sweep, Advance], Any]
 
 
 class LostDataError(Exception):

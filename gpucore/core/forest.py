@@ -45,10 +45,7 @@ def stream_forest(similarity: Similarity, nodes: Ids, floor: float, advance: Adv
             waiting[sample] = False
             rows = np.flatnonzero(~waiting[order]).astype(np.int32)
         sweep = Sweep(order, gaps, with_floor(forest, floor), rows, 0, len(order))
-        parts = list(similarity.map(_improve, sweep, advance))
-        forest = parts[0]
-        if len(parts) > 1:
-            forest = similarity.backend.spanning_forest(parts, similarity.n_nodes)
+        forest = similarity.reduce(_improve, sweep, advance)
     return forest
 
 

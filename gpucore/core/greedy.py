@@ -65,16 +65,13 @@ class _State:
             weights = np.abs(weights)
         weights = np.sort(weights[weights >= floor])
         level = weights[-_SAMPLE_HITS] if len(weights) >= _SAMPLE_HITS else floor
-        return level, np.count_nonzero(weights == level) >= _SAMPLE_HITS
+        return level, bool((weights == level).sum() >= _SAMPLE_HITS)
 
     def walk(self, level: float, rows: Ids | None = None) -> Edges:
         """Walk up to `capacity` of the strongest pairs that reach `level`, and return them."""
         bars = with_floor(_UNBEATABLE, level)
         sweep = Sweep(self.nodes, self.gaps, bars, rows, 0, len(self.nodes))
-        parts = list(self.similarity.map(partial(_strongest, self.capacity), sweep, ignore))
-        edges = parts[0]
-        if len(parts) > 1:
-            edges = self.similarity.backend.strongest(parts, self.capacity)
+        edges = self.similarity.reduce(partial(_strongest, self.capacity), sweep, ignore)
         self._merge(edges)
         return edges
 

@@ -87,6 +87,13 @@ def open_source(
         return Source(chosen, chosen.given(table.values), table.variables, np.zeros(p, np.int8))
 
 
+def resolve_overlap(min_overlap: int | str, n_samples: int) -> int:
+    """Return the number of samples that a pair must share."""
+    if min_overlap == "auto":
+        return max(min(-(-n_samples // 2), 30), min(4, n_samples))
+    return int(min_overlap)
+
+
 def _graph_source(graph: Graph, backend: Backend) -> Source:
     if graph.n_nodes == 0:
         raise ValueError("The graph has no nodes.")
@@ -115,7 +122,7 @@ def _data_source(
     n = len(samples)
     if n < 2:
         raise ValueError(f"A correlation needs at least 2 samples, and X has {n} sample(s).")
-    overlap = max(min(-(-n // 2), 30), min(4, n)) if min_overlap == "auto" else int(min_overlap)
+    overlap = resolve_overlap(min_overlap, n)
     if overlap > n:
         raise ValueError(f"min_overlap is {overlap}, but X has only {n} samples.")
 

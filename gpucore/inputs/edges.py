@@ -32,8 +32,8 @@ def canonical_edges(
         raise ValueError(f"The graph has {len(u):,} edges; the limit is {MAX_EDGES:,}.")
     n_nodes = _node_count(u, v, n_nodes)
     require_memory(8 * n_nodes + 16 * len(u), f"A graph of {n_nodes:,} nodes")
-    u, v = np.require(u, np.int32, "CW"), np.require(v, np.int32, "CW")
-    weight = np.require(weight, np.float64, "CW")
+    u, v = np.require(u, np.int32, ["C", "W"]), np.require(v, np.int32, ["C", "W"])
+    weight = np.require(weight, np.float64, ["C", "W"])
 
     ends = np.zeros(n_nodes + 1, np.int32)
     bad = _count_rows(u, v, weight, ends)

@@ -18,7 +18,9 @@ def check_square(table: Table) -> None:
             f"A precomputed similarity matrix must be square, got shape {table.values.shape}."
         )
     rows, columns = table.samples, table.variables
-    if rows is not None and not rows.equals(columns) and set(rows) == set(columns):
+    if rows is None or columns is None or rows.equals(columns):
+        return
+    if set(rows) == set(columns):
         raise ValueError("The similarity matrix lists its rows and columns in different orders.")
 
 

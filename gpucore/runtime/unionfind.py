@@ -1,5 +1,7 @@
 """Disjoint sets in one int32 array, where a root holds minus the size of its set."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,7 +11,7 @@ Ids = NDArray[np.int32]
 
 
 @jit
-def find(parent: Ids, node: int) -> int:
+def find(parent: Ids, node: Any) -> int:
     """Return the root of a node's set, halving the path to it."""
     while parent[node] >= 0:
         above = parent[node]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gpucore.backends.cpu.simd import centred_dot, defined_sum
+from gpucore.backends.cpu.simd import centred_dot, defined_sum, extremes
 from gpucore.backends.interface import Columns
 from gpucore.runtime.jit import jit
 from gpucore.runtime.memory import require_memory
@@ -39,7 +39,8 @@ def make_columns(values: Any, similarity: str, n_threads: int) -> Columns:
             image = block[np.arange(len(block)), zeros.argmax(axis=1)]
             out.fill[part] = np.where(zeros.any(axis=1), image, 0.0)
 
-    return _build(*values.shape, is_sparse, load, n_threads)
+    n, p = values.shape
+    return _build(n, p, is_sparse, load, n_threads)
 
 
 def shuffle_columns(columns: Columns, seed: int, n_threads: int) -> Columns:
@@ -112,31 +113,25 @@ def _biweight(block: Floats, count: Ids) -> Flags:
 
 
 @jit
-def normalise(x: Floats, start: int, n: int) -> float:
+def normalise(x: Floats, start: Any, n: int) -> float:
     """Scale x[start:start + n] to a largest magnitude in [0.5, 1), skipping NaN.
 
-    Returns that magnitude; or 0 for constant values and inf for infinite ones, left unscaled.
+    Returns that magnitude; or 0 for constant values, and inf for infinite ones.
     """
-    values = x[start : start + n]
-    low, high = np.inf, -np.inf
-    for i in range(n):
-        low = values[i] if values[i] < low else low
-        high = values[i] if values[i] > high else high
-    if low > high:
-        return 0.0
+    low, high = extremes(x, start, n)
     magnitude = max(-low, high)
-    if magnitude == np.inf:
-        return np.inf
-    largest, exponent = math.frexp(magnitude)
-    # Two factors, because 2^-exponent overflows for subnormal values; scaling up is exact.
-    first = math.ldexp(1.0, -max(exponent, -1000))
-    second = math.ldexp(1.0, max(exponent, -1000) - exponent)
-    if high * first * second - low * first * second <= _CONSTANT_SPREAD * largest:
-        return 0.0
-    if exponent != 0:
+    if low > high or magnitude == np.inf:
+        return max(magnitude, 0.0)
+    if not 0.5 <= magnitude < 1:
+        # Two factors, because 2^-exponent overflows for subnormal values; scaling up is exact.
+        exponent = math.frexp(magnitude)[1]
+        first = math.ldexp(1.0, -max(exponent, -1000))
+        second = math.ldexp(1.0, max(exponent, -1000) - exponent)
         for i in range(n):
-            values[i] = values[i] * first * second
-    return largest
+            x[np.uint64(start + i)] = x[np.uint64(start + i)] * first * second
+        low, high = low * first * second, high * first * second
+    largest = max(-low, high)
+    return largest if high - low > _CONSTANT_SPREAD * largest else 0.0
 
 
 @jit

@@ -3,18 +3,24 @@
 These are callable from compiled code only, take flat contiguous arrays, and check no bounds.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic as _intrinsic
 
 LANES = 64  # values that `passing` compares at once
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _EIGHT = ir.VectorType(ir.DoubleType(), 8)
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Register a definition, which callers call without its first argument."""
+    return _intrinsic(definition)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -34,38 +40,56 @@ def _splat(builder: Any, value: Any, count: int) -> Any:
     return _shuffle(builder, single, [0] * count)
 
 
-def _defined_sum(builder: Any, addresses: list[Any], n: Any, term: Callable[..., Any]) -> Any:
-    """Emit S: term i goes to partial sum i mod 8, and the eight are added as a balanced tree."""
-    sums = cgutils.alloca_once_value(builder, _EIGHT(None))
+def _fold(builder: Any, addresses: list[Any], n: Any, start: float, term: Any, combine: Any) -> Any:
+    """Combine term i into lane i mod 8, in order, and then the lanes as a balanced tree."""
+    neutral = _EIGHT([start] * 8)
+    lanes = cgutils.alloca_once_value(builder, neutral)
     whole = builder.and_(n, _I64(-8))
     with cgutils.for_range_slice(builder, _I64(0), whole, _I64(8)) as (i, _):
         values = [_load(builder, builder.gep(address, [i]), _EIGHT) for address in addresses]
-        builder.store(builder.fadd(builder.load(sums), term(*values)), sums)
+        builder.store(combine(builder.load(lanes), term(*values)), lanes)
 
-    lanes = ir.VectorType(_I64, 8)(list(range(8)))
-    inside = builder.icmp_signed("<", lanes, _splat(builder, builder.sub(n, whole), 8))
+    places = ir.VectorType(_I64, 8)(list(range(8)))
+    inside = builder.icmp_signed("<", places, _splat(builder, builder.sub(n, whole), 8))
     signature = ir.FunctionType(_EIGHT, [_EIGHT.as_pointer(), _I32, inside.type, _EIGHT])
     masked_load = cgutils.get_or_insert_function(
         builder.module, signature, "llvm.masked.load.v8f64.p0"
     )
     tails = [builder.bitcast(builder.gep(a, [whole]), _EIGHT.as_pointer()) for a in addresses]
-    values = [builder.call(masked_load, [tail, _I32(8), inside, _EIGHT(None)]) for tail in tails]
-    total = builder.fadd(builder.load(sums), builder.select(inside, term(*values), _EIGHT(None)))
+    values = [builder.call(masked_load, [tail, _I32(8), inside, neutral]) for tail in tails]
+    total = combine(builder.load(lanes), builder.select(inside, term(*values), neutral))
     for count in (8, 4, 2):
-        halves = [_shuffle(builder, total, list(range(first, count, 2))) for first in (0, 1)]
-        total = builder.fadd(*halves)
+        total = combine(*(_shuffle(builder, total, list(range(k, count, 2))) for k in (0, 1)))
     return builder.extract_element(total, _I32(0))
 
 
 @intrinsic
 def defined_sum(typing: Any, x: Any, start: Any, n: Any) -> Any:
-    """Return S(x[start:start + n])."""
+    """Return S(x[start:start + n]): term i goes to partial sum i mod 8."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = _address(context, builder, x, args[0], args[1])
-        return _defined_sum(builder, [address], args[2], lambda values: values)
+        return _fold(builder, [address], args[2], 0.0, lambda values: values, builder.fadd)
 
     return types.float64(x, types.int64, types.int64), emit
+
+
+@intrinsic
+def extremes(typing: Any, x: Any, start: Any, n: Any) -> Any:
+    """Return the lowest and highest of x[start:start + n], skipping NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def extreme(sign: str, neutral: float) -> Any:
+            def combine(old: Any, new: Any) -> Any:
+                return builder.select(builder.fcmp_ordered(sign, new, old), new, old)
+
+            return _fold(builder, [address], args[2], neutral, lambda values: values, combine)
+
+        address = _address(context, builder, x, args[0], args[1])
+        found = extreme("<", math.inf), extreme(">", -math.inf)
+        return context.make_tuple(builder, signature.return_type, found)
+
+    return types.UniTuple(types.float64, 2)(x, types.int64, types.int64), emit
 
 
 @intrinsic
@@ -79,7 +103,7 @@ def centred_dot(typing: Any, x: Any, a: Any, mean_a: Any, b: Any, mean_b: Any, n
         def term(left: Any, right: Any) -> Any:
             return builder.fmul(builder.fsub(left, means[0]), builder.fsub(right, means[1]))
 
-        return _defined_sum(builder, addresses, args[5], term)
+        return _fold(builder, addresses, args[5], 0.0, term, builder.fadd)
 
     index, number = types.int64, types.float64
     return number(x, index, number, index, number, index), emit

@@ -8,7 +8,8 @@ import numpy as np
 
 from gpucore.backends.cpu import weights
 from gpucore.backends.cpu.columns import shuffle_columns
-from gpucore.backends.cpu.screen import MaskedScreen, MatrixScreen, ProductScreen, Screen
+from gpucore.backends.cpu.gaps import MaskedScreen
+from gpucore.backends.cpu.screen import MatrixScreen, ProductScreen, Screen
 from gpucore.backends.cpu.sweep import Sweeper
 from gpucore.backends.interface import Backend, Clusters, Columns, Correlation, Similarity, Sweep
 from gpucore.runtime.jit import jit
@@ -74,9 +75,9 @@ class CpuCorrelation(_CpuSimilarity, Correlation):
     def __init__(self, backend: Backend, columns: Columns, signed: bool, min_overlap: int) -> None:
         self.backend, self.columns, self.n_nodes = backend, columns, len(columns.mean)
         self.signed, self.min_overlap = signed, min_overlap
-        gapped = columns.count < columns.n_samples
-        if (gapped & (columns.count >= min_overlap) & (columns.squares > 0)).any():
-            self.screen = MaskedScreen(columns, signed, min_overlap)
+        usable = (columns.count >= min_overlap) & (columns.squares > 0)
+        if (columns.count[usable] < columns.n_samples).any():
+            self.screen = MaskedScreen(columns, signed, min_overlap, usable)
         else:
             self.screen = ProductScreen(columns, signed)
         # A gapped column without edges yields NaN under either function.

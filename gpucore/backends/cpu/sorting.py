@@ -5,6 +5,7 @@ is stable, so runs of equal weight from a `Graph` arrive sorted and cost one com
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -77,7 +78,7 @@ def _scatter(
 
 
 @jit
-def _ends(u: int, v: int) -> int:
+def _ends(u: int, v: int) -> Any:
     return (np.int64(u) << 32) | v
 
 

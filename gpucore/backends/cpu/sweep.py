@@ -1,10 +1,10 @@
 """Visit a sweep's pairs tile by tile, and rescore the few that the screen lets through."""
 
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpucore.backends.cpu.screen import Screen, Tile
 from gpucore.backends.cpu.simd import LANES, lowest_bit, passing
@@ -14,12 +14,13 @@ from gpucore.runtime.progress import Advance
 from gpucore.runtime.threads import serial_blas, stream
 from gpucore.types import Edges, Floats, Ids
 
-Task = tuple[Ids, int, int]  # row positions, and the start and stop of the column positions
+Task = tuple[int, int, int, int]  # a range of the rows, and one of the column positions
 
 _TASK_PAIRS = 1 << 22  # bounds what one task can return
 _TASK_COST = 1 << 32  # multiply-adds; bounds the wait after Ctrl-C
 _SERIAL_PAIRS = 1 << 16  # below this, starting threads costs more than it saves
-_COARSE = 1024  # gaps under one entry of the table of maxima
+_PANEL = 1 << 17  # values that stay in the cache
+_COARSE = 128  # gaps under one entry of the table of maxima
 
 
 class Sweeper:
@@ -30,57 +31,77 @@ class Sweeper:
         lowered = (sweep.bars.weight - screen.slack).astype(screen.dtype)
         self.levels = np.nextafter(lowered, screen.dtype(-np.inf))
         self.coarse = np.maximum.reduceat(sweep.gaps, np.arange(0, len(sweep.gaps), _COARSE))
+        self.rows = np.arange(sweep.stop, dtype=np.int32) if sweep.rows is None else sweep.rows
+        self.packed: Tile | None = None
+        self._workspaces = threading.local()
 
     def run(self, n_threads: int, advance: Advance) -> Iterator[Edges]:
-        sweep = self.sweep
-        n_rows = len(sweep.nodes if sweep.rows is None else sweep.rows)
-        if n_rows * (sweep.stop - sweep.start) < _SERIAL_PAIRS:
-            n_threads = 1
-        with serial_blas():
-            for batches, n_pairs in stream(self._visit, self._tasks(n_threads), n_threads):
-                yield from batches
-                advance(n_pairs)
-
-    def _tasks(self, n_threads: int) -> Iterator[Task]:
+        """Yield the edges that beat their bars."""
         sweep, (height, width) = self.sweep, self.screen.shape
-        rows = np.arange(len(sweep.nodes), dtype=np.int32) if sweep.rows is None else sweep.rows
+        n_rows, n_columns = len(self.rows), sweep.stop - sweep.start
+        if n_rows * n_columns < _SERIAL_PAIRS:
+            n_threads = 1
         n_pairs = min(_TASK_PAIRS, _TASK_COST // self.screen.cost)
-        if len(rows) < height:  # few rows: widen the tile to keep its area
-            width = min(width * (height // len(rows)), max(width, (1 << 18) // self.screen.cost))
-        fair_width = max(128, (sweep.stop - sweep.start) // (2 * n_threads))
-        width = min(width, fair_width, max(128, n_pairs // 128))
-        step = max(128, n_pairs // width)
+        if n_rows < height:  # few rows: widen the tile to keep its area
+            width = min(width * (height // max(n_rows, 1)), max(width, _PANEL // self.screen.cost))
+        width = min(width, max(128, min(n_columns // (2 * n_threads), n_pairs // 128)))
+        if n_columns > 2 * width:  # every strip needs these rows
+            self.packed = self.screen.pack_all(sweep.nodes[self.rows], n_threads)
+        tasks = self._tasks(width, max(128, n_pairs // width))
+        with serial_blas():
+            for batches, n_visited in stream(self._visit, tasks, n_threads):
+                yield from batches
+                advance(n_visited)
+
+    def _tasks(self, width: int, height: int) -> Iterator[Task]:
+        sweep = self.sweep
         for start in reversed(range(sweep.start, sweep.stop, width)):  # the longest strips first
             stop = min(start + width, sweep.stop)
-            strip = rows[: stop - 1] if sweep.rows is None else rows
-            for first in range(0, len(strip), step):
-                yield strip[first : first + step], start, stop
+            n_rows = stop - 1 if sweep.rows is None else len(self.rows)
+            for top in range(0, n_rows, height):
+                yield top, min(top + height, n_rows), start, stop
+
+    def _workspace(self, area: int) -> tuple[Tile, Ids]:
+        """Return this thread's tile, and room for the u, v and bar of the pairs that pass."""
+        own = self._workspaces
+        if getattr(own, "area", 0) < area:
+            own.area = area
+            own.arrays = (
+                np.empty(area + LANES, self.screen.dtype),
+                np.empty((2 * area, 3), np.int32),
+            )
+        return own.arrays
 
     def _visit(self, task: Task) -> tuple[list[Edges], int]:
-        all_rows, start, stop = task
+        first_row, last_row, start, stop = task
         sweep, screen = self.sweep, self.screen
         is_triangle = sweep.rows is None
-        height = min(screen.shape[0], len(all_rows))
+        height = min(screen.shape[0], last_row - first_row)
         area = height * (stop - start)
-        memory = np.empty(area + LANES, screen.dtype)
-        found = np.empty((3, 2 * area), np.int32)  # u, v and bar of the pairs that passed
-        panel = screen.pack(sweep.nodes[start:stop])
+        memory, found = self._workspace(area)
+        is_packed = is_triangle and self.packed is not None
+        panel = self._row_pack(start, stop) if is_packed else screen.pack(sweep.nodes[start:stop])
         batches, count, n_pairs = [], 0, 0
-        for top in range(0, len(all_rows), height):
-            rows = all_rows[top : top + height]
-            first = max(start, int(rows[0]) + 1) if is_triangle else start
+        for top in range(first_row, last_row, height):
+            bottom = min(top + height, last_row)
+            rows, first = self.rows[top:bottom], max(start, top + 1) if is_triangle else start
             tile = memory[: len(rows) * (stop - first)].reshape(len(rows), -1)
-            screen.fill(screen.pack(sweep.nodes[rows]), panel[first - start :], tile)
+            screen.fill(self._row_pack(top, bottom), panel[first - start :], tile)
             reach = _reach(sweep.gaps, self.coarse, rows, first, stop)
             count = _scan(
                 memory, rows, reach, first, stop, sweep.nodes, sweep.gaps, self.levels,
-                *sweep.bars, screen.ceiling, is_triangle, screen.absolute, found, count,
+                sweep.bars, screen.ceiling, is_triangle, screen.absolute, found, count,
             )  # fmt: skip
             n_pairs += tile.size
-            if count > area or (count and top + height >= len(all_rows)):
-                batches.append(self._rescore(*found[:, :count]))
+            if count > area or (count and bottom == last_row):
+                batches.append(self._rescore(*found[:count].T.copy()))
                 count = 0
         return batches, n_pairs
+
+    def _row_pack(self, top: int, bottom: int) -> Any:
+        if self.packed is not None:
+            return self.packed[top:bottom]
+        return self.screen.pack(self.sweep.nodes[self.rows[top:bottom]])
 
     def _rescore(self, u: Ids, v: Ids, bar: Ids) -> Edges:
         weight = self.weigh(u, v)
@@ -89,7 +110,7 @@ class Sweeper:
 
 
 @jit
-def _range_max(gaps: Ids, coarse: Ids, start: int, stop: int) -> int:
+def _range_max(gaps: Ids, coarse: Ids, start: Any, stop: Any) -> int:
     """Return max(gaps[start:stop]), or 0 if that is empty."""
     highest = 0
     while start < stop:
@@ -140,14 +161,15 @@ def _wins_tie(u: int, v: int, other_u: int, other_v: int) -> bool:
 @jit
 def _scan(
     tile: Tile, rows: Ids, reach: Ids, start: int, stop: int, nodes: Ids, gaps: Ids, levels: Tile,
-    bar_u: Ids, bar_v: Ids, bar_weight: Floats, ceiling: float, is_triangle: bool, absolute: bool,
-    found: NDArray[Any], count: int,
+    bar_edges: Edges, ceiling: float, is_triangle: bool, absolute: bool,
+    found: Ids, count: int,
 ) -> int:  # fmt: skip
     """Append the tile's pairs that may beat their bar to `found`, and return the new count.
 
     A pair's bar is the higher of its row's reach and of the highest gap between its column and the
     side that the row lies on, so one vector compare tests 64 pairs.
     """
+    bar_u, bar_v, bar_weight = bar_edges
     width = stop - start
     inner = gaps[start : stop - 1]
     bars = np.empty(width + LANES, np.int32)
@@ -175,7 +197,7 @@ def _scan(
                 # Nothing outweighs the ceiling, so copies need no rescoring to lose a tie.
                 if bar_weight[bar] >= ceiling and not _wins_tie(u, v, bar_u[bar], bar_v[bar]):
                     continue
-                found[0, count], found[1, count], found[2, count] = u, v, bar
+                found[count, 0], found[count, 1], found[count, 2] = u, v, bar
                 count += 1
     return count
 

@@ -5,10 +5,12 @@ import math
 import numpy as np
 
 from gpucore.backends.cpu.columns import load_column, normalise
-from gpucore.backends.cpu.simd import centred_dot, defined_sum
+from gpucore.backends.cpu.simd import centred_dot, defined_sum, prefetch
 from gpucore.backends.interface import Columns
 from gpucore.runtime.jit import jit
 from gpucore.types import Floats, Ids, Offsets
+
+_AHEAD = 4  # pairs between a prefetch and its use
 
 
 @jit
@@ -24,6 +26,9 @@ def complete_pairs(columns: Columns, min_overlap: int, u: Ids, v: Ids, out: Floa
     values, mean, squares, n = columns.values, columns.mean, columns.squares, columns.n_samples
     for k in range(len(u)):
         a, b = u[k], v[k]
+        for node in (u[min(k + _AHEAD, len(u) - 1)], v[min(k + _AHEAD, len(u) - 1)]):
+            for i in range(0, min(n, 128), 8):
+                prefetch(values, node * n + i)
         product = centred_dot(values, a * n, mean[a], b * n, mean[b], n)
         out[k] = _ratio(product, squares[a], squares[b]) if n >= min_overlap else np.nan
 

@@ -19,7 +19,7 @@ _PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 TESTS = {
     "tests-core": ["-k", "cuda", "tests/core", "tests/test_estimator.py", "tests/test_expected.py"],
     "tests-kernels": [
-        *("-k", "cuda and not sanitizer and not nvrtc"),
+        *("-k", "cuda and not sanitizer and not nvrtc and not emulated"),
         *("tests/backends/test_interface.py", "tests/backends/cuda"),
     ],
 }

@@ -18,7 +18,7 @@ from gpucore.types import Edges, Graph, Ids
 
 LIGHTEST = float(np.nextafter(0.0, 1.0))  # a floor that leaves out only weight 0
 
-GROWTH = 8  # of the number of sampled nodes from one round to the next
+GROWTH = 6  # of the number of sampled nodes from one round to the next
 SMALL_SWEEP = 256  # nodes that need no sampling
 BUFFER_EDGES = 1 << 20  # the least that is gathered before a merge; 16 a node beyond that
 

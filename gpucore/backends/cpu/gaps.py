@@ -35,8 +35,6 @@ _TINY = 1e-18  # far above anything that underflow can lose from a sum of square
 class MaskedScreen(ProductScreen):
     """Upper bounds on pairwise-complete correlations."""
 
-    shape = (256, 512)
-
     def __init__(self, columns: Columns, signed: bool, min_overlap: int, usable: Any) -> None:
         super().__init__(columns, signed)
         n = columns.n_samples

@@ -20,7 +20,7 @@ _CLUSTER = -(2**31)
 _SMALL = _CLUSTER + 1
 _NUMBERED = _CLUSTER + 2
 
-_AHEAD = 24  # edges between a prefetch and its use
+_AHEAD = 12  # edges between a prefetch and its use
 _STEP = 1 << 22  # edges between chances for Ctrl-C
 
 
@@ -71,17 +71,23 @@ def kruskal(edges: Edges, n_nodes: int) -> Edges:
 
 
 @jit
+def _look_ahead(parent: Ids, ends: Ids, edge: int) -> None:
+    """Fetch the first three steps towards a later edge's root, one step at each distance."""
+    prefetch(parent, ends[edge + 3 * _AHEAD])
+    prefetch(parent, max(parent[ends[edge + 2 * _AHEAD]], 0))
+    prefetch(parent, max(parent[max(parent[ends[edge + _AHEAD]], 0)], 0))
+
+
+@jit
 def _walk(
     start: int, stop: int, u: Ids, v: Ids, size: int, greedy: bool,
     parent: Ids, last: Ids, merged: NDArray[np.bool_],
 ) -> None:  # fmt: skip
     for edge in range(start, stop):
         # Edges of equal rank lie far apart, so the pass waits on memory unless it looks ahead.
-        if edge + 2 * _AHEAD < stop:
-            prefetch(parent, u[edge + 2 * _AHEAD])
-            prefetch(parent, v[edge + 2 * _AHEAD])
-            prefetch(parent, max(parent[u[edge + _AHEAD]], 0))
-            prefetch(parent, max(parent[v[edge + _AHEAD]], 0))
+        if edge + 3 * _AHEAD < stop:
+            _look_ahead(parent, u, edge)
+            _look_ahead(parent, v, edge)
         a, b = find(parent, u[edge]), find(parent, v[edge])
         if a == b:
             continue

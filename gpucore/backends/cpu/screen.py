@@ -23,6 +23,8 @@ Tile = NDArray[np.floating[Any]]
 
 # Beyond this, ε in float32 nears the spread of null correlations and stops ruling pairs out.
 _FLOAT32_SAMPLES = 1 << 14
+# With few samples the tile should stay in the cache; with many, BLAS should repack less.
+SMALL_TILE, LARGE_TILE, _FEW_SAMPLES = (256, 512), (512, 1024), 256
 _GRAIN = 1 << 18  # values worth a thread
 
 
@@ -33,7 +35,7 @@ class Screen(ABC):
     slack: float
     absolute: bool
     ceiling: float  # no weight is higher
-    shape: tuple[int, int]  # of a tile that stays in the cache
+    shape: tuple[int, int]  # of a tile
     cost: int  # multiply-adds a pair
 
     @abstractmethod
@@ -52,7 +54,6 @@ class Screen(ABC):
 class ProductScreen(Screen):
     """Inner products of unit columns. Since Σ|a b| <= 1, each is within ε of r."""
 
-    shape = (512, 1024)
     ceiling = 1.0
 
     def __init__(self, columns: Columns, signed: bool) -> None:
@@ -61,6 +62,7 @@ class ProductScreen(Screen):
         self.dtype = np.float32 if columns.n_samples <= _FLOAT32_SAMPLES else np.float64
         self.slack = (columns.n_samples + 8) * float(np.finfo(self.dtype).eps)
         self.absolute = not signed
+        self.shape = SMALL_TILE if columns.n_samples <= _FEW_SAMPLES else LARGE_TILE
 
     def pack(self, nodes: Ids) -> Any:
         units = np.empty((len(nodes), self.columns.n_samples), self.dtype)

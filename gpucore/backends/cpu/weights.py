@@ -36,23 +36,26 @@ def complete_pairs(columns: Columns, min_overlap: int, u: Ids, v: Ids, out: Floa
 @jit
 def any_pairs(columns: Columns, min_overlap: int, u: Ids, v: Ids, out: Floats) -> None:
     """Write r for pairs of any columns, over the rows that both have."""
-    mean, squares, n = columns.mean, columns.squares, columns.n_samples
-    x = np.empty(2 * n)
-    left, right = x[:n], x[n:]
+    mean, squares, count, n = columns.mean, columns.squares, columns.count, columns.n_samples
+    x = np.empty(2 * n)  # the shared rows of each column
+    values = np.empty(2 * n) if columns.is_sparse else columns.values
     for k in range(len(u)):
         a, b = u[k], v[k]
-        load_column(columns, a, left)
-        load_column(columns, b, right)
+        left, right = a * n, b * n
+        if columns.is_sparse:
+            left, right = 0, n
+            load_column(columns, a, values[:n])
+            load_column(columns, b, values[n:])
         out[k] = np.nan
-        if columns.count[a] == n and columns.count[b] == n:
-            if n >= min_overlap:
-                out[k] = _ratio(centred_dot(x, 0, mean[a], n, mean[b], n), squares[a], squares[b])
+        if count[a] == n and count[b] == n:
+            product = centred_dot(values, left, mean[a], right, mean[b], n)
+            out[k] = _ratio(product, squares[a], squares[b]) if n >= min_overlap else np.nan
             continue
         m = 0
         for i in range(n):
-            first, second = left[i], right[i]
-            left[np.uint64(m)], right[np.uint64(m)] = first, second
-            m += (first == first) & (second == second)
+            first, second = values[np.uint64(left + i)], values[np.uint64(right + i)]
+            x[np.uint64(m)], x[np.uint64(n + m)] = first, second
+            m += first + second == first + second
         if m < min_overlap or normalise(x, np.int64(0), m) == 0 or normalise(x, n, m) == 0:
             continue
         mean_a = defined_sum(x, 0, m) / m if columns.centred[a] else 0.0

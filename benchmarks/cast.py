@@ -37,6 +37,7 @@ def run(out: Path, quick: bool) -> None:
     for row in rows:
         verify(row["polished"] >= 0.95, f"a mean adjusted Rand index of 0.95 in {row}")
         if row["alpha"] <= 0.3:
+            verify(row["worst"] >= 0.9995, f"an adjusted Rand index of 1.000 in {row}")
             # Noise can cut a node off from most of its clique; the truth is then not the best fit.
             verify(row["exact"] + row["better"] == n_graphs, f"the truth or a better fit in {row}")
     sizes = (256, 512) if quick else (1000, 2000, 4000, 8000)

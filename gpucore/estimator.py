@@ -1,7 +1,6 @@
 """The CORE-clustering estimator."""
 
 import copy
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +17,7 @@ from gpucore.core.forest import source_forest
 from gpucore.core.report import cluster_table, variable_table
 from gpucore.core.source import Source, open_source
 from gpucore.core.thresholds import resolve_level, resolve_size
-from gpucore.exceptions import NoClusterWarning, OutlierWarning
+from gpucore.exceptions import NoClusterWarning, OutlierWarning, warn
 from gpucore.inputs.parameters import check_choice, check_integer, check_number
 from gpucore.inputs.rapids import is_rapids, returned_table
 from gpucore.types import Edges, Ids, SpanningForest
@@ -221,14 +220,13 @@ class CoreClustering(BaseEstimator):
         if forest is None or self.method != "standard":
             forest = source_forest(source)
         message = no_cluster_message(forest, source.n_nodes, self.method, size, level)
-        warnings.warn(message, NoClusterWarning, stacklevel=3)
+        warn(message, NoClusterWarning)
 
     def _warn_of_outliers(self) -> None:
         share = self._details.top_share
         if self.similarity == "pearson" and share is not None and (count := (share > 0.5).sum()):
-            warnings.warn(
+            warn(
                 f"In {count} of {len(share)} clusters, one sample holds over half of the variance "
                 '(see summary()). similarity="spearman" is not swayed by such a sample.',
                 OutlierWarning,
-                stacklevel=3,
             )

@@ -1,5 +1,16 @@
 """The warnings that callers may want to filter."""
 
+import sys
+import warnings
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the line that called into gpucore, however deep the cause lies."""
+    level = 2
+    while sys._getframe(level - 1).f_globals.get("__name__", "").startswith("gpucore."):
+        level += 1
+    warnings.warn(message, category, stacklevel=level)
+
 
 class ExcludedVariablesWarning(UserWarning):
     """Some variables are constant or have too few samples, so they have no edges."""

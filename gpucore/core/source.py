@@ -1,6 +1,5 @@
 """Turn the user's input into weights that a back end can compute."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,7 @@ from scipy import sparse
 from gpucore.backends import choose_backend
 from gpucore.backends.distributed import DistributedBackend
 from gpucore.backends.interface import ASYMMETRY, SIMILARITIES, Backend, Columns, Similarity
-from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning
+from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning, warn
 from gpucore.inputs.arrays import library, to_host
 from gpucore.inputs.matrices import canonical_csc, check_dense_weights, check_square
 from gpucore.inputs.parameters import check_choice, check_flag, check_integer
@@ -144,15 +143,13 @@ def _warn_about_columns(status: Any, columns: Columns, similarity: str, overlap:
     if (status != USABLE).any():
         kinds = {CONSTANT: "constant", TOO_FEW_SAMPLES: f"with fewer than {overlap} samples"}
         counts = [f"{n:,} {kind}" for code, kind in kinds.items() if (n := (status == code).sum())]
-        warnings.warn(
+        warn(
             f"Of {len(status):,} variables, these have no edges: {', '.join(counts)}.",
             ExcludedVariablesWarning,
-            stacklevel=5,
         )
     if similarity == "bicor" and (n := (to_host(columns.centred) & (status == USABLE)).sum()):
-        warnings.warn(
+        warn(
             f"{n:,} variable(s) hold one value in over half of their samples, so bicor treats "
             "them as Pearson does.",
             FallbackWarning,
-            stacklevel=5,
         )

@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
 
 from gpucore.backends import get_backend
 from gpucore.backends.interface import Sweep
 from gpucore.core.forest import with_floor
 from gpucore.core.source import open_source
+from gpucore.core.subgraphs import from_blocks
 from gpucore.inputs.arrays import to_host
 from gpucore.runtime.progress import ignore
 from gpucore.types import Edges
@@ -37,6 +40,27 @@ def test_a_sweep_keeps_exactly_the_pairs_that_beat_their_bar(backend, kind, n_ro
     found = {edge for batch in batches for edge in oracle.edge_list(Edges(*map(to_host, batch)))}
     assert len(expected) > 20
     assert found == expected
+
+
+@pytest.mark.parametrize("power", [1, 8, 60])
+@pytest.mark.parametrize("share", [0.02, 0.9])
+def test_searches_give_the_bits_of_dijkstras(backend, power, share):
+    rng = np.random.default_rng(0)
+    blocks = []
+    for size in (170, 2, 31):
+        W = np.triu(rng.random((size, size)) ** power * (rng.random((size, size)) < share), 1)
+        W[np.arange(size - 1), np.arange(1, size)] += 0.01
+        blocks.append((W + W.T).ravel())
+    offsets = np.array([0, 170, 172, 203])
+    graph = from_blocks(np.concatenate(blocks), offsets, np.full(3, 0.01), 1)
+    matrix = sparse.csr_array((graph.lengths, graph.neighbours, graph.indptr), copy=True)
+    search = get_backend(backend).search(graph)
+    for call in range(7):  # enough for the CPU to sort the dense cluster's edges
+        sources = rng.integers(offsets[:-1], offsets[1:]).astype(np.int32)
+        sources[1] = sources[1] if call < 2 else -1
+        expected = dijkstra(matrix, indices=sources[sources >= 0], min_only=True)
+        searched = np.isfinite(expected)
+        np.testing.assert_array_equal(search(sources)[searched], expected[searched])
 
 
 @pytest.mark.parametrize("spread", ["tied", "few", "uniform", "skewed"])

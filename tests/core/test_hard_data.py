@@ -30,7 +30,7 @@ def test_constant_columns_have_no_edges(backend, similarity):
     X[:, 7] = np.where(X[:, 7] > 0, 0.3, 0.1 + 0.2)  # one unit in the last place apart
     with pytest.warns(ExcludedVariablesWarning, match="3 constant") as caught:
         model = fit(X, backend, level=0, similarity=similarity)
-    assert len(caught) == 1
+    assert [warning.filename for warning in caught] == [__file__]
     assert model.variables().query("reason == 'constant'")["variable"].tolist() == [2, 5, 7]
     assert not {2, 5, 7} & {*model.forest_.u, *model.forest_.v}
 

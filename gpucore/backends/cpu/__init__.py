@@ -7,7 +7,7 @@ import numpy as np
 
 from gpucore.backends.cpu.columns import make_columns
 from gpucore.backends.cpu.labels import Walk, kruskal
-from gpucore.backends.cpu.search import make_search
+from gpucore.backends.cpu.search import BucketSearch
 from gpucore.backends.cpu.similarity import CpuCorrelation, CpuMatrix
 from gpucore.backends.cpu.sorting import sort_edges
 from gpucore.backends.interface import (
@@ -53,4 +53,4 @@ class CpuBackend(Backend):
         return Walk(edges, graph.n_nodes, size, method == "greedy").groups(level)
 
     def search(self, graph: ClusterGraph) -> Search:
-        return make_search(graph, self.n_threads)
+        return BucketSearch(graph, self.n_threads)

@@ -3,53 +3,77 @@
 Nodes whose distances differ by less than the shortest edge cannot improve each other, so they need
 no order (Dial, 1969). The nearest nodes wait in a window of such buckets, and only the far ones in
 a heap. A node whose distance falls is queued anew, so the order affects time alone.
+
+A dense cluster that needs many searches has each node's edges sorted by length. A scan then stops
+at the first edge that leads past the farthest node, which leaves most edges unread (Spira, 1973).
 """
 
 import heapq
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpucore.backends.cpu.simd import lowest_bit
-from gpucore.backends.interface import ClusterGraph, Search
+from gpucore.backends.cpu.simd import extremes, lowest_bit
+from gpucore.backends.interface import ClusterGraph
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges
 from gpucore.types import Floats, Ids, Offsets
+
+SEARCHES_BEFORE_SORTING = 4
+DENSE_DEGREE = 128
 
 _GRAIN = 1 << 15  # edges worth a thread
 _BUCKETS = 62  # each has a bit in one positive integer
 
 
-def make_search(graph: ClusterGraph, n_threads: int) -> Search:
-    """Return the `Search` of a cluster graph."""
-    offsets, indptr, neighbours, lengths = graph
-    distances = np.empty(len(indptr) - 1)
-    shortest = np.minimum.reduceat(lengths, indptr[offsets[:-1]])
-    # Unsigned indices spare Numba its test for negative ones.
-    edges = indptr.view(np.uint64), neighbours.view(np.uint32), lengths
-    grain = _GRAIN * len(shortest) // len(lengths)
+class BucketSearch:
+    """The `Search` of a cluster graph. It may reorder the edges within the graph's rows."""
 
-    def search(sources: Ids) -> Floats:
+    def __init__(self, graph: ClusterGraph, n_threads: int) -> None:
+        self._graph, self._n_threads = graph, n_threads
+        self._distances = np.empty(len(graph.indptr) - 1)
+        self._shortest = np.minimum.reduceat(graph.lengths, graph.indptr[graph.offsets[:-1]])
+        self._is_sorted = np.zeros(len(self._shortest), np.bool_)
+        self._n_calls = 0
+
+    def __call__(self, sources: Ids) -> Floats:
+        offsets, indptr, neighbours, lengths = self._graph
         active = np.flatnonzero(sources >= 0)
-        work = active, sources, offsets, shortest, *edges, distances
-        over_ranges(_search, len(active), *work, n_threads=n_threads, grain=grain)
-        return distances
+        self._n_calls += 1
+        if self._n_calls == SEARCHES_BEFORE_SORTING:
+            is_dense = np.diff(indptr[offsets]) > DENSE_DEGREE * np.diff(offsets)
+            self._is_sorted = is_dense & (sources >= 0)
+            rows = np.flatnonzero(np.repeat(self._is_sorted, np.diff(offsets)))
+            over_ranges(self._sort_rows, len(rows), rows, n_threads=self._n_threads, grain=256)
+        # Unsigned indices spare Numba its test for negative ones.
+        edges = indptr.view(np.uint64), neighbours.view(np.uint32), lengths
+        work = active, sources, offsets, self._shortest, self._is_sorted, *edges, self._distances
+        grain = _GRAIN * len(sources) // len(lengths)
+        over_ranges(_search, len(active), *work, n_threads=self._n_threads, grain=grain)
+        return self._distances
 
-    return search
+    def _sort_rows(self, start: int, stop: int, rows: Offsets) -> None:
+        _, indptr, neighbours, lengths = self._graph
+        for row in rows[start:stop]:
+            part = slice(indptr[row], indptr[row + 1])
+            order = np.argsort(lengths[part])
+            neighbours[part], lengths[part] = neighbours[part][order], lengths[part][order]
 
 
 @jit
 def _search(
     start: int, stop: int, active: Offsets, sources: Ids, offsets: Offsets, shortest: Floats,
-    indptr: Offsets, neighbours: Ids, lengths: Floats, distances: Floats,
+    is_sorted: NDArray[np.bool_], indptr: Offsets, neighbours: Ids, lengths: Floats, distances: Floats,
 ) -> None:  # fmt: skip
     heads = np.zeros(_BUCKETS, np.uint32)
     for cluster in active[start:stop]:
-        for node in range(offsets[cluster], offsets[cluster + 1]):
+        first, last = offsets[cluster], offsets[cluster + 1]
+        for node in range(first, last):
             distances[node] = np.inf
-        # Each bucket is a list linked through these; entry 0 ends it.
-        room = offsets[cluster + 1] - offsets[cluster] + 1
+        # Each bucket is a list linked through these; entry 0 ends it. The heap takes any overflow.
+        room = min(np.int64(indptr[last] - indptr[first]), 16 * (last - first))
         nodes, links, keys = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room)
-        per_bucket = 1 / shortest[cluster]
+        per_bucket, horizon = 1 / shortest[cluster], np.inf
         distances[sources[cluster]] = 0.0
         far = [(0.0, np.int64(sources[cluster]))]
         while far:
@@ -63,12 +87,16 @@ def _search(
                 nearest = lowest_bit(filled)
                 entry, heads[nearest] = heads[nearest], 0
                 filled &= filled - 1
+                if is_sorted[cluster]:
+                    horizon = extremes(distances, first, last - first)[1]
                 while entry:
                     node, reached, entry = nodes[entry], keys[entry], links[entry]
                     if reached > distances[node]:
                         continue
                     for edge in range(indptr[node], indptr[node + 1]):
                         other, key = neighbours[edge], reached + lengths[edge]
+                        if key >= horizon:
+                            break
                         if key >= distances[other]:
                             continue
                         distances[other] = key

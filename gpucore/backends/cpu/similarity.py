@@ -45,10 +45,11 @@ class _CpuSimilarity(Similarity):
         out = np.empty((len(rows), len(columns)))
 
         def fill(part: slice) -> None:
-            u, v = np.repeat(rows[part], len(columns)), np.tile(columns, len(rows[part]))
-            out[part] = self._weigh(u, v).reshape(-1, len(columns))
+            # Callers ask for few rows, which stay in the cache while each column is read once.
+            u, v = np.tile(rows, len(columns[part])), np.repeat(columns[part], len(rows))
+            out[:, part] = self._weigh(u, v).reshape(-1, len(rows)).T
 
-        self._in_parts(fill, len(rows), len(columns))
+        self._in_parts(fill, len(columns), len(rows))
         return out
 
     def cluster_blocks(self, clusters: Clusters) -> Floats:

@@ -27,7 +27,7 @@ def fetch_yeast(subset: bool = False) -> pd.DataFrame:
     """
     check_flag("subset", subset)
     if path := find_local(_SUBSET if subset else _WHOLE):
-        genes = pd.read_csv(path, sep="\t", index_col=0, float_precision="round_trip")
+        genes = pd.read_csv(path, sep="\t", index_col=0)
         return genes.T.rename_axis(columns=None)
     if subset:
         return _varying_genes(fetch_yeast())

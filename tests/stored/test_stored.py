@@ -44,5 +44,5 @@ def test_a_results_folder_is_recognised_as_gpucores_own(tmp_path):
     folder = shutil.copytree(FOLDER / "results", tmp_path / "results")
     before = (folder / "variables.tsv").read_text()
     X = load()["X"]
-    gpucore.export.write_results(gpucore.CoreClustering(min_cluster_size=4).fit(X), X, folder)
+    gpucore.export.write_results(gpucore.CoreClustering(min_cluster_size=2).fit(X), X, folder)
     assert (folder / "variables.tsv").read_text() != before

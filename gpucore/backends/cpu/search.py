@@ -63,7 +63,8 @@ class BucketSearch:
 @jit
 def _search(
     start: int, stop: int, active: Offsets, sources: Ids, offsets: Offsets, shortest: Floats,
-    is_sorted: NDArray[np.bool_], indptr: Offsets, neighbours: Ids, lengths: Floats, distances: Floats,
+    is_sorted: NDArray[np.bool_], indptr: Offsets, neighbours: Ids, lengths: Floats,
+    distances: Floats,
 ) -> None:  # fmt: skip
     heads = np.zeros(_BUCKETS, np.uint32)
     for cluster in active[start:stop]:

@@ -46,7 +46,8 @@ def run(out: Path, quick: bool) -> None:
     for name in list(CASES)[: 2 if quick else None]:
         if has_gpu or name != _GPU_ONLY:
             rows += _compare(name, backends[name == _GPU_ONLY :], quick)
-            table = report("gpu", rows, out, **device)  # after each case, so a cut run keeps some
+            print(f"{name}: {rows[-1]['seconds']:.3g} s on {rows[-1]['backend']}")
+    table = report("gpu", rows, out, **device)
     if has_gpu:
         report("gpu_floor", _floors([2000] if quick else [20_000, 1_000_000]), out, **device)
     if find_spec("matplotlib"):
@@ -72,7 +73,7 @@ def _compare(name: str, backends: list[str], quick: bool) -> list[dict]:
                 "input": name,
                 "backend": backend,
                 "seconds": timing.best,
-                **_stages(model, X),
+                **min((_stages(model, X) for _ in timing.trials), key=lambda s: sum(s.values())),
                 "speedup": first.best / timing.best if has_cpu else None,
                 "labels_agree": has_cpu or None,  # check_same has stopped the run otherwise
                 "host_peak_gb": None if quick else peak_gigabytes(code),

@@ -49,7 +49,7 @@ def run(out: Path, quick: bool) -> None:
             ax.scatter(*points, label=name, marker=marker, alpha=0.8)
         ax.axhline(LEVEL, color="0.6", linestyle=":")
         ax.set(title="Yeast, a point for each cluster", xlabel="genes", ylabel="coherence")
-        ax.legend(frameon=False)
+        ax.legend(loc="center right")
 
 
 def _row(name: str, sizes: np.ndarray, coherence: np.ndarray, seconds: float) -> dict:

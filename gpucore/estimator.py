@@ -13,14 +13,13 @@ from gpucore.backends.interface import METHODS, Groups
 from gpucore.core.advice import no_cluster_message
 from gpucore.core.clusters import find_clusters
 from gpucore.core.details import describe_clusters
-from gpucore.core.forest import source_forest
 from gpucore.core.report import cluster_table, variable_table
 from gpucore.core.source import Source, open_source
 from gpucore.core.thresholds import resolve_level, resolve_size
 from gpucore.exceptions import NoClusterWarning, OutlierWarning, warn
 from gpucore.inputs.parameters import check_choice, check_integer, check_number
 from gpucore.inputs.rapids import is_rapids, returned_table
-from gpucore.types import Edges, Ids, SpanningForest
+from gpucore.types import Ids, SpanningForest
 
 
 class CoreClustering(BaseEstimator):
@@ -131,7 +130,7 @@ class CoreClustering(BaseEstimator):
             centres = self.representative is not None
             details = describe_clusters(source, groups, forest, level, centres)
             if not len(groups.coherence):
-                self._warn_of_no_cluster(source, forest, size, level)
+                warn(no_cluster_message(source, forest, self.method, size, level), NoClusterWarning)
 
         self.labels_, self.coherence_ = groups
         self.representatives_ = details.representatives
@@ -213,14 +212,6 @@ class CoreClustering(BaseEstimator):
             self.feature_names_in_ = self._names.to_numpy(object)
         else:
             self.__dict__.pop("feature_names_in_", None)
-
-    def _warn_of_no_cluster(
-        self, source: Source, forest: Edges | None, size: int, level: float
-    ) -> None:
-        if forest is None or self.method != "standard":
-            forest = source_forest(source)
-        message = no_cluster_message(forest, source.n_nodes, self.method, size, level)
-        warn(message, NoClusterWarning)
 
     def _warn_of_outliers(self) -> None:
         share = self._details.top_share

@@ -5,18 +5,26 @@ from decimal import ROUND_FLOOR, Context
 import numpy as np
 
 from gpucore.core.clusters import cut_forest
-from gpucore.core.forest import at_least
+from gpucore.core.forest import at_least, source_forest
+from gpucore.core.source import Source
 from gpucore.core.thresholds import first_group_level
 from gpucore.runtime.jit import jit
 from gpucore.runtime.unionfind import find, singletons, unite
-from gpucore.types import Edges, Floats, Ids
+from gpucore.types import Edges, Floats, Graph, Ids
 
 
-def no_cluster_message(forest: Edges, n_nodes: int, method: str, size: int, level: float) -> str:
+def no_cluster_message(
+    source: Source, forest: Edges | None, method: str, size: int, level: float
+) -> str:
     """Name the largest τ that gives a cluster at this ξ, and the highest ξ that does at this τ.
 
-    `forest` is the whole spanning forest.
+    `forest` is what `find_clusters` returned.
     """
+    n_nodes, graph = source.n_nodes, source.weights
+    if isinstance(graph, Graph):  # the passes below skip the edges that are outside the forest
+        forest = source.backend.strongest([graph.edges], graph.n_edges)
+    elif forest is None or method != "standard":
+        forest = source_forest(source)
     reachable = min(size, n_nodes + 1)
     if method == "standard":
         highest = cut_forest(forest, n_nodes, method, reachable, 0.0).coherence.max(initial=0.0)
@@ -52,6 +60,8 @@ def _largest_size(u: Ids, v: Ids, weight: Floats, n_nodes: int, level: float) ->
     largest = 0
     for edge in range(len(u)):
         a, b = find(parent, u[edge]), find(parent, v[edge])
+        if a == b:
+            continue
         for root in (a, b):
             size = min(-parent[root], -(parent[a] + parent[b]) // 2)
             if is_tight[root] and -parent[root] < 2 * size:

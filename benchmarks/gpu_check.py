@@ -23,12 +23,7 @@ TESTS = {
         *("tests/backends/test_interface.py", "tests/backends/cuda"),
     ],
 }
-# Between them, these launch every kernel.
-SANITIZED = [
-    *("-k", "cuda and (copies or outliers or graphs or tied or shuffles)"),
-    *("tests/core/test_properties.py", "tests/core/test_thresholds.py"),
-    "tests/backends/test_interface.py",
-]
+_EVERY_KERNEL = [sys.executable, "-m", "tests.backends.cuda.workout", "--device"]
 
 
 def main(out: Path) -> int:
@@ -41,7 +36,7 @@ def main(out: Path) -> int:
     out.mkdir(parents=True, exist_ok=True)
     checks = {name: _PYTEST + selection for name, selection in TESTS.items()}
     for tool in ("memcheck", "racecheck", "synccheck") if sanitizer else ():
-        checks[tool] = [sanitizer, "--tool", tool, "--error-exitcode", "9", *_PYTEST, *SANITIZED]
+        checks[tool] = [sanitizer, "--tool", tool, "--error-exitcode", "9", *_EVERY_KERNEL]
     with ThreadPoolExecutor(len(checks)) as pool:
         passed = list(pool.map(lambda name: _step(name, checks[name], CHECK_SECONDS, out), checks))
     # Alone, so that nothing disturbs the timings.

@@ -1,5 +1,9 @@
-"""Small fits that reach every kernel, with ragged sizes; it prints the kernels that ran."""
+"""Small fits that reach every kernel, with ragged sizes.
 
+They run in the emulator, which prints the kernels that ran, or with --device on the GPU.
+"""
+
+import sys
 import warnings
 
 import numpy as np
@@ -31,6 +35,12 @@ def work():
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
     device._MOST_SCRATCH, labels._GRAIN, search.STEPS_PER_LAUNCH = 300_000, 50, 5
-    with emulated_cupy() as cupy:
+    if "--device" in sys.argv:
+        import cupy
+
+        cupy.cuda.set_allocator(None)  # a pool would hide overruns from compute-sanitizer
         work()
-        print(*cupy.machine.kernels)
+    else:
+        with emulated_cupy() as cupy:
+            work()
+            print(*cupy.machine.kernels)

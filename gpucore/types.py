@@ -1,5 +1,6 @@
 """Graphs and forests, as values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -27,6 +28,11 @@ class Edges(NamedTuple):
     @classmethod
     def empty(cls) -> "Edges":
         return cls(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
+
+    @classmethod
+    def join(cls, batches: Sequence["Edges"]) -> "Edges":
+        """Put host edges end to end."""
+        return cls(*map(np.concatenate, zip(*batches, strict=True)))
 
     @property
     def size(self) -> int:

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpucore.estimator import CoreClustering
 from gpucore.inputs.arrays import to_host
-from gpucore.inputs.matrices import canonical_csc
+from gpucore.inputs.matrices import canonical_csc, observed_rows
 from gpucore.inputs.rapids import is_rapids, returned_table
 from gpucore.inputs.tables import as_table, describe
 
@@ -48,21 +48,16 @@ def model_data(model: CoreClustering, X: Any) -> Data:
         raise ValueError(
             f"X has {values.shape[1]:,} variables, but the model has {model.n_features_in_:,}."
         )
-    n, p = values.shape
     if (is_infinite := np.isinf(values.data if is_sparse else values)).any():
         columns = values.tocoo().col[is_infinite] if is_sparse else is_infinite.nonzero()[1]
         raise ValueError(
             f"Variable {describe(int(columns.min()), names)} holds an infinite value. Replace it "
             "by NaN to treat it as missing."
         )
-    if is_sparse:
-        n_gaps = np.bincount(values.indices[np.isnan(values.data)], minlength=n)
-    else:
-        n_gaps = np.isnan(values).sum(axis=1)
-    observed = np.flatnonzero(n_gaps < p)
+    observed = observed_rows(values)
     if len(observed) < 2:
         raise ValueError(f"This needs at least 2 samples, and X has {len(observed)}.")
-    variables = pd.RangeIndex(p) if names is None else names
+    variables = pd.RangeIndex(values.shape[1]) if names is None else names
     return Data(values, variables, table.samples, observed, is_rapids(X))
 
 

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from gpucore.analysis.correlate import correlate, standardise
 from gpucore.analysis.data import Data, cluster_index, model_data
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.core.source import resolve_overlap
-from gpucore.core.thresholds import FALSE_ALARM_RATE
+from gpucore.core.thresholds import FALSE_ALARM_RATE, chance_level
 from gpucore.estimator import CoreClustering
 from gpucore.inputs.parameters import check_number
 from gpucore.runtime.memory import require_memory
@@ -103,7 +102,7 @@ def _chance_levels(n_samples: int, n_tests: int) -> Floats:
     """Return, for each number of shared samples, the |r| that Gaussian noise stays below."""
     levels = np.full(n_samples + 1, np.inf)
     tail = FALSE_ALARM_RATE / max(n_tests, 1)
-    levels[3:] = np.sqrt(special.betainccinv(0.5, np.arange(3, n_samples + 1) / 2 - 1, tail))
+    levels[3:] = chance_level(np.arange(3, n_samples + 1), tail)
     return levels
 
 

@@ -67,6 +67,11 @@ class Clusters(NamedTuple):
     offsets: Offsets
 
 
+def block_corners(offsets: Offsets) -> Offsets:
+    """Return where each cluster's square block starts, and where the last one ends."""
+    return np.append(0, np.cumsum(np.diff(offsets) ** 2))
+
+
 class ClusterGraph(NamedTuple):
     """The edges inside some clusters, each in both directions, as one CSR matrix.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucore.backends.interface import Clusters, Correlation, Groups, Similarity
+from gpucore.backends.interface import Clusters, Correlation, Groups, Similarity, block_corners
 from gpucore.core import subgraphs
 from gpucore.core.clusters import list_members
 from gpucore.core.representatives import find_centres
@@ -92,7 +92,7 @@ def _describe_dense(
     )
     for part, batch in subgraphs.batches(clusters, sizes**2, BLOCK_ENTRIES):
         blocks = similarity.cluster_blocks(batch)
-        details.lowest[part] = np.fmin.reduceat(blocks, subgraphs.block_corners(batch.offsets)[:-1])
+        details.lowest[part] = np.fmin.reduceat(blocks, block_corners(batch.offsets)[:-1])
         if centres:
             coherence = groups.coherence[part]
             inner = subgraphs.from_blocks(blocks, batch.offsets, coherence, backend.n_threads)

@@ -6,7 +6,7 @@ forest found bounds the next, larger round. A round keeps O(p) pairs in expectat
 argument of Karger, Klein and Tarjan, 1995); the draw affects time alone, never the result.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -52,12 +52,7 @@ def stream_forest(similarity: Similarity, nodes: Ids, floor: float, advance: Adv
 def with_floor(edges: Edges, floor: float) -> Edges:
     """Append the bar that every edge of weight >= `floor` beats."""
     end = np.array([NO_NODE], np.int32)
-    return join([edges, Edges(end, end, np.array([max(floor, LIGHTEST)]))])
-
-
-def join(batches: Sequence[Edges]) -> Edges:
-    """Put host edges end to end."""
-    return Edges(*map(np.concatenate, zip(*batches, strict=True)))
+    return Edges.join([edges, Edges(end, end, np.array([max(floor, LIGHTEST)]))])
 
 
 def at_least(edges: Edges, floor: float) -> Edges:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gpucore.backends.cpu.labels import Walk
 from gpucore.backends.interface import Correlation, Groups, Similarity, Sweep
-from gpucore.core.forest import LIGHTEST, join, reduce_batches, with_floor
+from gpucore.core.forest import LIGHTEST, reduce_batches, with_floor
 from gpucore.runtime.progress import Advance, ignore, progress
 from gpucore.runtime.unionfind import leaf_order
 from gpucore.types import Edges, Ids
@@ -93,7 +93,7 @@ class _State:
             n_rows = 2 * n_rows if edges.size < n_free // 2 else max(n_rows // 2, 1)
 
     def _merge(self, edges: Edges) -> None:
-        edges = join([self.merges, edges])
+        edges = Edges.join([self.merges, edges])
         walk = Walk(edges, self.similarity.n_nodes, self.size, greedy=True)
         self.merges, self.groups = edges.take(np.flatnonzero(walk.merged)), walk.groups(0.0)
         is_free = self.eligible & (self.groups.labels < 0)

@@ -13,7 +13,7 @@ from gpucore.backends.distributed import DistributedBackend
 from gpucore.backends.interface import ASYMMETRY, SIMILARITIES, Backend, Columns, Similarity
 from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning, warn
 from gpucore.inputs.arrays import library, to_host
-from gpucore.inputs.matrices import canonical_csc, check_dense_weights, check_square
+from gpucore.inputs.matrices import canonical_csc, check_dense_weights, check_square, observed_rows
 from gpucore.inputs.parameters import check_choice, check_flag, check_integer
 from gpucore.inputs.tables import Table, as_table, describe
 from gpucore.types import Graph, Ids
@@ -112,7 +112,7 @@ def _data_source(
             f"Column {column} holds an infinite value. Replace it by NaN to treat it as missing."
         )
     if count.max() < len(samples):
-        rows = _observed_rows(values)
+        rows = observed_rows(values)
         if 1 < len(rows) < len(samples):
             del columns
             values = canonical_csc(values[rows]) if sparse.issparse(values) else values[rows]
@@ -129,14 +129,6 @@ def _data_source(
     _warn_about_columns(status, columns, similarity, overlap)
     correlation = backend.correlation(columns, signed, overlap)
     return Source(backend, correlation, table.variables, status.astype(np.int8), samples)
-
-
-def _observed_rows(values: Any) -> Any:
-    """Return the rows that are not wholly missing, in the array type of `values`."""
-    n, p = values.shape
-    if sparse.issparse(values):
-        return np.flatnonzero(np.bincount(values.indices[np.isnan(values.data)], minlength=n) < p)
-    return (values == values).any(axis=1).nonzero()[0]
 
 
 def _warn_about_columns(status: Any, columns: Columns, similarity: str, overlap: int) -> None:

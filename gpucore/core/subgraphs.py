@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpucore.backends.interface import ClusterGraph, Clusters
+from gpucore.backends.interface import ClusterGraph, Clusters, block_corners
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges
 from gpucore.types import Floats, Graph, Ids, Offsets
@@ -26,11 +26,6 @@ def batches(clusters: Clusters, cost: Offsets, limit: int) -> Iterator[tuple[sli
         members = clusters.members[offsets[0] : offsets[-1]]
         yield slice(start, stop), Clusters(members, offsets - offsets[0])
         start = stop
-
-
-def block_corners(offsets: Offsets) -> Offsets:
-    """Return where each cluster's square block starts, and where the last one ends."""
-    return np.append(0, np.cumsum(np.diff(offsets) ** 2))
 
 
 def from_blocks(

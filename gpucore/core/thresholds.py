@@ -1,6 +1,7 @@
 """Resolve the "auto" and "paper" values of τ and ξ."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -41,6 +42,11 @@ def resolve_level(level: float | str, source: Source, size: int, seed: int | Non
     return noise_level(source.weights, source.usable, size, seed)
 
 
+def chance_level(n_samples: Any, tail: float) -> Any:
+    """Return the |r| that two Gaussian variables exceed by chance with probability `tail`."""
+    return np.sqrt(special.betainccinv(0.5, n_samples / 2 - 1, tail))
+
+
 def gaussian_level(n_samples: int, n_variables: int, size: int) -> float:
     """Return the level at which Gaussian noise forms a group of `size` at most 5% of the time.
 
@@ -54,7 +60,7 @@ def gaussian_level(n_samples: int, n_variables: int, size: int) -> float:
     log_sets = math.lgamma(p + 1) - math.lgamma(size + 1) - math.lgamma(p - size + 1)
     log_trees = log_sets + (size - 2) * math.log(size)
     tail = math.exp((math.log(FALSE_ALARM_RATE) - log_trees) / (size - 1))
-    return math.ceil(1e6 * math.sqrt(special.betainccinv(0.5, n_samples / 2 - 1, tail))) / 1e6
+    return math.ceil(1e6 * chance_level(n_samples, tail)) / 1e6
 
 
 def noise_level(correlation: Correlation, nodes: Ids, size: int, seed: int | None) -> float:

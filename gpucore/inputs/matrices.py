@@ -1,10 +1,11 @@
-"""Check a given similarity matrix."""
+"""Check a given similarity matrix, and put a matrix of data in order."""
 
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from gpucore.inputs.square import upper_tiles
 from gpucore.inputs.tables import Table, describe
 from gpucore.runtime.threads import stream
 
@@ -36,8 +37,8 @@ def check_dense_weights(table: Table, tolerance: float, n_threads: int) -> None:
             "Weights must be finite and >= 0; for correlations, take their absolute value."
         )
 
-    def compare(corner: tuple[int, int]) -> tuple[float, float, int, int]:
-        rows, columns = (slice(start, start + step) for start in corner)
+    def compare(tile: tuple[slice, slice]) -> tuple[float, float, int, int]:
+        rows, columns = tile
         upper, lower = matrix[rows, columns].copy(), matrix[columns, rows].T.copy()
         if rows == columns:
             upper.reshape(-1)[:: len(upper) + 1] = lower.reshape(-1)[:: len(upper) + 1] = 0
@@ -49,8 +50,7 @@ def check_dense_weights(table: Table, tolerance: float, n_threads: int) -> None:
     step, n_threads = (
         (_HOST_TILE, n_threads) if isinstance(matrix, np.ndarray) else (_DEVICE_TILE, 1)
     )
-    corners = ((i, j) for i in range(0, size, step) for j in range(i, size, step))
-    tiles = list(stream(compare, corners, n_threads))
+    tiles = list(stream(compare, upper_tiles(size, step), n_threads))
     difference, _, i, j = max(tiles)
     if difference > tolerance * max(tile[1] for tile in tiles):
         raise ValueError(
@@ -66,6 +66,14 @@ def canonical_csc(matrix: Any) -> Any:
         matrix = matrix.copy()
         matrix.sum_duplicates()
     return matrix
+
+
+def observed_rows(values: Any) -> Any:
+    """Return the rows that are not wholly missing, in the array type of `values`."""
+    n, p = values.shape
+    if sparse.issparse(values):
+        return np.flatnonzero(np.bincount(values.indices[np.isnan(values.data)], minlength=n) < p)
+    return (values == values).any(axis=1).nonzero()[0]
 
 
 def _pair(table: Table, i: int, j: int) -> str:

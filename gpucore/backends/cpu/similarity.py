@@ -11,7 +11,15 @@ from gpucore.backends.cpu.columns import shuffle_columns
 from gpucore.backends.cpu.gaps import MaskedScreen
 from gpucore.backends.cpu.screen import MatrixScreen, ProductScreen, Screen
 from gpucore.backends.cpu.sweep import Sweeper
-from gpucore.backends.interface import Backend, Clusters, Columns, Correlation, Similarity, Sweep
+from gpucore.backends.interface import (
+    Backend,
+    Clusters,
+    Columns,
+    Correlation,
+    Similarity,
+    Sweep,
+    block_corners,
+)
 from gpucore.runtime.jit import jit
 from gpucore.runtime.progress import Advance
 from gpucore.runtime.threads import stream
@@ -55,9 +63,9 @@ class _CpuSimilarity(Similarity):
     def cluster_blocks(self, clusters: Clusters) -> Floats:
         members, offsets = clusters
         sizes = np.diff(offsets)
-        corners = np.cumsum(sizes**2) - sizes**2
+        corners = block_corners(offsets)
         owner = np.repeat(np.arange(len(sizes)), sizes)
-        out = np.empty(int((sizes**2).sum()))
+        out = np.empty(corners[-1])
 
         def fill(part: slice) -> None:
             u, v = _later_members(part.start, part.stop, owner, members, offsets)

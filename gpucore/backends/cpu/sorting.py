@@ -24,9 +24,7 @@ def sort_edges(batches: Sequence[Edges], n_threads: int, floor: float = 0.0) -> 
     batches = [batch for batch in batches if batch.size]
     if not batches:
         return Edges.empty()
-    edges = batches[0]
-    if len(batches) > 1:
-        edges = Edges(*map(np.concatenate, zip(*batches, strict=True)))
+    edges = Edges.join(batches) if len(batches) > 1 else batches[0]
     n_threads = min(n_threads, 1 + edges.size // _GRAIN)
     bits = edges.weight.view(np.int64)
     high = int(bits.max())

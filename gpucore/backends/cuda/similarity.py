@@ -12,7 +12,15 @@ from gpucore.backends.cuda.device import Device
 from gpucore.backends.cuda.fused import FusedScreen, can_fuse
 from gpucore.backends.cuda.screen import FLOAT32_SAMPLES, MatrixScreen, ProductScreen
 from gpucore.backends.cuda.sweep import Screen, Sweeper
-from gpucore.backends.interface import Backend, Clusters, Columns, Correlation, Similarity, Sweep
+from gpucore.backends.interface import (
+    Backend,
+    Clusters,
+    Columns,
+    Correlation,
+    Similarity,
+    Sweep,
+    block_corners,
+)
 from gpucore.runtime.progress import Advance
 from gpucore.types import Edges, Floats, Ids
 
@@ -63,7 +71,7 @@ class _CudaSimilarity(Similarity):
 
     def cluster_blocks(self, clusters: Clusters) -> Floats:
         resident = self._device.resident
-        corners = np.append(0, np.cumsum(np.diff(clusters.offsets) ** 2))
+        corners = block_corners(clusters.offsets)
         arguments = Clusters(*map(resident, clusters)), resident(corners), len(corners) - 1
         return self._weigh_listed(int(corners[-1]), "weights.list_cluster_blocks", *arguments).get()
 

@@ -13,7 +13,7 @@ from benchmarks.timing import measure, report, verify
 from gpucore import CAST
 from gpucore.cast.affinity import Labels
 from gpucore.datasets import make_corrupted_cliques
-from gpucore.types import Floats, Ids
+from gpucore.runtime.dtypes import Floats, Ids
 
 METHODS = ("affinity", "cores")
 CLIQUES = {

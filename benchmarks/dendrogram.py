@@ -13,7 +13,7 @@ from scipy.spatial.distance import pdist, squareform
 from benchmarks.timing import measure, report, verify
 from gpucore import Multidendrogram
 from gpucore.dendrogram.rows import LINKAGES
-from gpucore.types import Floats
+from gpucore.runtime.dtypes import Floats
 
 
 def run(out: Path, quick: bool) -> None:

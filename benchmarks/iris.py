@@ -14,7 +14,7 @@ from benchmarks.timing import report, verify
 from gpucore import Multidendrogram, MultiscaleClustering
 from gpucore.metrics import pair_jaccard, success_ratio
 from gpucore.plot import multidendrogram, scale_profile
-from gpucore.types import Floats
+from gpucore.runtime.dtypes import Floats
 
 IRIS = load_iris()
 INFERRED, ORDINARY = "inferred", "ordinary PCA"

@@ -20,7 +20,7 @@ from tests.emulator.machine import Counts, machine
 
 _SEARCHED_NODES = 1 << 20  # emulated searches of a larger graph take minutes
 _STAGES: dict[str, list[tuple[type, str]]] = {
-    "columns": [(CudaBackend, "columns"), (CudaCorrelation, "shuffled")],
+    "columns": [(CudaBackend, "columns")],
     "screen": [(CudaCorrelation, "candidates")],
     "forest": [(CudaBackend, "spanning_forest"), (CudaBackend, "strongest")],
     "labels": [(CudaBackend, "label")],

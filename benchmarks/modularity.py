@@ -16,7 +16,7 @@ from scipy.spatial.distance import pdist, squareform
 from benchmarks.iris import published_points
 from benchmarks.timing import measure, report, verify
 from gpucore import MultiscaleClustering, modularity
-from gpucore.types import Floats
+from gpucore.runtime.dtypes import Floats
 
 # Method, r, γ, and the best Q known for 2,000 points.
 CASES = (("afg", 0, 1, 0.36439322), ("afg", 1000, 1, 0.57655457), ("rb", 0, 2.5, 0.47419430))

@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that a program pays only for the parts it calls.
 _HOMES = {
     "CAST": "cast",
+    "Clustering": "result",
     "CoreClustering": "estimator",
     "CoreSelector": "selector",
     "Graph": "types",

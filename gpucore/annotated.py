@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from gpucore.analysis import eigengenes
-from gpucore.backends.interface import SIMILARITIES
 from gpucore.estimator import CoreClustering
 from gpucore.inputs.arrays import library
 from gpucore.inputs.parameters import check_choice, check_flag
+from gpucore.measures import MEASURES
 
 
 def cluster_anndata(
@@ -57,7 +57,7 @@ def cluster_anndata(
     if not isinstance(key_added, str) or not key_added or "/" in key_added:
         raise ValueError(f"key_added must be a name without '/', got {key_added!r}.")
     model = CoreClustering(**parameters)
-    check_choice("similarity", model.similarity, SIMILARITIES)
+    check_choice("similarity", model.similarity, MEASURES)
     X = _matrix(adata, layer, use_raw)
     profiles = eigengenes(model.fit(X), X).to_numpy(copy=True)
     record = {"params": _parameters(model, layer, use_raw), "clusters": _clusters(model, adata)}

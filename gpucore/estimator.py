@@ -1,28 +1,32 @@
 """The CORE-clustering estimator."""
 
-import copy
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from gpucore.backends.interface import METHODS, Groups
+from gpucore.backends.interface import METHODS
 from gpucore.core.advice import no_cluster_message
 from gpucore.core.clusters import find_clusters
 from gpucore.core.details import describe_clusters
-from gpucore.core.report import cluster_table, variable_table
+from gpucore.core.report import cluster_columns, member_columns
 from gpucore.core.source import Source, open_source
 from gpucore.core.thresholds import resolve_level, resolve_size
 from gpucore.exceptions import NoClusterWarning, OutlierWarning, warn
-from gpucore.inputs.parameters import check_choice, check_integer, check_number
+from gpucore.inputs.parameters import check_choice, check_flag, check_integer, check_number
 from gpucore.inputs.rapids import is_rapids, returned_table
-from gpucore.types import Ids, SpanningForest
+from gpucore.inputs.tables import record_features
+from gpucore.measures import Pearson, get_measure
+from gpucore.result import Clustering, used_settings
+from gpucore.runtime.dtypes import Ids
+from gpucore.storage import Stored
+from gpucore.types import SpanningForest
 
 
-class CoreClustering(BaseEstimator):
+class CoreClustering(Stored, BaseEstimator):
     """Find tight groups of variables, and one real variable to represent each.
 
     Variables (columns) are the nodes of a graph whose weights are their similarities. Every
@@ -56,8 +60,10 @@ class CoreClustering(BaseEstimator):
     min_overlap : int or "auto", default="auto"
         The samples that a pair must share when values are missing. "auto" is half of them, at most
         30 and at least min(4, n).
-    random_state : int or None, default=0
-        Seeds the shuffles of `min_coherence="auto"`.
+    whole_forest : bool, default=False
+        Keep the edges below ξ in `forest_` too. It changes no cluster, and takes longer.
+    random_state : int, Generator, RandomState or None, default=0
+        Seeds the sampling that speeds up the forest. Clusters do not depend on it.
     n_jobs : int or None, default=-1
         Host threads; -1 is all cores.
     client : dask.distributed.Client or None, default=None
@@ -74,8 +80,8 @@ class CoreClustering(BaseEstimator):
     objective_ : float
         The sum of the coherences.
     forest_ : SpanningForest or None
-        The whole forest for "standard", otherwise its edges of at least ξ. None for a sparse graph,
-        which is labelled without one.
+        The whole forest for "standard" or with `whole_forest`, otherwise its edges of at least ξ.
+        None for a sparse graph, which is labelled without one.
     n_clusters_, min_cluster_size_, min_coherence_, backend_
         What was found, and what was used.
     n_features_in_, feature_names_in_
@@ -100,7 +106,8 @@ class CoreClustering(BaseEstimator):
         representative: str | None = "center",
         backend: str = "auto",
         min_overlap: int | str = "auto",
-        random_state: int | None = 0,
+        whole_forest: bool = False,
+        random_state: Any = 0,
         n_jobs: int | None = -1,
         client: Any = None,
     ) -> None:
@@ -112,6 +119,7 @@ class CoreClustering(BaseEstimator):
         self.representative = representative
         self.backend = backend
         self.min_overlap = min_overlap
+        self.whole_forest = whole_forest
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.client = client
@@ -125,8 +133,8 @@ class CoreClustering(BaseEstimator):
         source = self._open(X)
         with source.backend.running():
             size = resolve_size(self.min_cluster_size, source.n_nodes)
-            level = resolve_level(self.min_coherence, source, size, self.random_state)
-            groups, forest = find_clusters(source, self.method, size, level)
+            level = resolve_level(self.min_coherence, source, size)
+            groups, forest = find_clusters(source, self.method, size, level, self.whole_forest)
             centres = self.representative is not None
             details = describe_clusters(source, groups, forest, level, centres)
             if not len(groups.coherence):
@@ -140,13 +148,36 @@ class CoreClustering(BaseEstimator):
         self._as_cudf = as_cudf = is_rapids(X)
         self.forest_ = forest and SpanningForest(*forest, source.n_nodes, source.names, as_cudf)
         self._details, self._samples = details, source.samples
-        self._record_names(source)
+        self._names = pd.RangeIndex(source.n_nodes) if source.names is None else source.names
+        record_features(self, source.n_nodes, source.names)
         self._warn_of_outliers()
         return self
 
     def fit_predict(self, X: Any, y: Any = None) -> Ids:
         """Fit, and return one label for each variable."""
         return self.fit(X).labels_
+
+    def to_clustering(self) -> Clustering:
+        """Return the result as the value that analyses, plots and files take."""
+        check_is_fitted(self)
+        labels, details = np.array(self.labels_, np.int32), self._details
+        is_data = self._samples is not None
+        used = {"min_cluster_size": self.min_cluster_size_, "min_coherence": self.min_coherence_}
+        has_centres = self.representative is not None
+        return Clustering(
+            labels,
+            self._names if self.forest_ is None else self.forest_.names,
+            self.representatives_ if has_centres else None,
+            axis="columns" if is_data else None,
+            measure=get_measure(self.similarity, self.signed) if is_data else Pearson(),
+            min_overlap=self.min_overlap,
+            method="CoreClustering",
+            settings=used_settings(self, backend=self.backend_, **used),
+            cluster_columns=cluster_columns(self.coherence_, details, self._samples, has_centres),
+            member_columns=member_columns(labels, details, has_centres),
+            forest=self.forest_,
+            refit=clone(self).set_params(**used),
+        )
 
     def summary(self) -> pd.DataFrame:
         """Return a row for each cluster, with variables and samples by name.
@@ -155,9 +186,7 @@ class CoreClustering(BaseEstimator):
         two members too. For data, `top_sample_share` is the share of the cluster's variance that
         the sample `top_sample` holds.
         """
-        check_is_fitted(self)
-        table = cluster_table(self._groups(), self._details, self._names, self._samples)
-        return returned_table(table, self._as_cudf)
+        return returned_table(self.to_clustering().summary(), self._as_cudf)
 
     def variables(self) -> pd.DataFrame:
         """Return a row for each variable.
@@ -166,16 +195,10 @@ class CoreClustering(BaseEstimator):
         is unclustered: "constant", "too few samples", "too weak" (no similarity reaches ξ) or
         "outside a core".
         """
-        check_is_fitted(self)
-        table = variable_table(self._groups(), self._details, self._names)
-        return returned_table(table, self._as_cudf)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "client": None}  # a connection cannot be pickled
+        return returned_table(self.to_clustering().variables(), self._as_cudf)
 
     def __sklearn_clone__(self) -> Self:
-        unconnected = copy.copy(self)  # cloning would deep-copy the client
-        return BaseEstimator.__sklearn_clone__(unconnected).set_params(client=self.client)
+        return type(self)(**self.get_params(deep=False))  # a client cannot be deep-copied
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -191,7 +214,7 @@ class CoreClustering(BaseEstimator):
         check_number("min_coherence", self.min_coherence, 0, ("auto", "paper"))
         check_choice("method", self.method, METHODS)
         check_choice("representative", self.representative, ("center", None))
-        check_integer("random_state", self.random_state, 0, (None,))
+        check_flag("whole_forest", self.whole_forest)
         return open_source(
             X,
             similarity=self.similarity,
@@ -200,18 +223,8 @@ class CoreClustering(BaseEstimator):
             backend=self.backend,
             n_jobs=self.n_jobs,
             client=self.client,
+            random_state=self.random_state,
         )
-
-    def _groups(self) -> Groups:
-        return Groups(np.array(self.labels_, np.int32), self.coherence_)
-
-    def _record_names(self, source: Source) -> None:
-        self.n_features_in_ = source.n_nodes
-        self._names = pd.RangeIndex(source.n_nodes) if source.names is None else source.names
-        if self._names.inferred_type == "string":
-            self.feature_names_in_ = self._names.to_numpy(object)
-        else:
-            self.__dict__.pop("feature_names_in_", None)
 
     def _warn_of_outliers(self) -> None:
         share = self._details.top_share

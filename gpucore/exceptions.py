@@ -1,15 +1,28 @@
-"""The warnings that callers may want to filter."""
+"""The errors and warnings that callers may want to catch or filter."""
 
 import sys
 import warnings
 
+from gpucore.messages import Message
 
-def warn(message: str, category: type[Warning]) -> None:
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line that called into gpucore, however deep the cause lies."""
     level = 2
     while sys._getframe(level - 1).f_globals.get("__name__", "").startswith("gpucore."):
         level += 1
     warnings.warn(message, category, stacklevel=level)
+
+
+class ParameterError(ValueError):
+    """Bad input, with the names of the `parameters` that are at fault or would mend it.
+
+    The arguments are the parts of a `Message`.
+    """
+
+    def __init__(self, *parts: object) -> None:
+        super().__init__(message := Message(*parts))
+        self.parameters = message.parameters
 
 
 class ExcludedVariablesWarning(UserWarning):

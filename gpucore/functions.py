@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from gpucore.backends.interface import SIMILARITIES, Similarity
+from gpucore.backends.interface import Similarity
 from gpucore.core.forest import source_forest
 from gpucore.core.source import open_source
 from gpucore.inputs.arrays import to_host
 from gpucore.inputs.parameters import check_choice
 from gpucore.inputs.rapids import is_rapids
+from gpucore.measures import MEASURES
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.progress import progress
-from gpucore.types import Floats, SpanningForest
+from gpucore.types import SpanningForest
 
 _BLOCK_PAIRS = 1 << 22
 
@@ -60,7 +62,7 @@ def similarity_matrix(
     These are bit for bit the weights that `CoreClustering` uses, with 1 on the diagonal and 0 for
     pairs that have no weight. The parameters are those of `CoreClustering`.
     """
-    check_choice("similarity", similarity, SIMILARITIES)
+    check_choice("similarity", similarity, MEASURES)
     shape: tuple[int, ...] = getattr(X, "shape", ())
     if len(shape) == 2:
         advice = "CoreClustering and maximum_spanning_forest do not need it."

@@ -12,7 +12,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gpucore.backends.interface import METHODS, SIMILARITIES, Similarity, Sweep
+from gpucore.backends.interface import METHODS, Similarity, Sweep
 from gpucore.core.clusters import find_clusters
 from gpucore.core.details import describe_clusters
 from gpucore.core.forest import at_least, with_floor
@@ -22,13 +22,16 @@ from gpucore.exceptions import ExcludedVariablesWarning, NoClusterWarning
 from gpucore.inputs.arrays import as_cupy, is_on_device, library, to_host
 from gpucore.inputs.parameters import check_choice, check_integer, check_number
 from gpucore.inputs.rapids import is_rapids, returned_table
+from gpucore.measures import MEASURES
+from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.progress import ignore, progress
-from gpucore.types import Edges, Graph, Ids
+from gpucore.storage import Stored
+from gpucore.types import Edges, Graph
 
 BATCH = 512  # columns that are decided among themselves before the kept ones meet the rest
 
 
-class CoreSelector(SelectorMixin, BaseEstimator):
+class CoreSelector(Stored, SelectorMixin, BaseEstimator):
     """Drop the columns that another column stands in for, preferring to keep representatives.
 
     Columns take turns: first the representatives that `CoreClustering` finds at ξ = `threshold`,
@@ -174,7 +177,7 @@ class CoreSelector(SelectorMixin, BaseEstimator):
         check_choice("keep", self.keep, ("distinct", "representatives"))
         check_integer("min_cluster_size", self.min_cluster_size, 2, ("auto", "paper"))
         check_choice("method", self.method, METHODS)
-        check_choice("similarity", self.similarity, SIMILARITIES)
+        check_choice("similarity", self.similarity, MEASURES)
         if isinstance(X, Graph) or library(X) == "cugraph":
             raise TypeError("CoreSelector takes samples by variables, not a Graph.")
         options = ("similarity", "signed", "min_overlap", "backend", "n_jobs")

@@ -11,11 +11,9 @@ from numpy.typing import NDArray
 
 from gpucore.inputs.edges import canonical_edges, numbered_edges
 from gpucore.inputs.rapids import graph_edges, is_rapids, returned_table
+from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.unionfind import leaf_order
-
-Ids = NDArray[np.int32]
-Offsets = NDArray[np.int64]
-Floats = NDArray[np.float64]
+from gpucore.storage import Stored
 
 
 class Edges(NamedTuple):
@@ -43,7 +41,7 @@ class Edges(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _EdgeList:
+class _EdgeList(Stored):
     u: Ids
     v: Ids
     weight: Floats

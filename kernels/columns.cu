@@ -1,4 +1,4 @@
-// Load, transform and shuffle dense columns. Each thread writes only values that it owns. Kernels
+// Load and transform dense columns. Each thread writes only values that it owns. Kernels
 // that take `first` and `size` work on that many columns from `first` on.
 #include "common.cuh"
 #include "columns.cuh"
@@ -100,30 +100,4 @@ extern "C" __global__ void biweight_values(Columns columns, int first, int size,
     double u = deviation / (9.0 * mad), weight = max(1.0 - u * u, 0.0);
     *cell.value = deviation * (weight * weight);
     columns.centred[cell.column] = false;
-}
-
-// The output function of SplitMix64.
-__device__ __forceinline__ unsigned long long mix(unsigned long long state) {
-    state = (state ^ state >> 30) * 0xBF58476D1CE4E5B9ull;
-    state = (state ^ state >> 27) * 0x94D049BB133111EBull;
-    return state ^ state >> 31;
-}
-
-// A thread per column: Fisher-Yates over its observed places, with a random stream of its own.
-extern "C" __global__ void shuffle_values(Columns columns, int first, int size,
-                                          unsigned long long seed, int* all_places) {
-    if (thread_index() >= size) return;
-    Index column = first + thread_index();
-    double* x = columns.values + columns.starts[column];
-    int* places = all_places + thread_index() * columns.n_samples;
-    int count = 0;
-    for (int i = 0; i < columns.n_samples; ++i)
-        if (x[i] == x[i]) places[count++] = i;
-    unsigned long long state = mix(seed ^ mix(column));
-    for (int i = count - 1; i > 0; --i) {
-        state += 0x9E3779B97F4A7C15ull;
-        int a = places[i], b = places[(mix(state) >> 32) * (i + 1ull) >> 32];
-        double held = x[a];
-        x[a] = x[b], x[b] = held;
-    }
 }

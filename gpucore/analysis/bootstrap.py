@@ -10,8 +10,8 @@ from gpucore import exceptions
 from gpucore.analysis.data import cluster_index, model_data
 from gpucore.estimator import CoreClustering
 from gpucore.inputs.parameters import check_integer
+from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.progress import progress
-from gpucore.types import Floats, Ids
 
 _OF_A_RESAMPLE = (  # warnings that would describe a draw, not the user's data
     exceptions.ExcludedVariablesWarning,

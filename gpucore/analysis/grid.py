@@ -17,15 +17,17 @@ from gpucore.core.greedy import greedy_groups
 from gpucore.core.source import Source, open_source
 from gpucore.core.thresholds import resolve_level, resolve_size
 from gpucore.inputs.parameters import check_choice, check_integer, check_number
+from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.progress import progress
-from gpucore.types import Edges, Graph, Ids
+from gpucore.storage import Stored
+from gpucore.types import Edges, Graph
 
 _WORDS = ("auto", "paper")
 _COLUMNS = ["min_cluster_size", "min_coherence", "n_clusters", "n_clustered", "objective"]
 
 
-class SweepResult:
+class SweepResult(Stored):
     """What `sweep` found. It holds no data and no back end, so it pickles anywhere.
 
     Attributes
@@ -95,7 +97,7 @@ class SweepResult:
         if isinstance(source.weights, Graph):
             return find_clusters(source, "greedy", size, self._floor)[0]
         size = min(size, self._n_nodes + 1)
-        return greedy_groups(source.weights, self._forest, size, self._floor)
+        return greedy_groups(source, self._forest, size, self._floor)
 
 
 def sweep(
@@ -133,7 +135,6 @@ def sweep(
     for level in levels:
         check_number("min_coherence", level, 0, _WORDS)
     check_choice("method", method, METHODS)
-    check_integer("random_state", random_state, 0, (None,))
     source = open_source(
         X,
         similarity=similarity,
@@ -142,6 +143,7 @@ def sweep(
         backend=backend,
         n_jobs=n_jobs,
         client=client,
+        random_state=random_state,
     )
     sizes = sorted({resolve_size(size, source.n_nodes) for size in sizes})
     if method == "greedy":
@@ -149,12 +151,8 @@ def sweep(
         require_memory(4 * source.n_nodes * len(sizes), what)
     with source.backend.running():
         if "paper" in levels:  # the same at every size, and costly
-            levels = [*set(levels) - {"paper"}, resolve_level("paper", source, 2, random_state)]
-        points = {
-            (size, resolve_level(level, source, size, random_state))
-            for size in sizes
-            for level in levels
-        }
+            levels = [*set(levels) - {"paper"}, resolve_level("paper", source, 2)]
+        points = {(size, resolve_level(level, source, size)) for size in sizes for level in levels}
         return SweepResult(source, method, sorted(points))
 
 

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpucore.analysis.correlate import correlate, standardise
 from gpucore.analysis.data import Data, cluster_index, model_data
 from gpucore.analysis.profiles import cluster_profiles
+from gpucore.backends.scores import correlate, standardise
 from gpucore.core.source import resolve_overlap
-from gpucore.core.thresholds import FALSE_ALARM_RATE, chance_level
+from gpucore.core.thresholds import FALSE_ALARM_RATE
 from gpucore.estimator import CoreClustering
 from gpucore.inputs.parameters import check_number
+from gpucore.measures import get_measure
+from gpucore.measures.null import chance_level
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.progress import progress
-from gpucore.types import Floats
 
 BLOCK_VALUES = 1 << 20  # of data, and of correlations, that are dense at once
 _LEAST_WIDTH = 16  # columns that make a pass over the eigengenes worthwhile
@@ -86,14 +88,16 @@ def _memberships(model: CoreClustering, data: Data) -> Iterator[tuple[slice, Flo
     """Yield runs of variables, with their kME and the number of samples behind each value."""
     if not model.n_clusters_:
         return
-    profiles = standardise(cluster_profiles(model, data)[data.observed], model.similarity)
+    profiles = standardise(
+        cluster_profiles(model, data)[data.observed], get_measure(model.similarity)
+    )
     n, p = len(data.observed), len(data.variables)
     overlap = resolve_overlap(model.min_overlap, n)
     step = max(_LEAST_WIDTH, BLOCK_VALUES // max(n, model.n_clusters_))
     with progress("Module membership", p) as advance:
         for start in range(0, p, step):
             part = slice(start, start + step)
-            block = standardise(data.values[:, part][data.observed], model.similarity)
+            block = standardise(data.values[:, part][data.observed], get_measure(model.similarity))
             yield part, *correlate(block, profiles, overlap)
             advance(step)
 

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
 
-from gpucore.analysis.correlate import Scores, standardise
 from gpucore.analysis.data import Data, cluster_index, model_data
 from gpucore.backends.interface import Groups
+from gpucore.backends.scores import first_component, standardise
 from gpucore.core.clusters import list_members
 from gpucore.estimator import CoreClustering
+from gpucore.measures import get_measure
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.progress import progress
 from gpucore.runtime.threads import serial_blas
-from gpucore.types import Floats
 
 
 def eigengenes(model: CoreClustering, X: Any) -> pd.DataFrame:
@@ -50,33 +50,7 @@ def cluster_profiles(model: CoreClustering, data: Data) -> Floats:
     with serial_blas(), progress("Eigengenes", count) as advance:
         for cluster, representative in enumerate(model.representatives_):
             nodes = members[offsets[cluster] : offsets[cluster + 1]]
-            block = standardise(data.values[:, nodes], model.similarity)
-            profiles[cluster] = _first_component(block, int(nodes.searchsorted(representative)))
+            block = standardise(data.values[:, nodes], get_measure(model.similarity))
+            profiles[cluster] = first_component(block, int(nodes.searchsorted(representative)))
             advance(1)
     return profiles.T
-
-
-def _first_component(block: Scores, anchor: int) -> Floats:
-    """Return the standardised component that rises with member `anchor`."""
-    out = np.full(block.scores.shape[1], np.nan)
-    varies = block.scores.any(axis=1)
-    if not varies.any():
-        return out
-    seen = block.seen[varies]
-    scores = block.scores[varies] * np.sqrt(seen.sum(axis=1, keepdims=True))
-    if len(scores) <= len(out):
-        loadings = _leading_vector(scores @ scores.T)
-    else:
-        loadings = scores @ _leading_vector(scores.T @ scores)
-    weight = np.abs(loadings) @ seen
-    rows = weight > 0
-    profile = (loadings @ scores)[rows] / weight[rows]
-    profile -= profile.mean()
-    # In other samples the representative may be constant, and then the next member decides.
-    agreement = np.roll(block.scores[:, rows] @ profile, -anchor)
-    out[rows] = profile / np.copysign(profile.std(ddof=1), agreement[np.argmax(agreement != 0)])
-    return out
-
-
-def _leading_vector(gram: Floats) -> Floats:
-    return linalg.eigh(gram, subset_by_index=[len(gram) - 1] * 2, check_finite=False)[1][:, 0]

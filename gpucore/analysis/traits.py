@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from gpucore.analysis.correlate import correlate, standardise
 from gpucore.analysis.data import Data, model_data
 from gpucore.analysis.profiles import cluster_profiles
-from gpucore.backends.interface import SIMILARITIES
+from gpucore.backends.scores import correlate, standardise
 from gpucore.estimator import CoreClustering
 from gpucore.inputs.arrays import to_host
 from gpucore.inputs.parameters import check_choice
 from gpucore.io.cells import is_gap, is_numeral
-from gpucore.types import Floats
+from gpucore.measures import MEASURES, get_measure
+from gpucore.runtime.dtypes import Floats
 
 _LEAST_SAMPLES = 3  # leaves the t test one degree of freedom
 
@@ -51,13 +51,13 @@ def trait_associations(
         t, two-sided) and `p_adjusted`. A pair that is constant or shares under 3 samples has NaN,
         and does not count as a test.
     """
-    check_choice("similarity", similarity, (*SIMILARITIES, None))
+    check_choice("similarity", similarity, (*MEASURES, None))
     check_choice("adjust", adjust, ("fdr", "bonferroni"))
     data = model_data(model, X)
     encoded = list(_encoded(_matched(traits, data)))
     if not encoded:
         raise ValueError("traits has no column that can be tested.")
-    profiles, kind = cluster_profiles(model, data), similarity or model.similarity
+    profiles, kind = cluster_profiles(model, data), get_measure(similarity or model.similarity)
     r = np.full((model.n_clusters_, len(encoded)), np.nan)
     count = np.zeros(r.shape, np.int64)
     for k, (_, values) in enumerate(encoded):

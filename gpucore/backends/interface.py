@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpucore.measures import Measure
+from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.progress import Advance
-from gpucore.types import Edges, Floats, Graph, Ids, Offsets
+from gpucore.types import Edges, Graph
 
-SIMILARITIES = ("pearson", "spearman", "bicor")
 METHODS = ("hybrid", "standard", "greedy")
 NO_NODE = np.iinfo(np.int32).max
 ASYMMETRY = 1e-6
@@ -137,15 +138,11 @@ Task = Callable[[Similarity, Sweep, Advance], Edges]
 
 
 class Correlation(Similarity):
-    """Weights from data: |r|, or max(r, 0) when signed."""
+    """Weights from data, as `measure` defines them."""
 
     columns: Columns
-    signed: bool
+    measure: Measure
     min_overlap: int
-
-    @abstractmethod
-    def shuffled(self, seed: int) -> "Correlation":
-        """Permute each column's observed values, leaving its gaps in place."""
 
     @abstractmethod
     def top_samples(self, clusters: Clusters) -> tuple[Ids, Floats]:
@@ -168,11 +165,11 @@ class Backend(ABC):
         return nullcontext()
 
     @abstractmethod
-    def columns(self, values: Any, similarity: str) -> Columns:
+    def columns(self, values: Any, measure: Measure) -> Columns:
         """Transform the columns of `Table.values`, which if sparse is canonical CSC."""
 
     @abstractmethod
-    def correlation(self, columns: Columns, signed: bool, min_overlap: int) -> Correlation:
+    def correlation(self, columns: Columns, measure: Measure, min_overlap: int) -> Correlation:
         """Weigh pairs of columns. The columns are resident or on the host."""
 
     @abstractmethod

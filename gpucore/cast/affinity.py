@@ -10,8 +10,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
-from gpucore.types import Floats
 
 Labels = NDArray[np.int64]
 Items = NDArray[np.uint32]  # unsigned, so that indexing by them needs no check for negatives

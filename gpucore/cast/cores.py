@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from gpucore.cast.affinity import Items, Labels
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import stream
-from gpucore.types import Floats
 
 _N_TRIES = 10
 _MIN_ITEMS_FOR_THREADS = 1500

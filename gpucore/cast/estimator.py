@@ -15,15 +15,16 @@ from gpucore.cast.pearson import row_correlations
 from gpucore.inputs.parameters import check_choice, check_flag, check_number
 from gpucore.inputs.square import as_items, read_only, record_input
 from gpucore.inputs.tables import describe
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.threads import thread_count
-from gpucore.types import Floats
+from gpucore.storage import Stored
 
 MOVES_PER_ITEM = 100
 MAX_SWEEPS = 1000
 _TOLERANCE = 1e-10  # relative to the largest self-similarity
 
 
-class CAST(ClusterMixin, BaseEstimator):
+class CAST(Stored, ClusterMixin, BaseEstimator):
     """The cluster affinity search technique of Ben-Dor, Shamir and Yakhini (1999).
 
     Clusters are built one at a time. The item with the highest mean similarity to the open

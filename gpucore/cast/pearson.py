@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpucore.inputs.square import upper_tiles
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.threads import serial_blas, stream
-from gpucore.types import Floats
 
 _TILE = 256
 

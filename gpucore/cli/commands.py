@@ -32,10 +32,9 @@ _FAILURES = (ValueError, OSError, MemoryError, ImportError, BackendUnavailableEr
 def run(arguments: argparse.Namespace) -> int:
     """Return the exit status: 0, or 1 after an error message."""
     options = dict(vars(arguments))
-    command = options.pop("command")
-    paths = [options[name] for name in ("file", "out") if name in options]
+    command, parser = options.pop("command"), options.pop("parser")
     try:
-        with _plain_warnings(paths) as warned:
+        with _plain_warnings(parser) as warned:
             if command == "doctor":
                 return 0 if gpucore.doctor() else 1
             if command == "demo":
@@ -44,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
             else:
                 _cluster(command, options.pop("file"), options.pop("out"), options, warned)
     except _FAILURES as error:
-        say(f"gpucore: error: {reword(error, paths) or 'out of memory.'}", stream=sys.stderr)
+        say(f"gpucore: error: {reword(error, parser) or 'out of memory.'}", stream=sys.stderr)
         return 1
     return 0
 
@@ -82,12 +81,12 @@ def _cluster(
 
 
 @contextmanager
-def _plain_warnings(paths: list[Path]) -> Iterator[list[str]]:
+def _plain_warnings(parser: argparse.ArgumentParser) -> Iterator[list[str]]:
     """Print each warning once as it comes, and yield the list of those so far."""
     warned: list[str] = []
 
     def show(message: Warning | str, *details: object, **more: object) -> None:
-        if (text := reword(message, paths)) not in warned:
+        if (text := reword(message, parser)) not in warned:
             warned.append(text)
             say(f"gpucore: warning: {text}", stream=sys.stderr)
 

@@ -8,9 +8,10 @@ from gpucore.core.clusters import cut_forest
 from gpucore.core.forest import at_least, source_forest
 from gpucore.core.source import Source
 from gpucore.core.thresholds import first_group_level
+from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.unionfind import find, singletons, unite
-from gpucore.types import Edges, Floats, Graph, Ids
+from gpucore.types import Edges, Graph
 
 
 def no_cluster_message(

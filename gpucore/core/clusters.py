@@ -7,18 +7,19 @@ from gpucore.backends.interface import Clusters, Groups
 from gpucore.core.forest import at_least, source_forest
 from gpucore.core.greedy import greedy_groups
 from gpucore.core.source import Source
+from gpucore.runtime.dtypes import Ids, Offsets
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges
-from gpucore.types import Edges, Graph, Ids, Offsets
+from gpucore.types import Edges, Graph
 
 
 def find_clusters(
-    source: Source, method: str, size: int, level: float
+    source: Source, method: str, size: int, level: float, whole: bool = False
 ) -> tuple[Groups, Edges | None]:
     """Return the clusters, numbered by falling coherence and then by lowest member.
 
-    Unless the source is a graph, the forest comes with them: the whole of it for "standard", and
-    otherwise its edges that reach `level`.
+    Unless the source is a graph, the forest comes with them: the whole of it for "standard" or if
+    `whole`, and otherwise its edges that reach `level`.
     """
     size = min(size, source.n_nodes + 1)
     if isinstance(source.weights, Graph):
@@ -26,9 +27,9 @@ def find_clusters(
             return Groups(np.full(source.n_nodes, -1, np.int32), np.empty(0)), None
         groups = source.backend.label(source.weights, method, size, level)
         return _renumbered(groups, source.backend.n_threads), None
-    forest = source_forest(source, 0.0 if method == "standard" else level)
+    forest = source_forest(source, 0.0 if whole or method == "standard" else level)
     if method == "greedy":
-        return _renumbered(greedy_groups(source.weights, forest, size, level)), forest
+        return _renumbered(greedy_groups(source, at_least(forest, level), size, level)), forest
     return cut_forest(forest, source.n_nodes, method, size, level), forest
 
 

@@ -10,11 +10,12 @@ from gpucore.core import subgraphs
 from gpucore.core.clusters import list_members
 from gpucore.core.representatives import find_centres
 from gpucore.core.source import OUTSIDE_A_CORE, TOO_WEAK, USABLE, Source
+from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.progress import Advance, progress
 from gpucore.runtime.threads import over_ranges
-from gpucore.types import Edges, Floats, Graph, Ids
+from gpucore.types import Edges, Graph
 
 BLOCK_ENTRIES = 1 << 22  # of the clusters' weight matrices that are held at once
 

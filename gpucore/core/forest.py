@@ -12,9 +12,10 @@ import numpy as np
 
 from gpucore.backends.interface import NO_NODE, Similarity, Sweep
 from gpucore.core.source import Source
+from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.progress import Advance, progress
 from gpucore.runtime.unionfind import leaf_order
-from gpucore.types import Edges, Graph, Ids
+from gpucore.types import Edges, Graph
 
 LIGHTEST = float(np.nextafter(0.0, 1.0))  # a floor that leaves out only weight 0
 
@@ -30,15 +31,17 @@ def source_forest(source: Source, floor: float = 0.0) -> Edges:
         return at_least(forest, floor)
     nodes = source.usable
     with progress("Spanning forest", len(nodes) ** 2 / 2) as advance:
-        return stream_forest(source.weights, nodes, floor, advance)
+        return stream_forest(source.weights, nodes, floor, source.seed, advance)
 
 
-def stream_forest(similarity: Similarity, nodes: Ids, floor: float, advance: Advance) -> Edges:
+def stream_forest(
+    similarity: Similarity, nodes: Ids, floor: float, seed: int, advance: Advance
+) -> Edges:
     """Return the forest of `nodes` over weights >= `floor`. Memory is linear in their number."""
     forest = Edges.empty()
     waiting = np.zeros(similarity.n_nodes, np.bool_)
     waiting[nodes] = True
-    for sample in _samples(nodes):
+    for sample in _samples(nodes, seed):
         order, gaps = leaf_order(forest.u, forest.v, waiting)
         rows = None
         if sample is not None:
@@ -73,10 +76,10 @@ def reduce_batches(
     return reduce([kept, *pending]) if count else kept
 
 
-def _samples(nodes: Ids) -> Iterator[Ids | None]:
+def _samples(nodes: Ids, seed: int) -> Iterator[Ids | None]:
     """Yield disjoint samples of growing size, then None for all that remain."""
     if len(nodes) > SMALL_SWEEP:
-        drawn = np.random.default_rng(0).choice(nodes, len(nodes) // GROWTH, replace=False)
+        drawn = np.random.default_rng(seed).choice(nodes, len(nodes) // GROWTH, replace=False)
         stops = [len(drawn)]
         while stops[0] >= GROWTH:
             stops.insert(0, stops[0] // GROWTH)

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from gpucore.backends.cpu.labels import Walk
 from gpucore.backends.interface import Correlation, Groups, Similarity, Sweep
 from gpucore.core.forest import LIGHTEST, reduce_batches, with_floor
+from gpucore.core.source import Source
+from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.progress import Advance, ignore, progress
 from gpucore.runtime.unionfind import leaf_order
-from gpucore.types import Edges, Ids
+from gpucore.types import Edges
 
 PAIRS_PER_NODE = 32  # that a round aims for; it holds up to four times as many
 MIN_PAIRS = 1 << 16
@@ -23,11 +25,12 @@ _SAMPLE_HITS = 32  # sampled pairs above the level that a round is given
 _UNBEATABLE = Edges(np.zeros(1, np.int32), np.zeros(1, np.int32), np.array([np.inf]))
 
 
-def greedy_groups(similarity: Similarity, forest: Edges, size: int, level: float) -> Groups:
+def greedy_groups(source: Source, forest: Edges, size: int, level: float) -> Groups:
     """Run Algorithm 3, given the spanning forest of the edges that weigh at least `level`."""
+    assert isinstance(source.weights, Similarity)
     floor = max(level, LIGHTEST)
-    state = _State(similarity, forest, size)
-    rng = np.random.default_rng(0)  # affects time alone
+    state = _State(source.weights, forest, size)
+    rng = np.random.default_rng(source.seed)  # affects time alone
     with progress("Greedy clusters", len(state.nodes)) as advance:
         while (n_free := len(state.nodes)) >= size:
             cut, is_crowded = state.next_level(floor, rng)
@@ -61,8 +64,8 @@ class _State:
         group = np.append(0, np.cumsum(self.gaps))
         apart = group[i] != group[j]
         weights = self.similarity.pairs(self.nodes[i[apart]], self.nodes[j[apart]])
-        if isinstance(self.similarity, Correlation) and not self.similarity.signed:
-            weights = np.abs(weights)
+        if isinstance(self.similarity, Correlation):
+            weights = self.similarity.measure.weigh(weights)
         weights = np.sort(weights[weights >= floor])
         level = weights[-_SAMPLE_HITS] if len(weights) >= _SAMPLE_HITS else floor
         return level, bool((weights == level).sum() >= _SAMPLE_HITS)

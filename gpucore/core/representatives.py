@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucore.backends.interface import Backend, ClusterGraph
+from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.jit import jit
 from gpucore.runtime.progress import Advance
 from gpucore.runtime.threads import over_ranges
-from gpucore.types import Floats, Ids, Offsets
 
 TIE = 1 + 1e-9  # totals within this factor of the lowest tie, and the lowest index wins
 

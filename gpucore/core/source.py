@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from gpucore.backends import choose_backend
-from gpucore.backends.distributed import DistributedBackend
-from gpucore.backends.interface import ASYMMETRY, SIMILARITIES, Backend, Columns, Similarity
+from gpucore.backends.dask import DistributedBackend
+from gpucore.backends.interface import ASYMMETRY, Backend, Columns, Similarity
 from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning, warn
 from gpucore.inputs.arrays import library, to_host
 from gpucore.inputs.matrices import canonical_csc, check_dense_weights, check_square, observed_rows
-from gpucore.inputs.parameters import check_choice, check_flag, check_integer
+from gpucore.inputs.parameters import check_choice, check_flag, check_integer, generator
 from gpucore.inputs.tables import Table, as_table, describe
-from gpucore.types import Graph, Ids
+from gpucore.measures import MEASURES, Bicor, Measure, get_measure
+from gpucore.runtime.dtypes import Ids
+from gpucore.types import Graph
 
 # Why a variable is in no cluster; a variable's code is its reason's position here.
 REASONS = ("", "constant", "too few samples", "too weak", "outside a core")
@@ -34,6 +36,7 @@ class Source:
     names: pd.Index | None
     status: NDArray[np.int8]  # USABLE, CONSTANT or TOO_FEW_SAMPLES
     samples: pd.Index | None = None  # for data: the rows that are not wholly missing
+    seed: int = 0  # of the draws that save time; they never change a result
 
     @property
     def n_nodes(self) -> int:
@@ -53,11 +56,13 @@ def open_source(
     backend: str = "auto",
     n_jobs: int | None = -1,
     client: Any = None,
+    random_state: Any = 0,
 ) -> Source:
     """Check X and these parameters, choose the back end, and hand it the data."""
-    check_choice("similarity", similarity, (*SIMILARITIES, "precomputed"))
+    check_choice("similarity", similarity, (*MEASURES, "precomputed"))
     check_flag("signed", signed)
     check_integer("min_overlap", min_overlap, 2, ("auto",))
+    seed = int(generator(random_state).integers(2**63))
     if library(X) == "cugraph":
         X = Graph.from_cugraph(X)
     if client is not None and (isinstance(X, Graph) or similarity == "precomputed"):
@@ -74,7 +79,7 @@ def open_source(
         if client is not None:
             chosen = DistributedBackend(chosen, client, backend)
         with chosen.running():
-            return _data_source(table, chosen, similarity, bool(signed), min_overlap)
+            return _data_source(table, chosen, get_measure(similarity, signed), min_overlap, seed)
     check_square(table)
     if sparse.issparse(table.values):
         entries = table.values.tocoo()
@@ -83,7 +88,9 @@ def open_source(
     chosen = choose_backend(backend, X, 0, n_jobs)  # uploading a matrix takes as long as reading it
     with chosen.running():
         check_dense_weights(table, ASYMMETRY, chosen.n_threads)
-        return Source(chosen, chosen.given(table.values), table.variables, np.zeros(p, np.int8))
+        return Source(
+            chosen, chosen.given(table.values), table.variables, np.zeros(p, np.int8), seed=seed
+        )
 
 
 def resolve_overlap(min_overlap: int | str, n_samples: int) -> int:
@@ -100,11 +107,11 @@ def _graph_source(graph: Graph, backend: Backend) -> Source:
 
 
 def _data_source(
-    table: Table, backend: Backend, similarity: str, signed: bool, min_overlap: int | str
+    table: Table, backend: Backend, measure: Measure, min_overlap: int | str, seed: int
 ) -> Source:
     values = canonical_csc(table.values) if sparse.issparse(table.values) else table.values
     samples = pd.RangeIndex(values.shape[0]) if table.samples is None else table.samples
-    columns = backend.columns(values, similarity)
+    columns = backend.columns(values, measure)
     count, squares = to_host(columns.count), to_host(columns.squares)
     if np.isinf(squares).any():
         column = describe(int(squares.argmax()), table.variables)
@@ -116,7 +123,7 @@ def _data_source(
         if 1 < len(rows) < len(samples):
             del columns
             values = canonical_csc(values[rows]) if sparse.issparse(values) else values[rows]
-            columns = backend.columns(values, similarity)
+            columns = backend.columns(values, measure)
         samples = samples[to_host(rows)]
     n = len(samples)
     if n < 2:
@@ -126,12 +133,12 @@ def _data_source(
         raise ValueError(f"min_overlap is {overlap}, but X has only {n} samples.")
 
     status = np.select([count < overlap, squares == 0], [TOO_FEW_SAMPLES, CONSTANT], USABLE)
-    _warn_about_columns(status, columns, similarity, overlap)
-    correlation = backend.correlation(columns, signed, overlap)
-    return Source(backend, correlation, table.variables, status.astype(np.int8), samples)
+    _warn_about_columns(status, columns, measure, overlap)
+    correlation = backend.correlation(columns, measure, overlap)
+    return Source(backend, correlation, table.variables, status.astype(np.int8), samples, seed)
 
 
-def _warn_about_columns(status: Any, columns: Columns, similarity: str, overlap: int) -> None:
+def _warn_about_columns(status: Any, columns: Columns, measure: Measure, overlap: int) -> None:
     if (status != USABLE).any():
         kinds = {CONSTANT: "constant", TOO_FEW_SAMPLES: f"with fewer than {overlap} samples"}
         counts = [f"{n:,} {kind}" for code, kind in kinds.items() if (n := (status == code).sum())]
@@ -139,7 +146,7 @@ def _warn_about_columns(status: Any, columns: Columns, similarity: str, overlap:
             f"Of {len(status):,} variables, these have no edges: {', '.join(counts)}.",
             ExcludedVariablesWarning,
         )
-    if similarity == "bicor" and (n := (to_host(columns.centred) & (status == USABLE)).sum()):
+    if isinstance(measure, Bicor) and (n := (to_host(columns.centred) & (status == USABLE)).sum()):
         warn(
             f"{n:,} variable(s) hold one value in over half of their samples, so bicor treats "
             "them as Pearson does.",

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpucore.backends.interface import ClusterGraph, Clusters, block_corners
+from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges
-from gpucore.types import Floats, Graph, Ids, Offsets
+from gpucore.types import Graph
 
 _GRAIN = 1 << 17  # matrix entries worth a thread
 

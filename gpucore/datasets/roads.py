@@ -7,7 +7,8 @@ import numpy as np
 from gpucore.datasets.store import SOURCES, fetch, find_local
 from gpucore.inputs.parameters import check_choice
 from gpucore.io.dimacs import check_max_length, lengths_to_weights, read_dimacs
-from gpucore.types import Floats, Graph
+from gpucore.runtime.dtypes import Floats
+from gpucore.types import Graph
 
 
 def fetch_road(region: str = "NY", max_length: float = 4000) -> Graph:

@@ -24,8 +24,8 @@ from gpucore.dendrogram.rows import (
     load,
     merge,
 )
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
-from gpucore.types import Floats
 
 _SLACK = 1e-14  # covers the relative error of an estimate
 _BLOCK = 256

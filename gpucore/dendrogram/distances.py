@@ -7,9 +7,9 @@ import numpy as np
 
 from gpucore.dendrogram.rounding import MAX_DISTANCE
 from gpucore.inputs.square import read_only
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import stream
-from gpucore.types import Floats
 
 TILE = 128
 # Up to here, computing a row when it is needed costs less than storing it and reading it back.

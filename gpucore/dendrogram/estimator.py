@@ -23,12 +23,13 @@ from gpucore.dendrogram.tree import build_tree
 from gpucore.inputs.parameters import check_choice, check_integer, check_number
 from gpucore.inputs.square import as_items, matrix_shape, record_input
 from gpucore.inputs.tables import Table
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.threads import thread_count
-from gpucore.types import Floats
+from gpucore.storage import Stored
 
 
-class Multidendrogram(ClusterMixin, BaseEstimator):
+class Multidendrogram(Stored, ClusterMixin, BaseEstimator):
     """Agglomerative clustering that merges tied clusters at once, whatever the input order.
 
     Each step finds the smallest rounded distance between clusters, links all pairs at that

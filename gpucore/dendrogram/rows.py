@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucore.dendrogram.distances import Distances, fill_row
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
-from gpucore.types import Floats
 
 Integers = NDArray[np.int64]
 

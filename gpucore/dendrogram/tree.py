@@ -11,7 +11,7 @@ from gpucore.dendrogram.chain import agglomerate
 from gpucore.dendrogram.distances import Distances
 from gpucore.dendrogram.rounding import MAX_DECIMALS, SIGNIFICANT
 from gpucore.dendrogram.rows import new_rows
-from gpucore.types import Floats, Ids
+from gpucore.runtime.dtypes import Floats, Ids
 
 
 @dataclass(frozen=True, eq=False)

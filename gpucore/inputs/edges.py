@@ -9,11 +9,9 @@ from numpy.typing import NDArray
 from gpucore.inputs.arrays import to_host
 from gpucore.inputs.parameters import check_integer
 from gpucore.inputs.tables import MAX_NODES, describe
+from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.memory import require_memory
-
-Ids = NDArray[np.int32]
-Floats = NDArray[np.float64]
 
 MAX_EDGES = 2**31 - 2
 _SHORT_ROW = 32

@@ -1,17 +1,25 @@
 """Checks of scalar parameters, with errors that name the parameter and what it takes."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from gpucore.exceptions import ParameterError
+from gpucore.messages import Parameter, Wording
+
 
 def _refuse(name: str, value: object, kind: str, words: Collection[Any]) -> ValueError:
-    allowed = [kind] * bool(kind) + [repr(word) for word in words]
-    listed = " or ".join(filter(None, [", ".join(allowed[:-1]), allowed[-1]]))
-    return ValueError(f"{name} must be {listed}, got {value!r}.")
+    def listed(words: Iterable[Any]) -> str:
+        allowed = [kind] * bool(kind) + [repr(word) for word in words]
+        return " or ".join(filter(None, [", ".join(allowed[:-1]), *allowed[-1:]]))
+
+    typed = listed(word for word in words if word is not None) or "left out"
+    return ParameterError(
+        Parameter(name), " must be ", Wording(listed(words), typed), f", got {value!r}."
+    )
 
 
 def _is_word(value: object, words: Collection[Any]) -> bool:
@@ -45,3 +53,12 @@ def check_number(
     if not (_is_word(value, words) or (is_number and math.isfinite(value) and value >= minimum)):
         kind = "a finite number" + (f" >= {minimum:g}" if minimum > -math.inf else "")
         raise _refuse(name, value, kind, words)
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """Read `random_state`: a seed, a NumPy Generator or RandomState, or None for fresh entropy."""
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31))
+    if not isinstance(random_state, np.random.Generator):
+        check_integer("random_state", random_state, 0, (None,))
+    return np.random.default_rng(random_state)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpucore.inputs.tables import Table, as_host_table, as_table, describe
+from gpucore.inputs.tables import Table, as_host_table, as_table, describe, record_features
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
-from gpucore.types import Floats
 
 _TILE = 128
 _NOISE = 1e-6  # relative to the largest entry; a matrix may have been computed in float32
@@ -92,11 +92,7 @@ def as_items(X: Any, precomputed: bool, method: str, n_matrices: float) -> Table
 def record_input(estimator: Any, table: Table) -> None:
     """Set `names_`, and scikit-learn's `n_features_in_` and `feature_names_in_`."""
     estimator.names_ = table.samples
-    estimator.n_features_in_ = table.values.shape[1]
-    if table.variables is not None and all(isinstance(name, str) for name in table.variables):
-        estimator.feature_names_in_ = np.asarray(table.variables, dtype=object)
-    else:
-        vars(estimator).pop("feature_names_in_", None)
+    record_features(estimator, table.values.shape[1], table.variables)
 
 
 def read_only(matrix: Floats) -> Floats:

@@ -131,3 +131,12 @@ def _column_values(frame: pd.DataFrame, index: int) -> NDArray[np.float64]:
             f"Column {describe(index, frame.columns)} does not hold numbers ({error}). "
             "Drop it or make it the index."
         ) from error
+
+
+def record_features(estimator: Any, count: int, names: pd.Index | None) -> None:
+    """Set scikit-learn's `n_features_in_`, and `feature_names_in_` if all names are text."""
+    estimator.n_features_in_ = count
+    if names is not None and all(isinstance(name, str) for name in names.tolist()):
+        estimator.feature_names_in_ = names.to_numpy(object)
+    else:
+        vars(estimator).pop("feature_names_in_", None)

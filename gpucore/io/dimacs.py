@@ -10,9 +10,10 @@ from gpucore.inputs.edges import MAX_EDGES
 from gpucore.inputs.parameters import check_number
 from gpucore.inputs.tables import MAX_NODES
 from gpucore.io.files import PathLike, open_text, reading
+from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.memory import require_memory
-from gpucore.types import Floats, Graph, Ids
+from gpucore.types import Graph
 
 _CHUNK = 1 << 22
 _LEAST_WEIGHT = 1e-4

@@ -10,7 +10,8 @@ from gpucore.io.cells import decimal_mark, is_numeral, is_word, parse_cells
 from gpucore.io.sheets import Row, Sheet, excel_sheet, fitted, span, text_sheet, without_titles
 from gpucore.io.tables import column_text, parquet_frame
 from gpucore.io.types import Contents, Options
-from gpucore.types import Floats, Graph
+from gpucore.runtime.dtypes import Floats
+from gpucore.types import Graph
 
 _END_HEADINGS = (("source", "target"), ("from", "to"), ("src", "dst"))
 _INTEGER = re.compile(r"0|[1-9][0-9]{0,17}")

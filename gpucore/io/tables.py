@@ -14,7 +14,7 @@ from gpucore.io.cells import decimal_mark, is_gap, is_numeral, is_word, parse_ce
 from gpucore.io.files import import_extra
 from gpucore.io.sheets import Sheet, fitted, span
 from gpucore.io.types import Contents, Options
-from gpucore.types import Floats
+from gpucore.runtime.dtypes import Floats
 
 _ID_HEADING = re.compile(r"(?i:(.*[^a-z])?id)|.*[a-z]I[Dd]")
 _NAME_HEADING = re.compile(

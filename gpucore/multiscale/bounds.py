@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from gpucore.multiscale.network import IN, OUT, Network, rows_per_task
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges
-from gpucore.types import Floats
 
 
 def find_bounds(network: Network, n_threads: int) -> tuple[float, float]:

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from gpucore.multiscale.network import IN, NEGATIVE, OUT, POSITIVE, Labels, Network, Tally
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
-from gpucore.types import Floats
 
 # Differences in Q up to this are rounding: the partitions tie, and the earlier one stays.
 _TIE = 1e-13

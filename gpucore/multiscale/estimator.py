@@ -18,8 +18,9 @@ from gpucore.multiscale.network import Labels, Network, as_network
 from gpucore.multiscale.scan import Plateau, scan_afg, scan_rb
 from gpucore.multiscale.solver import MATRICES_PER_THREAD, Solver
 from gpucore.multiscale.weights import distance_weights
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.threads import thread_count
-from gpucore.types import Floats
+from gpucore.storage import Stored
 
 _DEFAULT_RANGE = {"afg": (-math.inf, math.inf), "rb": (0.0, 5.0)}
 _PLAIN_MODULARITY = {"afg": 0.0, "rb": 1.0}
@@ -27,7 +28,7 @@ _MAX_ITEMS_SCANNED_FULLY = 500
 _LARGE_PRECISION = 0.002
 
 
-class MultiscaleClustering(ClusterMixin, BaseEstimator):
+class MultiscaleClustering(Stored, ClusterMixin, BaseEstimator):
     """Clusters that maximise signed modularity, from the coarsest scale to the finest.
 
     The fit finds the plateaus, the ranges of scale over which the best partition stays the same,

@@ -12,8 +12,8 @@ from threading import Event
 import numpy as np
 
 from gpucore.multiscale.network import Labels
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
-from gpucore.types import Floats
 
 # Gains are scaled to sum to about 1, so this is well above rounding and every move is progress.
 TOLERANCE = 1e-14

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges
-from gpucore.types import Floats
 
 Labels = NDArray[np.int64]
 

@@ -10,8 +10,8 @@ import psutil
 
 from gpucore.multiscale.leiden import MAX_SEED, TOLERANCE, search
 from gpucore.multiscale.network import Labels, Network, Tally, fill_gains, tally
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.progress import progress
-from gpucore.types import Floats
 
 # N x N arrays that a thread may fill: the gains, and the two scratch buffers of the search.
 MATRICES_PER_THREAD = 3

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpucore.dendrogram.distances import fill_row, from_samples
-from gpucore.types import Floats
+from gpucore.runtime.dtypes import Floats
 
 _ROUNDING = 1e-12
 

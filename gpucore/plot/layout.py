@@ -8,7 +8,7 @@ from scipy import fft, sparse
 from scipy.sparse.csgraph import breadth_first_order, connected_components, laplacian
 from scipy.sparse.linalg import splu
 
-from gpucore.types import Floats
+from gpucore.runtime.dtypes import Floats
 
 _GROWTH = 0.4  # an edge that carries s nodes is s ** _GROWTH long, which leaves room for them
 _STEPS = 60

@@ -14,7 +14,7 @@ from gpucore.inputs.parameters import check_integer
 from gpucore.inputs.tables import Table, as_table
 from gpucore.plot import style
 from gpucore.plot.axes import PLAIN_TEXT, get_axes
-from gpucore.types import Floats
+from gpucore.runtime.dtypes import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

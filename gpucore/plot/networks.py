@@ -14,7 +14,8 @@ from gpucore.inputs.parameters import check_integer
 from gpucore.plot import style
 from gpucore.plot.axes import get_axes
 from gpucore.plot.layout import forest_layout
-from gpucore.types import Floats, Graph, SpanningForest
+from gpucore.runtime.dtypes import Floats
+from gpucore.types import Graph, SpanningForest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

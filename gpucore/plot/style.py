@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpucore.plot.axes import PLAIN_TEXT
 from gpucore.plot.names import printable
-from gpucore.types import Floats
+from gpucore.runtime.dtypes import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

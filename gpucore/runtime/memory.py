@@ -2,6 +2,8 @@
 
 import psutil
 
+from gpucore.messages import Message
+
 _ALWAYS_FITS = 1 << 26
 
 
@@ -12,4 +14,4 @@ def require_memory(n_bytes: float, what: str, advice: str = "") -> None:
     free = psutil.virtual_memory().available
     if n_bytes > free:
         sizes = f"needs {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free"
-        raise MemoryError(f"{what} {sizes}. {advice}".rstrip())
+        raise MemoryError(Message(what, f" {sizes}.", " " * bool(advice), advice))

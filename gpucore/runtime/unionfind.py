@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.jit import jit
-
-Ids = NDArray[np.int32]
 
 
 @jit

@@ -3,7 +3,8 @@ import pytest
 from scipy import sparse
 
 from gpucore import eigengenes, extend_clusters, module_membership
-from gpucore.analysis.correlate import correlate, standardise
+from gpucore.backends.scores import correlate, standardise
+from gpucore.measures import get_measure
 from tests import samples
 from tests.analysis.cases import cross_correlations, fit, planted
 
@@ -22,7 +23,9 @@ def test_correlations_match_the_oracle(kind, similarity):
     X = X[:, np.arange(30) % 7 > 0]  # float64 cannot hold the mean of the columns near 1e15
     X[:, 3] = np.where(np.isnan(X[:, -1]), 7.0, 1.0)  # constant wherever the last is observed
     overlap = max(-(-len(X) // 2), 4)
-    r, count = correlate(*(standardise(part, similarity) for part in np.hsplit(X, [18])), overlap)
+    r, count = correlate(
+        *(standardise(part, get_measure(similarity)) for part in np.hsplit(X, [18])), overlap
+    )
     np.testing.assert_allclose(r, cross_correlations(X[:, :18], X[:, 18:], similarity), atol=1e-12)
     assert (count == (~np.isnan(X[:, :18].T) * 1) @ ~np.isnan(X[:, 18:])).all()
 

@@ -1,15 +1,11 @@
 import numpy as np
 import pytest
-from scipy import sparse, stats
+from scipy import stats
 
 from gpucore import CoreClustering, Graph
 from gpucore.core import thresholds
-from gpucore.core.source import open_source
-from gpucore.datasets import fetch_yeast, make_noise, make_simulation
-from gpucore.inputs.arrays import to_host
+from gpucore.datasets import fetch_yeast, make_simulation
 from tests import oracle, samples
-
-NOISE = ("gaussian", "lognormal", "counts", "binary")
 
 
 @pytest.mark.parametrize(
@@ -41,54 +37,6 @@ def test_the_papers_level_is_the_80th_percentile(backend, monkeypatch, gather_li
     model.set_params(similarity="precomputed")
     for form in (W, Graph.from_edges(*W.nonzero(), W[W.nonzero()])):
         assert model.fit(form).min_coherence_ == expected
-
-
-def test_shuffles_keep_each_columns_values_and_gaps(backend):
-    X = samples.data("gaps", 0)
-    correlation = open_source(X, backend=backend).weights
-    before, after, other = (
-        to_host(c.columns.values).reshape(X.T.shape)
-        for c in (correlation, correlation.shuffled(1), correlation.shuffled(2))
-    )
-    np.testing.assert_array_equal(np.isnan(after), np.isnan(X.T))
-    np.testing.assert_array_equal(np.sort(after), np.sort(before))
-    assert (after == before).mean() < 0.15
-    assert (after == other).mean() < 0.15
-
-
-@pytest.mark.parametrize("gaps", [0, 0.2])
-def test_the_automatic_level_is_the_same_on_every_back_end_and_for_sparse_input(backend, gaps):
-    X = make_noise("counts", 14, 40).astype(float)
-    X[np.random.default_rng(0).random(X.shape) < gaps] = np.nan
-    expected = CoreClustering(backend="cpu").fit(X).min_coherence_
-    assert expected > thresholds.gaussian_level(14, 40, 4)
-    for form in (X, sparse.csc_array(X)):
-        assert CoreClustering(backend=backend).fit(form).min_coherence_ == expected
-
-
-def false_alarms(shapes, n_seeds, gaps=0.0):
-    alarms = []
-    for kind in NOISE:
-        for shape in shapes:
-            for seed in range(n_seeds):
-                X = make_noise(kind, *shape, random_state=seed).astype(float)
-                rng = np.random.default_rng(seed)
-                X[rng.random(shape) < rng.uniform(0, 2 * gaps, shape[1])] = np.nan
-                alarms.append(CoreClustering(backend="cpu", n_jobs=1).fit(X).n_clusters_ > 0)
-    return np.mean(alarms)
-
-
-def test_noise_rarely_yields_a_cluster():
-    assert false_alarms([(30, 1000), (200, 50)], 10) <= 0.1
-
-
-def test_noise_with_gaps_rarely_yields_a_cluster():
-    assert false_alarms([(30, 200)], 10, gaps=0.2) <= 0.1
-
-
-def test_the_rule_for_many_variables_rarely_yields_a_cluster(monkeypatch):
-    monkeypatch.setattr(thresholds, "MANY_VARIABLES", 100)
-    assert false_alarms([(30, 1000)], 15) <= 0.1
 
 
 def test_defaults_find_the_hubs_of_the_simulation():

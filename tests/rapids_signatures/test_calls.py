@@ -23,9 +23,9 @@ from dask_cuda.worker_common import worker_plugins
 
 from gpucore import Graph
 from gpucore.backends import get_backend
+from gpucore.backends.dask.worker import _has_gpu
 from gpucore.backends.interface import ClusterGraph
 from gpucore.backends.rapids.library import import_cugraph
-from gpucore.backends.worker import _has_gpu
 from gpucore.inputs.arrays import library, to_host
 from gpucore.inputs.tables import as_table
 from tests.backends.rapids import standin_cudf, standin_cugraph, standin_pylibcugraph

@@ -20,6 +20,7 @@ from gpucore.backends.interface import (
     Similarity,
 )
 from gpucore.inputs.arrays import to_host
+from gpucore.measures import Measure
 from gpucore.types import Edges, Graph
 
 
@@ -33,11 +34,11 @@ class CpuBackend(Backend):
         self.n_threads = n_threads
         self.search_nodes = n_threads << 18
 
-    def columns(self, values: Any, similarity: str) -> Columns:
-        return make_columns(to_host(values), similarity, self.n_threads)
+    def columns(self, values: Any, measure: Measure) -> Columns:
+        return make_columns(to_host(values), measure, self.n_threads)
 
-    def correlation(self, columns: Columns, signed: bool, min_overlap: int) -> Correlation:
-        return CpuCorrelation(self, columns, signed, min_overlap)
+    def correlation(self, columns: Columns, measure: Measure, min_overlap: int) -> Correlation:
+        return CpuCorrelation(self, columns, measure, min_overlap)
 
     def given(self, matrix: Any) -> Similarity:
         return CpuMatrix(self, to_host(matrix))

@@ -1,27 +1,25 @@
-"""Scale, transform and shuffle columns, a dense block at a time."""
+"""Scale and transform columns, a dense block at a time."""
 
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from gpucore.backends.cpu.simd import centred_dot, defined_sum, extremes
 from gpucore.backends.interface import Columns
+from gpucore.measures import Measure
+from gpucore.runtime.dtypes import Flags, Floats, Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.threads import stream
-from gpucore.types import Floats, Ids
-
-Flags = NDArray[np.bool_]
 
 _BLOCK_VALUES = 1 << 17
 _CONSTANT_SPREAD = 4 * 2.0**-52
 
 
-def make_columns(values: Any, similarity: str, n_threads: int) -> Columns:
+def make_columns(values: Any, measure: Measure, n_threads: int) -> Columns:
     """Transform the columns of a NumPy array or a canonical CSC matrix."""
     is_sparse = sparse.issparse(values)
 
@@ -29,11 +27,8 @@ def make_columns(values: Any, similarity: str, n_threads: int) -> Columns:
         block[:] = (values[:, part].toarray() if is_sparse else values[:, part]).T
         zeros = block == 0 if is_sparse else None
         _describe(block, *_statistics(out, part))
-        if similarity != "pearson" and np.isfinite(out.squares[part]).all():
-            if similarity == "spearman":
-                _rank(block, np.argsort(block, axis=1), out.count[part])
-            else:
-                out.centred[part] = _biweight(block, out.count[part])
+        if not measure.is_linear and np.isfinite(out.squares[part]).all():
+            out.centred[part] = measure.transform(block, out.count[part])
             _describe(block, *_statistics(out, part))
         if zeros is not None:
             image = block[np.arange(len(block)), zeros.argmax(axis=1)]
@@ -41,18 +36,6 @@ def make_columns(values: Any, similarity: str, n_threads: int) -> Columns:
 
     n, p = values.shape
     return _build(n, p, is_sparse, load, n_threads)
-
-
-def shuffle_columns(columns: Columns, seed: int, n_threads: int) -> Columns:
-    """Permute each column's observed values, by a rule that depends on `seed` and its index."""
-
-    def load(part: slice, block: Floats, out: Columns) -> None:
-        block[:] = dense_columns(columns, np.arange(part.start, part.stop, dtype=np.int32))
-        out.centred[part], out.fill[part] = columns.centred[part], columns.fill[part]
-        _shuffle(block, part.start, np.uint64(seed))
-        _describe(block, *_statistics(out, part))
-
-    return _build(columns.n_samples, len(columns.mean), columns.is_sparse, load, n_threads)
 
 
 def dense_columns(columns: Columns, nodes: Ids) -> Floats:
@@ -94,22 +77,6 @@ def _build(
 
 def _statistics(columns: Columns, part: slice) -> tuple[Flags, Floats, Floats, Ids]:
     return columns.centred[part], columns.mean[part], columns.squares[part], columns.count[part]
-
-
-def _biweight(block: Floats, count: Ids) -> Flags:
-    """Apply Tukey's biweight in place; return the rows left alone because their MAD is 0."""
-
-    def median(values: Floats) -> Floats:
-        ordered, rows = np.sort(values, axis=1), np.arange(len(values))
-        return ((ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) * 0.5)[:, None]
-
-    deviation = block - median(block)
-    mad = median(np.abs(deviation))
-    with np.errstate(all="ignore"):
-        u = deviation / (9.0 * mad)
-        weight = np.maximum(1.0 - u * u, 0.0)
-    np.copyto(block, deviation * (weight * weight), where=mad > 0)
-    return ~(mad[:, 0] > 0)
 
 
 @jit
@@ -156,45 +123,6 @@ def _describe(block: Floats, centred: Flags, mean: Floats, squares: Floats, coun
         count[j] = m
         mean[j] = total / m if centred[j] and m else 0.0
         squares[j] = np.inf if largest == np.inf else centred_dot(x, 0, mean[j], 0, mean[j], m)
-
-
-@jit
-def _rank(block: Floats, order: NDArray[np.intp], count: Ids) -> None:
-    """Replace observed values by average ranks, counted from 1. `order` puts NaN last."""
-    for j in range(len(block)):
-        start = 0
-        while start < count[j]:
-            stop = start + 1
-            while stop < count[j] and block[j, order[j, stop]] == block[j, order[j, start]]:
-                stop += 1
-            for i in range(start, stop):
-                block[j, order[j, i]] = 0.5 * (start + stop + 1)
-            start = stop
-
-
-@jit
-def _mix(state: np.uint64) -> np.uint64:
-    """The output function of SplitMix64."""
-    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return state ^ (state >> np.uint64(31))
-
-
-@jit
-def _shuffle(block: Floats, first_column: int, seed: np.uint64) -> None:
-    """Fisher-Yates over each row's observed places, with a SplitMix64 stream of its own."""
-    places = np.empty(block.shape[1], np.int32)
-    for j in range(len(block)):
-        m = 0
-        for i in range(block.shape[1]):
-            places[m] = i
-            m += block[j, i] == block[j, i]
-        state = _mix(seed ^ _mix(np.uint64(first_column + j)))
-        for i in range(m - 1, 0, -1):
-            state += np.uint64(0x9E3779B97F4A7C15)
-            pick = ((_mix(state) >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
-            a, b = places[i], places[pick]
-            block[j, a], block[j, b] = block[j, b], block[j, a]
 
 
 @jit

@@ -18,8 +18,8 @@ import numpy as np
 
 from gpucore.backends.cpu.screen import ProductScreen, Tile
 from gpucore.backends.interface import Columns
+from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.jit import jit
-from gpucore.types import Ids
 
 # The root mean square share of gaps above which the bound on Σa lets too many pairs through.
 FEW_GAPS = 0.12

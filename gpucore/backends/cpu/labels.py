@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from gpucore.backends.cpu.simd import prefetch
 from gpucore.backends.interface import Groups
+from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import stream
 from gpucore.runtime.unionfind import find, unite
-from gpucore.types import Edges, Floats, Ids, Offsets
+from gpucore.types import Edges
 
 # A closed root holds one of these in place of minus its size. All read as more than 2τ nodes.
 _CLUSTER = -(2**31)

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from gpucore.backends.cpu.columns import load_column
 from gpucore.backends.cpu.simd import prefetch
 from gpucore.backends.interface import ASYMMETRY, Columns
+from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges
-from gpucore.types import Ids
 
 Tile = NDArray[np.floating[Any]]
 

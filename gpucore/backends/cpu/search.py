@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from gpucore.backends.cpu.simd import extremes, lowest_bit
 from gpucore.backends.interface import ClusterGraph
+from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges
-from gpucore.types import Floats, Ids, Offsets
 
 SEARCHES_BEFORE_SORTING = 4
 DENSE_DEGREE = 128

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from gpucore.backends.cpu import weights
-from gpucore.backends.cpu.columns import shuffle_columns
 from gpucore.backends.cpu.gaps import MaskedScreen
 from gpucore.backends.cpu.screen import MatrixScreen, ProductScreen, Screen
 from gpucore.backends.cpu.sweep import Sweeper
@@ -20,10 +19,12 @@ from gpucore.backends.interface import (
     Sweep,
     block_corners,
 )
+from gpucore.measures import Measure
+from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.jit import jit
 from gpucore.runtime.progress import Advance
 from gpucore.runtime.threads import stream
-from gpucore.types import Edges, Floats, Ids, Offsets
+from gpucore.types import Edges
 
 _TASK_COST = 1 << 23  # multiply-adds in one call of the exact arithmetic
 
@@ -81,14 +82,16 @@ class _CpuSimilarity(Similarity):
 class CpuCorrelation(_CpuSimilarity, Correlation):
     """Correlations of columns in host memory."""
 
-    def __init__(self, backend: Backend, columns: Columns, signed: bool, min_overlap: int) -> None:
+    def __init__(
+        self, backend: Backend, columns: Columns, measure: Measure, min_overlap: int
+    ) -> None:
         self.backend, self.columns, self.n_nodes = backend, columns, len(columns.mean)
-        self.signed, self.min_overlap = signed, min_overlap
+        self.measure, self.min_overlap = measure, min_overlap
         usable = (columns.count >= min_overlap) & (columns.squares > 0)
         if (columns.count[usable] < columns.n_samples).any():
-            self.screen = MaskedScreen(columns, signed, min_overlap, usable)
+            self.screen = MaskedScreen(columns, measure.signed, min_overlap, usable)
         else:
-            self.screen = ProductScreen(columns, signed)
+            self.screen = ProductScreen(columns, measure.signed)
         # A gapped column without edges yields NaN under either function.
         is_plain = not columns.is_sparse and not isinstance(self.screen, MaskedScreen)
         self._exact = weights.complete_pairs if is_plain else weights.any_pairs
@@ -99,12 +102,7 @@ class CpuCorrelation(_CpuSimilarity, Correlation):
         return out
 
     def _weigh(self, u: Ids, v: Ids) -> Floats:
-        r = self._values(u, v)
-        return np.maximum(r, 0.0, out=r) if self.signed else np.abs(r, out=r)
-
-    def shuffled(self, seed: int) -> Correlation:
-        columns = shuffle_columns(self.columns, seed, self.backend.n_threads)
-        return CpuCorrelation(self.backend, columns, self.signed, self.min_overlap)
+        return self.measure.weigh(self._values(u, v))
 
     def top_samples(self, clusters: Clusters) -> tuple[Ids, Floats]:
         count = len(clusters.offsets) - 1

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from gpucore.runtime.dtypes import Ids, Offsets
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges, split, stream
-from gpucore.types import Edges, Ids, Offsets
+from gpucore.types import Edges
 
 _GRAIN = 1 << 16  # edges worth a thread
 _TOP_BITS = 16

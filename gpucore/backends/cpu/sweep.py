@@ -9,10 +9,11 @@ import numpy as np
 from gpucore.backends.cpu.screen import Screen, Tile
 from gpucore.backends.cpu.simd import LANES, lowest_bit, passing
 from gpucore.backends.interface import Sweep
+from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.progress import Advance
 from gpucore.runtime.threads import serial_blas, stream
-from gpucore.types import Edges, Floats, Ids
+from gpucore.types import Edges
 
 Task = tuple[int, int, int, int]  # a range of the rows, and one of the column positions
 

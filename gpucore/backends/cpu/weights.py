@@ -7,8 +7,8 @@ import numpy as np
 from gpucore.backends.cpu.columns import load_column, normalise
 from gpucore.backends.cpu.simd import centred_dot, defined_sum, prefetch
 from gpucore.backends.interface import Columns
+from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.jit import jit
-from gpucore.types import Floats, Ids, Offsets
 
 _AHEAD = 4  # pairs between a prefetch and its use
 

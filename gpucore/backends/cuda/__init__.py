@@ -19,6 +19,7 @@ from gpucore.backends.interface import (
     Search,
     Similarity,
 )
+from gpucore.measures import Measure
 from gpucore.types import Edges, Graph
 
 
@@ -35,11 +36,11 @@ class CudaBackend(Backend):
     def running(self) -> AbstractContextManager[None]:
         return self.device.explaining_memory()
 
-    def columns(self, values: Any, similarity: str) -> Columns:
-        return make_columns(self.device, values, similarity, self.n_threads)
+    def columns(self, values: Any, measure: Measure) -> Columns:
+        return make_columns(self.device, values, measure, self.n_threads)
 
-    def correlation(self, columns: Columns, signed: bool, min_overlap: int) -> Correlation:
-        return CudaCorrelation(self, self.device, columns, signed, min_overlap)
+    def correlation(self, columns: Columns, measure: Measure, min_overlap: int) -> Correlation:
+        return CudaCorrelation(self, self.device, columns, measure, min_overlap)
 
     def given(self, matrix: Any) -> Similarity:
         return CudaMatrix(self, self.device, matrix)

@@ -1,4 +1,4 @@
-"""Scale, transform and shuffle columns on the device. Sparse ones are prepared on the host."""
+"""Scale and transform columns on the device. Sparse ones are prepared on the host."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,6 +9,7 @@ from scipy import sparse
 from gpucore.backends.cpu import columns as host
 from gpucore.backends.cuda.device import Device
 from gpucore.backends.interface import Columns
+from gpucore.measures import Measure
 
 _RUN = 8  # as in columns.cu
 _CHUNK_VALUES = 1 << 25
@@ -16,10 +17,10 @@ _CHUNK_VALUES = 1 << 25
 _SORT_BYTES = 64
 
 
-def make_columns(device: Device, values: Any, similarity: str, n_threads: int) -> Columns:
+def make_columns(device: Device, values: Any, measure: Measure, n_threads: int) -> Columns:
     """Transform the columns of a NumPy or CuPy array of any strides, or a canonical CSC matrix."""
     if sparse.issparse(values):
-        return resident_columns(device, host.make_columns(values, similarity, n_threads))
+        return resident_columns(device, host.make_columns(values, measure, n_threads))
     xp, (n, p) = device.xp, values.shape
     bounds = xp.arange(0, n * p + 1, n, dtype=np.int64)
     columns = Columns(
@@ -37,36 +38,17 @@ def make_columns(device: Device, values: Any, similarity: str, n_threads: int) -
     )
     _load(device, values, columns)
     device.launch("columns.describe_columns", p, columns, p)
-    if similarity != "pearson":
+    if not measure.is_linear:
         for first, size in _chunks(device, p, n, _SORT_BYTES):
-            _transform(device, columns, first, size, similarity)
+            _TRANSFORMS[measure.name](device, columns, first, size)
         device.launch("columns.describe_columns", p, columns, p)
-    return columns
-
-
-def shuffle_columns(device: Device, columns: Columns, seed: int, n_threads: int) -> Columns:
-    """Permute each column's observed values, as the `cpu` back end does."""
-    if columns.is_sparse:
-        on_host = _converted(columns, lambda array: array.get())
-        return resident_columns(device, host.shuffle_columns(on_host, seed, n_threads))
-    n, p = columns.n_samples, len(columns.mean)
-    changed = ("values", "mean", "squares", "count")
-    columns = columns._replace(**{name: getattr(columns, name).copy() for name in changed})
-    for first, size in _chunks(device, p, n, 4):
-        places = device.xp.empty(size * n, np.int32)
-        device.launch("columns.shuffle_values", size, columns, first, size, seed, places)
-    device.launch("columns.describe_columns", p, columns, p)
     return columns
 
 
 def resident_columns(device: Device, columns: Columns) -> Columns:
     """Bring columns to the device, unless they are there."""
-    return _converted(columns, device.resident)
-
-
-def _converted(columns: Columns, convert: Any) -> Columns:
     *arrays, n_samples, is_sparse = columns
-    return Columns._make([*map(convert, arrays), n_samples, is_sparse])
+    return Columns._make([*map(device.resident, arrays), n_samples, is_sparse])
 
 
 def _chunks(device: Device, count: int, length: int, cost: int) -> Iterator[tuple[int, int]]:
@@ -88,13 +70,21 @@ def _load(device: Device, values: Any, columns: Columns) -> None:
         )
 
 
-def _transform(device: Device, columns: Columns, first: int, size: int, similarity: str) -> None:
-    xp, n = device.xp, columns.n_samples
-    block = columns.values[first * n : (first + size) * n].reshape(size, n)
-    arguments = columns, first, size, xp.sort(block, axis=1)
-    if similarity == "spearman":
-        device.launch("columns.rank_values", block.size, *arguments)
-        return
-    distances = xp.empty(block.shape, np.float64)
+def _sorted(device: Device, columns: Columns, first: int, size: int) -> Any:
+    n = columns.n_samples
+    return device.xp.sort(columns.values[first * n : (first + size) * n].reshape(size, n), axis=1)
+
+
+def _rank(device: Device, columns: Columns, first: int, size: int) -> None:
+    block = _sorted(device, columns, first, size)
+    device.launch("columns.rank_values", block.size, columns, first, size, block)
+
+
+def _biweight(device: Device, columns: Columns, first: int, size: int) -> None:
+    xp, block = device.xp, _sorted(device, columns, first, size)
+    arguments, distances = (columns, first, size, block), xp.empty(block.shape, np.float64)
     device.launch("columns.measure_deviations", block.size, *arguments, distances)
     device.launch("columns.biweight_values", block.size, *arguments, xp.sort(distances, axis=1))
+
+
+_TRANSFORMS = {"spearman": _rank, "bicor": _biweight}

@@ -11,6 +11,7 @@ from gpucore.backends.cuda.device import Device
 from gpucore.backends.cuda.screen import STEP, float32_slack
 from gpucore.backends.cuda.sweep import Region, ResidentSweep, Screen, Survivors, Sweeper
 from gpucore.backends.interface import NO_NODE, Columns, Sweep
+from gpucore.measures import Pearson
 from gpucore.runtime.progress import ignore
 from gpucore.types import Edges
 
@@ -93,7 +94,7 @@ def _passes_probe(device: Device) -> bool:
     n, p, n_bars = 2 * STEP + 5, _TILE + 45, 16
     rng = np.random.default_rng(0)
     xp, values = device.xp, rng.integers(-3, 4, (n, p)).astype(np.float64)
-    columns = make_columns(device, values, "pearson", 1)
+    columns = make_columns(device, values, Pearson(), 1)
     columns = columns._replace(mean=xp.zeros(p, np.float64), squares=xp.full(p, 16.0))
     ends = np.full(n_bars, NO_NODE, np.int32)
     bars = Edges(ends, ends, np.linspace(0.2, 0.08, n_bars))

@@ -9,7 +9,8 @@ from gpucore.backends.cpu.labels import Walk
 from gpucore.backends.cuda.device import Device
 from gpucore.backends.cuda.forest import download, heaviest_first, take
 from gpucore.backends.interface import Groups
-from gpucore.types import Edges, Graph, Offsets
+from gpucore.runtime.dtypes import Offsets
+from gpucore.types import Edges, Graph
 
 _GRAIN = 1 << 16  # edges worth a host thread
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpucore.backends.cuda.device import Device
 from gpucore.backends.interface import ClusterGraph
-from gpucore.types import Floats, Ids
+from gpucore.runtime.dtypes import Floats, Ids
 
 # A step takes microseconds, so a launch ends within a fraction of a second even on a long path.
 STEPS_PER_LAUNCH = 1 << 13

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucore.backends.cuda.columns import resident_columns, shuffle_columns
+from gpucore.backends.cuda.columns import resident_columns
 from gpucore.backends.cuda.device import Device
 from gpucore.backends.cuda.fused import FusedScreen, can_fuse
 from gpucore.backends.cuda.screen import FLOAT32_SAMPLES, MatrixScreen, ProductScreen
@@ -21,8 +21,10 @@ from gpucore.backends.interface import (
     Sweep,
     block_corners,
 )
+from gpucore.measures import Measure
+from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.progress import Advance
-from gpucore.types import Edges, Floats, Ids
+from gpucore.types import Edges
 
 _LAUNCH_COST = 1 << 31  # samples in one launch of the exact arithmetic; bounds the wait for Ctrl-C
 _LISTED_PAIRS = 1 << 24
@@ -84,11 +86,11 @@ class CudaCorrelation(_CudaSimilarity, Correlation):
     """Correlations of columns in device memory."""
 
     def __init__(
-        self, backend: Backend, device: Device, columns: Columns, signed: bool, min_overlap: int
+        self, backend: Backend, device: Device, columns: Columns, measure: Measure, min_overlap: int
     ) -> None:
         self.backend, self._device = backend, device
         self.columns, self.n_nodes = resident_columns(device, columns), len(columns.mean)
-        self.signed, self.min_overlap = signed, min_overlap
+        self.measure, self.min_overlap = measure, min_overlap
         self._cost = columns.n_samples
 
     @cached_property
@@ -101,18 +103,14 @@ class CudaCorrelation(_CudaSimilarity, Correlation):
     def _screen(self) -> Screen:
         device, columns = self._device, self.columns
         if not self._has_gaps and columns.n_samples <= FLOAT32_SAMPLES and can_fuse(device):
-            return FusedScreen(device, columns, self.signed)
-        return ProductScreen(device, columns, self.signed, self.min_overlap, self._has_gaps)
+            return FusedScreen(device, columns, self.measure.signed)
+        return ProductScreen(device, columns, self.measure.signed, self.min_overlap, self._has_gaps)
 
     def _launch(self, pairs: Edges, keep_sign: bool) -> None:
-        negative = 1 if keep_sign else 0 if self.signed else -1
+        negative = 1 if keep_sign else 0 if self.measure.signed else -1
         self._device.launch(
             "weights.correlate_pairs", pairs.size, self.columns, self.min_overlap, negative, pairs
         )
-
-    def shuffled(self, seed: int) -> Correlation:
-        columns = shuffle_columns(self._device, self.columns, seed, self.backend.n_threads)
-        return CudaCorrelation(self.backend, self._device, columns, self.signed, self.min_overlap)
 
     def top_samples(self, clusters: Clusters) -> tuple[Ids, Floats]:
         device, xp, n = self._device, self._device.xp, self.columns.n_samples

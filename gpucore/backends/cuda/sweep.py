@@ -9,8 +9,9 @@ import numpy as np
 from gpucore.backends.cuda.device import Device
 from gpucore.backends.cuda.forest import new_edges
 from gpucore.backends.interface import Sweep
+from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.progress import Advance
-from gpucore.types import Edges, Ids
+from gpucore.types import Edges
 
 _FILTER_ROWS = 16  # as in sweep.cuh
 _LEVELS_PER_LAUNCH = 4

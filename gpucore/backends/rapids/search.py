@@ -12,7 +12,7 @@ import numpy as np
 from gpucore.backends.cuda.device import Device
 from gpucore.backends.interface import ClusterGraph
 from gpucore.backends.rapids.library import CuGraph
-from gpucore.types import Floats, Ids
+from gpucore.runtime.dtypes import Floats, Ids
 
 _WARP = 32
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from gpucore.backends.interface import SIMILARITIES
 from gpucore.inputs.arrays import to_host
+from gpucore.measures import MEASURES, get_measure
 from tests import samples
 
 
@@ -27,17 +27,12 @@ def awkward(n):
 
 
 @pytest.mark.usefixtures("scratch")
-@pytest.mark.parametrize("similarity", SIMILARITIES)
+@pytest.mark.parametrize("similarity", MEASURES)
 @pytest.mark.parametrize("n", [2, 8, 23])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
-def test_transforms_and_shuffles(cuda, cpu, similarity, n, form):
+def test_transforms(cuda, cpu, similarity, n, form):
     X = form(awkward(n))
-    found, expected = (
-        each.correlation(each.columns(X, similarity), False, 2) for each in (cuda, cpu)
-    )
-    assert_same(found.columns, expected.columns)
-    assert_same(found.shuffled(2**64 - 3).columns, expected.shuffled(2**64 - 3).columns)
-    assert_same(found.columns, expected.columns)
+    assert_same(*(each.columns(X, get_measure(similarity)) for each in (cuda, cpu)))
 
 
 @pytest.mark.usefixtures("scratch")
@@ -50,12 +45,17 @@ def test_any_strides_on_the_host_or_the_device(cuda, cpu, cupy, dtype, view):
     X[:, 1] *= 1e-41  # subnormal as float32
     resident = cupy.asarray(X)
     for values in (X, resident):
-        assert_same(cuda.columns(view(values), "pearson"), cpu.columns(view(X), "pearson"))
+        assert_same(
+            cuda.columns(view(values), get_measure("pearson")),
+            cpu.columns(view(X), get_measure("pearson")),
+        )
     np.testing.assert_array_equal(resident.get(), X)
 
 
-@pytest.mark.parametrize("similarity", SIMILARITIES)
+@pytest.mark.parametrize("similarity", MEASURES)
 def test_infinite_values_are_reported_under_every_transform(cuda, similarity):
     X = samples.data("gaps", 0)
     X[3, 5], X[:, 9] = -np.inf, np.inf
-    assert np.flatnonzero(np.isinf(cuda.columns(X, similarity).squares.get())).tolist() == [5, 9]
+    assert np.flatnonzero(
+        np.isinf(cuda.columns(X, get_measure(similarity)).squares.get())
+    ).tolist() == [5, 9]

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from gpucore.backends.interface import SIMILARITIES, Clusters
+from gpucore.backends.interface import Clusters
+from gpucore.measures import MEASURES, Pearson, get_measure
 from tests import samples
 
 pytestmark = pytest.mark.usefixtures("scratch")
@@ -25,23 +26,27 @@ def assert_same_weights(found, expected):
     np.testing.assert_array_equal(found.cluster_blocks(CLUSTERS), expected.cluster_blocks(CLUSTERS))
 
 
-@pytest.mark.parametrize("similarity", SIMILARITIES)
+@pytest.mark.parametrize("similarity", MEASURES)
 @pytest.mark.parametrize("kind", ["binary", "copies", "outliers"])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
 def test_correlations(cuda, cpu, similarity, kind, form):
     X = samples.data(kind, 0, 27, 90)
     X[:-3, ::10] *= 0
-    columns = cpu.columns(form(X), similarity)  # on the host, as a worker receives them
+    columns = cpu.columns(
+        form(X), get_measure(similarity)
+    )  # on the host, as a worker receives them
     signed = kind == "copies"
-    assert_same_weights(*(each.correlation(columns, signed, 4) for each in (cuda, cpu)))
+    assert_same_weights(
+        *(each.correlation(columns, get_measure(similarity, signed), 4) for each in (cuda, cpu))
+    )
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
 def test_top_samples(cuda, cpu, form):
     X = samples.data("gaps", 0, 2000, 90)
-    columns = cpu.columns(form(np.round(X)), "spearman")
+    columns = cpu.columns(form(np.round(X)), get_measure("spearman"))
     found, expected = (
-        each.correlation(columns, False, 4).top_samples(CLUSTERS) for each in (cuda, cpu)
+        each.correlation(columns, Pearson(), 4).top_samples(CLUSTERS) for each in (cuda, cpu)
     )
     np.testing.assert_array_equal(found, expected)
 

@@ -8,6 +8,7 @@ from gpucore.backends.cuda.forest import download
 from gpucore.backends.cuda.fused import FusedScreen, PlainTwin
 from gpucore.backends.cuda.sweep import Sweeper
 from gpucore.backends.interface import NO_NODE, Sweep
+from gpucore.measures import Pearson, get_measure
 from gpucore.runtime.progress import ignore
 from gpucore.types import Edges
 from tests import samples
@@ -73,7 +74,10 @@ def check(found, reference, nodes, seed=0):
 
 def check_data(cuda, cpu, X, similarity="pearson", signed=False, min_overlap=3):
     found, reference = (
-        each.correlation(each.columns(X, similarity), signed, min_overlap) for each in (cuda, cpu)
+        each.correlation(
+            each.columns(X, get_measure(similarity)), get_measure(similarity, signed), min_overlap
+        )
+        for each in (cuda, cpu)
     )
     usable = (reference.columns.squares > 0) & (reference.columns.count >= min_overlap)
     check(found, reference, np.flatnonzero(usable).astype(np.int32))
@@ -146,7 +150,7 @@ def test_few_pairs_are_rescored_in_vain(cuda, gaps):
     rng = np.random.default_rng(0)
     X = np.where(rng.random((100, 300)) < gaps, np.nan, rng.normal(size=(100, 300)))
     similarity, sweep = (
-        cuda.correlation(cuda.columns(X, "pearson"), False, 4),
+        cuda.correlation(cuda.columns(X, get_measure("pearson")), Pearson(), 4),
         level_sweep(300, 0.25),
     )
     kept = sum(batch.size for batch in similarity.candidates(sweep, ignore))
@@ -157,7 +161,7 @@ def test_few_pairs_are_rescored_in_vain(cuda, gaps):
 def test_batches_stay_bounded_when_every_pair_ties(cuda, monkeypatch):
     monkeypatch.setattr("gpucore.backends.cuda.sweep._MOST_PAIRS", 5000)
     X = np.repeat(np.arange(9.0)[:, None], 600, axis=1)
-    similarity = cuda.correlation(cuda.columns(X, "pearson"), False, 4)
+    similarity = cuda.correlation(cuda.columns(X, get_measure("pearson")), Pearson(), 4)
     sizes = [batch.size for batch in similarity.candidates(level_sweep(600, 1.0), ignore)]
     assert sum(sizes) == 600 * 599 // 2
     assert max(sizes) <= 5000
@@ -167,7 +171,7 @@ def test_the_far_corner_of_a_million_columns(cuda):
     p = 1_000_000
     X = np.random.default_rng(0).standard_normal((12, p), np.float32)
     X[:, p - 1] = X[:, p - 2] = X[:, 7]
-    similarity = cuda.correlation(cuda.columns(X, "pearson"), False, 4)
+    similarity = cuda.correlation(cuda.columns(X, get_measure("pearson")), Pearson(), 4)
     assert isinstance(similarity._screen(), FusedScreen)
     sweep = level_sweep(p, 1.0)._replace(start=p - 2)
     batches = map(download, similarity.candidates(sweep, ignore))

@@ -7,33 +7,34 @@ faces a gap. Those pairs are done again in the arithmetic that defines a weight.
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from gpucore.backends import get_backend
-from gpucore.types import Floats
+from gpucore.measures import Measure
+from gpucore.runtime.dtypes import Floats
 
 _LEAST_VARIANCE = 1e-3  # on the shared samples, as a share of the column's own
 
 
 class Scores(NamedTuple):
-    """Columns as a similarity sees them: ranked or weighted, centred, and of length 1."""
+    """Columns as a measure sees them: ranked or weighted, centred, and of length 1."""
 
     values: Floats  # the columns as they were given
     scores: Floats  # a row for each column; 0 at gaps, and everywhere if it is constant
     seen: Any  # bool, shaped like `scores`
     centred: Any  # False for biweighted columns, which are never centred again
-    similarity: str
+    measure: Measure
 
 
-def standardise(values: Any, similarity: str) -> Scores:
+def standardise(values: Any, measure: Measure) -> Scores:
     """Score a block of host columns that is small enough to be dense."""
     values = values.toarray() if sparse.issparse(values) else values
-    columns = get_backend("cpu", 1).columns(values, similarity)
+    columns = get_backend("cpu", 1).columns(values, measure)
     scores = columns.values.reshape(values.shape[::-1]) - columns.mean[:, None]
     scores /= np.sqrt(np.where(columns.squares > 0, columns.squares, np.inf))[:, None]
     seen = ~np.isnan(scores)
     scores[~seen] = 0.0
-    return Scores(values, scores, seen, columns.centred, similarity)
+    return Scores(values, scores, seen, columns.centred, measure)
 
 
 def correlate(left: Scores, right: Scores, min_overlap: int) -> tuple[Floats, Any]:
@@ -71,5 +72,31 @@ def _exactly(left: Scores, right: Scores, i: Any, j: Any, min_overlap: int) -> F
     (rows, u), (columns, v) = (np.unique(ends, return_inverse=True) for ends in (i, j))
     backend = get_backend("cpu", 1)
     values = np.hstack([left.values[:, rows], right.values[:, columns]])
-    weights = backend.correlation(backend.columns(values, left.similarity), False, min_overlap)
+    weights = backend.correlation(backend.columns(values, left.measure), left.measure, min_overlap)
     return weights.pairs(u.astype(np.int32), (v + len(rows)).astype(np.int32))
+
+
+def first_component(block: Scores, anchor: int) -> Floats:
+    """Return the standardised component that rises with member `anchor`."""
+    out = np.full(block.scores.shape[1], np.nan)
+    varies = block.scores.any(axis=1)
+    if not varies.any():
+        return out
+    seen = block.seen[varies]
+    scores = block.scores[varies] * np.sqrt(seen.sum(axis=1, keepdims=True))
+    if len(scores) <= len(out):
+        loadings = _leading_vector(scores @ scores.T)
+    else:
+        loadings = scores @ _leading_vector(scores.T @ scores)
+    weight = np.abs(loadings) @ seen
+    rows = weight > 0
+    profile = (loadings @ scores)[rows] / weight[rows]
+    profile -= profile.mean()
+    # In other samples the representative may be constant, and then the next member decides.
+    agreement = np.roll(block.scores[:, rows] @ profile, -anchor)
+    out[rows] = profile / np.copysign(profile.std(ddof=1), agreement[np.argmax(agreement != 0)])
+    return out
+
+
+def _leading_vector(gram: Floats) -> Floats:
+    return linalg.eigh(gram, subset_by_index=[len(gram) - 1] * 2, check_finite=False)[1][:, 0]

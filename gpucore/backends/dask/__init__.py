@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 
+from gpucore.backends.dask.worker import Holding, LostDataError, aligned, keep, merge, run_strip
 from gpucore.backends.interface import (
     Backend,
     ClusterGraph,
@@ -31,10 +32,12 @@ from gpucore.backends.interface import (
     Sweep,
     Task,
 )
-from gpucore.backends.worker import Holding, LostDataError, aligned, keep, merge, run_strip
 from gpucore.inputs.arrays import to_host
+from gpucore.measures import Measure
+from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.runtime.optional import optional
 from gpucore.runtime.progress import Advance
-from gpucore.types import Edges, Floats, Graph, Ids
+from gpucore.types import Edges, Graph
 
 STRIP_WORK = 1e9  # the fewest multiply-adds that repay a trip to the cluster
 WORKER_WAIT = 60.0  # seconds
@@ -68,13 +71,13 @@ class DistributedBackend(Backend):
             for crew in self._crews:
                 crew.release()
 
-    def correlation(self, columns: Columns, signed: bool, min_overlap: int) -> Correlation:
-        local = self._local.correlation(columns, signed, min_overlap)
+    def correlation(self, columns: Columns, measure: Measure, min_overlap: int) -> Correlation:
+        local = self._local.correlation(columns, measure, min_overlap)
         self._crews.append(_Crew(self._client, local, self._wanted))
-        return _SharedCorrelation(local, self._crews[-1], ())
+        return _SharedCorrelation(local, self._crews[-1])
 
-    def columns(self, values: Any, similarity: str) -> Columns:
-        return self._local.columns(values, similarity)
+    def columns(self, values: Any, measure: Measure) -> Columns:
+        return self._local.columns(values, measure)
 
     def given(self, matrix: Any) -> Similarity:
         return self._local.given(matrix)
@@ -93,21 +96,18 @@ class DistributedBackend(Backend):
 
 
 class _SharedCorrelation(Correlation):
-    """The crew's data, shuffled with each of `seeds` in turn; `local` is the same on the client."""
+    """The crew's data; `local` is the same on the client."""
 
-    def __init__(self, local: Correlation, crew: "_Crew", seeds: tuple[int, ...]) -> None:
+    def __init__(self, local: Correlation, crew: "_Crew") -> None:
         self.backend, self.n_nodes, self.columns = local.backend, local.n_nodes, local.columns
-        self.signed, self.min_overlap = local.signed, local.min_overlap
-        self._local, self._crew, self._seeds = local, crew, seeds
+        self.measure, self.min_overlap = local.measure, local.min_overlap
+        self._local, self._crew = local, crew
 
     def reduce(self, task: Task, sweep: Sweep, advance: Advance) -> Edges:
         work = _area(sweep, sweep.start, sweep.stop) * (self.columns.n_samples + _PAIR_WORK)
         if work < 2 * STRIP_WORK:
             return task(self._local, sweep, advance)
-        return self._crew.run(task, self._seeds, sweep, int(work / STRIP_WORK), advance)
-
-    def shuffled(self, seed: int) -> Correlation:
-        return _SharedCorrelation(self._local.shuffled(seed), self._crew, (*self._seeds, seed))
+        return self._crew.run(task, sweep, int(work / STRIP_WORK), advance)
 
     def pairs(self, u: Ids, v: Ids) -> Floats:
         return self._local.pairs(u, v)
@@ -132,21 +132,19 @@ class _Crew:
         self._client, self._correlation, self._backend = client, correlation, backend
         self._copies: dict[str, Any] = {}  # futures, by the worker's address
 
-    def run(
-        self, task: Task, seeds: tuple[int, ...], sweep: Sweep, most_strips: int, advance: Advance
-    ) -> Edges:
+    def run(self, task: Task, sweep: Sweep, most_strips: int, advance: Advance) -> Edges:
         """Return the task's result for the whole sweep, starting over if its inputs are lost."""
         for _ in range(_ATTEMPTS):
             try:
                 threads = self._equip()
                 spans = strips(sweep, min(most_strips, _STRIPS_PER_THREAD * sum(threads.values())))
-                return self._attempt(task, seeds, sweep, spans, list(threads), advance)
+                return self._attempt(task, sweep, spans, list(threads), advance)
             except (LostDataError, CancelledError, OSError) as error:
                 _check_client(self._client)
                 failure = error
         raise RuntimeError(
             f"The Dask cluster lost its workers or their data {_ATTEMPTS} times in a row. See "
-            "client.get_worker_logs(); each worker needs memory for three copies of the data."
+            "client.get_worker_logs(); each worker needs memory for two copies of the data."
         ) from failure
 
     def release(self) -> None:
@@ -171,7 +169,7 @@ class _Crew:
 
         began, local = time.monotonic(), self._correlation
         columns = Columns._make(map(to_host, local.columns))
-        data = Holding(columns, local.signed, local.min_overlap, self._backend)
+        data = Holding(columns, local.measure, local.min_overlap, self._backend)
         with self._scattered(data, workers, broadcast=False) as (source,):
             for address in workers:
                 self._copies[address] = self._submit(keep, source, workers=[address])
@@ -198,7 +196,6 @@ class _Crew:
     def _attempt(
         self,
         task: Task,
-        seeds: tuple[int, ...],
         sweep: Sweep,
         spans: list[tuple[int, int]],
         workers: list[str],
@@ -208,7 +205,7 @@ class _Crew:
         submit = partial(self._submit, workers=workers)
         with self._scattered(sweep, workers, broadcast=True) as futures:
             job = keys, task, futures[0]
-            level = parts = [submit(run_strip, *job, seeds, *span) for span in spans]
+            level = parts = [submit(run_strip, *job, *span) for span in spans]
             futures += level
             while len(level) > 1:
                 firsts = range(0, len(level), _FAN_IN)
@@ -266,13 +263,7 @@ def _area(sweep: Sweep, start: int, stop: int) -> float:
 
 
 def _check_client(client: Any) -> None:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise ImportError(
-            'client needs Dask: run `pip install ".[dask]"` in a clone of gpucore.'
-        ) from error
-    if not isinstance(client, Client):
+    if not isinstance(client, optional("distributed", "client", "dask").Client):
         raise TypeError(
             f"client must be a dask.distributed.Client or None, got {type(client).__name__}. "
             "For a cluster or an address, pass Client(cluster)."

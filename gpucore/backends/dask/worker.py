@@ -9,6 +9,7 @@ import numpy as np
 from gpucore.backends import choose_backend
 from gpucore.backends.interface import Columns, Correlation, Sweep, Task
 from gpucore.inputs.arrays import library
+from gpucore.measures import Measure
 from gpucore.runtime.progress import Advance, ignore
 from gpucore.types import Edges
 
@@ -27,10 +28,10 @@ def aligned(value: Any) -> Any:
 class Holding:
     """What a worker holds: the columns, and once it has used them, their correlation."""
 
-    def __init__(self, columns: Columns, signed: bool, min_overlap: int, backend: str) -> None:
-        self._arguments = aligned(columns), signed, min_overlap, backend
+    def __init__(self, columns: Columns, measure: Measure, min_overlap: int, backend: str) -> None:
+        self._arguments = aligned(columns), measure, min_overlap, backend
         self._lock = threading.Lock()
-        self._opened: dict[tuple[int, ...], Correlation] = {}
+        self._opened: Correlation | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Holding, self._arguments
@@ -38,23 +39,16 @@ class Holding:
     def __sizeof__(self) -> int:
         return sum(getattr(field, "nbytes", 0) for field in self._arguments[0])
 
-    def correlation(self, worker: Any, seeds: tuple[int, ...] = ()) -> Correlation:
-        """Return the data on this worker's back end. Only the latest shuffle is kept."""
+    def correlation(self, worker: Any) -> Correlation:
+        """Return the data on this worker's back end."""
         with self._lock:
-            if not self._opened:
-                *arguments, name = self._arguments
+            if self._opened is None:
+                columns, measure, min_overlap, name = self._arguments
                 # Dask runs one task on each of its threads, so a task takes one core.
                 backend = choose_backend(name, None, np.inf if _has_gpu(worker) else 0, n_jobs=1)
                 with backend.running():
-                    self._opened[()] = backend.correlation(*arguments)  # type: ignore[arg-type]
-            if seeds not in self._opened:
-                correlation = self._opened[()]
-                self._opened = {(): correlation}
-                with correlation.backend.running():
-                    for seed in seeds:
-                        correlation = correlation.shuffled(seed)
-                self._opened[seeds] = correlation
-            return self._opened[seeds]
+                    self._opened = backend.correlation(columns, measure, min_overlap)
+            return self._opened
 
 
 def _has_gpu(worker: Any) -> bool:
@@ -68,7 +62,7 @@ def keep(data: Holding) -> Holding:
     return data
 
 
-def _held(keys: dict[str, str], seeds: tuple[int, ...] = ()) -> tuple[Correlation, Advance]:
+def _held(keys: dict[str, str]) -> tuple[Correlation, Advance]:
     """Return this worker's data, and an `Advance` that raises once the client has let it go."""
     from distributed import get_worker
 
@@ -80,14 +74,12 @@ def _held(keys: dict[str, str], seeds: tuple[int, ...] = ()) -> tuple[Correlatio
             raise LostDataError
 
     check(0)
-    return worker.data[key].correlation(worker, seeds), check
+    return worker.data[key].correlation(worker), check
 
 
-def run_strip(
-    keys: dict[str, str], task: Task, sweep: Sweep, seeds: tuple[int, ...], start: int, stop: int
-) -> Edges:
-    """Run `task` on one strip of a sweep, over the data shuffled with `seeds`."""
-    correlation, check = _held(keys, seeds)
+def run_strip(keys: dict[str, str], task: Task, sweep: Sweep, start: int, stop: int) -> Edges:
+    """Run `task` on one strip of a sweep."""
+    correlation, check = _held(keys)
     with correlation.backend.running():
         return task(correlation, aligned(sweep)._replace(start=start, stop=stop), check)
 

@@ -1,0 +1,52 @@
+"""The one rule by which data is matched to what was fitted."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from gpucore.inputs.arrays import to_host
+from gpucore.inputs.matrices import canonical_csc
+from gpucore.inputs.tables import Table, as_table, describe
+
+
+def matched_columns(X: Any, names: pd.Index | None, count: int, axis: str = "columns") -> Table:
+    """Return the `count` fitted variables of X in their fitted order, as a host array or CSC.
+
+    They are picked by name if both sides have names, and otherwise by position. With
+    `axis="rows"` they are the rows of X.
+    """
+    table = as_table(X)
+    values, given, samples = to_host(table.values), table.variables, table.samples
+    if axis == "rows":
+        values, given, samples = values.T, samples, given
+    if is_sparse := sparse.issparse(values):
+        values = canonical_csc(values)
+    if names is not None and given is not None and not names.equals(given):
+        values = values[:, positions(names, given)]
+    if values.shape[1] != count:
+        raise ValueError(f"X has {values.shape[1]:,} variables, but the model has {count:,}.")
+    if (is_infinite := np.isinf(values.data if is_sparse else values)).any():
+        columns = values.tocoo().col[is_infinite] if is_sparse else is_infinite.nonzero()[1]
+        raise ValueError(
+            f"Variable {describe(int(columns.min()), names)} holds an infinite value. Replace it "
+            "by NaN to treat it as missing."
+        )
+    return Table(values, names, samples)
+
+
+def positions(wanted: pd.Index, given: pd.Index, allow_absent: bool = False) -> Any:
+    """Return where each wanted name stands among those given; -1 if absent and that is allowed."""
+    if not allow_absent and len(absent := wanted[~wanted.isin(given)]):
+        raise ValueError(
+            f"X lacks {len(absent):,} of the model's variables, such as {absent.tolist()[0]!r}."
+        )
+    candidates = np.flatnonzero(given.isin(wanted))
+    for names in (wanted, given[candidates]):
+        if names.has_duplicates:
+            raise ValueError(
+                f"The name {names[names.duplicated()].tolist()[0]!r} is repeated, so X needs the "
+                "very columns that the model was fitted on, in their order."
+            )
+    return np.append(candidates, -1)[given[candidates].get_indexer(wanted)]

@@ -22,7 +22,8 @@ from gpucore.exceptions import ExcludedVariablesWarning, NoClusterWarning
 from gpucore.inputs.arrays import as_cupy, is_on_device, library, to_host
 from gpucore.inputs.parameters import check_choice, check_integer, check_number
 from gpucore.inputs.rapids import is_rapids, returned_table
-from gpucore.measures import MEASURES
+from gpucore.measures import MEASURES, get_measure
+from gpucore.result import Clustering, used_settings
 from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.progress import ignore, progress
 from gpucore.storage import Stored
@@ -144,6 +145,20 @@ class CoreSelector(Stored, SelectorMixin, BaseEstimator):
         if is_frame:
             return X[X.columns[kept].tolist()]
         return (X.tocsr() if library(X) == "cupyx" else X)[:, kept]
+
+    def to_clustering(self) -> Clustering:
+        """Return the clusters found at the threshold, as analyses, plots and files take them."""
+        check_is_fitted(self)
+        return Clustering(
+            self.labels_,
+            None if isinstance(self._names, pd.RangeIndex) else self._names,
+            self.representatives_,
+            measure=get_measure(self.similarity, self.signed),
+            min_overlap=self.min_overlap,
+            method="CoreSelector",
+            settings=used_settings(self, backend=self.backend_),
+            member_columns={"kept": self.support_},
+        )
 
     def summary(self) -> pd.DataFrame:
         """Return a row for each column: whether it is kept, and if not, what stands in for it."""

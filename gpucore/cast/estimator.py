@@ -5,26 +5,27 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import check_random_state
 
 from gpucore.cast.affinity import polish, search
 from gpucore.cast.cores import sampled_cores
 from gpucore.cast.pearson import row_correlations
 from gpucore.inputs.parameters import check_choice, check_flag, check_number
-from gpucore.inputs.square import as_items, read_only, record_input
+from gpucore.inputs.square import as_items, read_only
 from gpucore.inputs.tables import describe
+from gpucore.items import ItemClusterer
+from gpucore.measures import Pearson
+from gpucore.result import used_settings
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.threads import thread_count
-from gpucore.storage import Stored
 
 MOVES_PER_ITEM = 100
 MAX_SWEEPS = 1000
 _TOLERANCE = 1e-10  # relative to the largest self-similarity
 
 
-class CAST(Stored, ClusterMixin, BaseEstimator):
+class CAST(ItemClusterer):
     """The cluster affinity search technique of Ben-Dor, Shamir and Yakhini (1999).
 
     Clusters are built one at a time. The item with the highest mean similarity to the open
@@ -100,16 +101,11 @@ class CAST(Stored, ClusterMixin, BaseEstimator):
         if not settled:
             message = "CAST reached its limit on moves; some items may fit another cluster better."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        record_input(self, table)
-        self.labels_ = pd.factorize(labels)[0]
-        self.n_clusters_ = int(self.labels_.max()) + 1
+        self._record(table, pd.factorize(labels)[0])
         return self
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = self.similarity == "precomputed"
-        return tags
+    def _particulars(self) -> dict[str, Any]:
+        return {"settings": used_settings(self), "measure": Pearson(signed=True)}
 
 
 def _check_diagonal(

@@ -7,8 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.cluster.hierarchy import cophenet
 from scipy.spatial.distance import squareform
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from gpucore.dendrogram.distances import (
@@ -21,15 +19,16 @@ from gpucore.dendrogram.distances import (
 from gpucore.dendrogram.rows import LINKAGES, n_limbs
 from gpucore.dendrogram.tree import build_tree
 from gpucore.inputs.parameters import check_choice, check_integer, check_number
-from gpucore.inputs.square import as_items, matrix_shape, record_input
+from gpucore.inputs.square import as_items, matrix_shape
 from gpucore.inputs.tables import Table
+from gpucore.items import ItemClusterer
+from gpucore.result import used_settings
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.threads import thread_count
-from gpucore.storage import Stored
 
 
-class Multidendrogram(Stored, ClusterMixin, BaseEstimator):
+class Multidendrogram(ItemClusterer):
     """Agglomerative clustering that merges tied clusters at once, whatever the input order.
 
     Each step finds the smallest rounded distance between clusters, links all pairs at that
@@ -97,12 +96,10 @@ class Multidendrogram(Stored, ClusterMixin, BaseEstimator):
         if self.n_clusters is not None and self.n_clusters > distances.n_items:
             raise ValueError(f"n_clusters={self.n_clusters} exceeds n_samples={distances.n_items}.")
         self._tree = tree = build_tree(distances, self.linkage, self.digits)
-        record_input(self, table)
         self.heights_, self.ranges_, self.leaves_ = tree.heights, tree.ranges, tree.leaves
         self.profile_ = tree.profile()
         self.scale_ = self._chosen_scale()
-        self.labels_ = tree.cut(self.scale_)
-        self.n_clusters_ = int(self.labels_.max()) + 1
+        self._record(table, tree.cut(self.scale_))
         return self
 
     @property
@@ -184,8 +181,10 @@ class Multidendrogram(Stored, ClusterMixin, BaseEstimator):
             )
         return float(start[row])
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = self.similarity == "precomputed"
-        return tags
+    def _particulars(self) -> dict[str, Any]:
+        names = ("children", "heights", "ranges", "leaves")
+        return {
+            "settings": used_settings(self, scale=self.scale_),
+            "profile": self.profile_,
+            "hierarchy": {name: getattr(self._tree, name) for name in names},
+        }

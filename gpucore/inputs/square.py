@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpucore.inputs.tables import Table, as_host_table, as_table, describe, record_features
+from gpucore.inputs.tables import Table, as_host_table, as_table, describe
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
 
@@ -87,12 +87,6 @@ def as_items(X: Any, precomputed: bool, method: str, n_matrices: float) -> Table
             stacklevel=2,
         )
     return table
-
-
-def record_input(estimator: Any, table: Table) -> None:
-    """Set `names_`, and scikit-learn's `n_features_in_` and `feature_names_in_`."""
-    estimator.names_ = table.samples
-    record_features(estimator, table.values.shape[1], table.variables)
 
 
 def read_only(matrix: Floats) -> Floats:

@@ -6,21 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from gpucore.inputs.parameters import check_choice, check_integer, check_number
-from gpucore.inputs.square import as_items, as_square, record_input
+from gpucore.inputs.square import as_items, as_square
 from gpucore.inputs.tables import Table
+from gpucore.items import ItemClusterer
 from gpucore.multiscale.bounds import find_bounds
 from gpucore.multiscale.network import Labels, Network, as_network
 from gpucore.multiscale.scan import Plateau, scan_afg, scan_rb
 from gpucore.multiscale.solver import MATRICES_PER_THREAD, Solver
 from gpucore.multiscale.weights import distance_weights
+from gpucore.result import used_settings
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.threads import thread_count
-from gpucore.storage import Stored
 
 _DEFAULT_RANGE = {"afg": (-math.inf, math.inf), "rb": (0.0, 5.0)}
 _PLAIN_MODULARITY = {"afg": 0.0, "rb": 1.0}
@@ -28,7 +27,7 @@ _MAX_ITEMS_SCANNED_FULLY = 500
 _LARGE_PRECISION = 0.002
 
 
-class MultiscaleClustering(Stored, ClusterMixin, BaseEstimator):
+class MultiscaleClustering(ItemClusterer):
     """Clusters that maximise signed modularity, from the coarsest scale to the finest.
 
     The fit finds the plateaus, the ranges of scale over which the best partition stays the same,
@@ -111,7 +110,6 @@ class MultiscaleClustering(Stored, ClusterMixin, BaseEstimator):
         n_init = self._n_init(network.n_nodes)
         with Solver(network, self.method, n_init, rng, n_threads) as solver:
             plateaus, self.bounds_ = self._search(solver)
-        record_input(self, table)
         middles = [_middle(plateau, self.bounds_) for plateau in plateaus]
         self._labels = [plateau.partition.labels for plateau in plateaus]
         self._edges = np.array([plateau.start for plateau in plateaus] + [plateaus[-1].stop])
@@ -128,8 +126,7 @@ class MultiscaleClustering(Stored, ClusterMixin, BaseEstimator):
             }
         )
         row = self._chosen_row(network.n_nodes)
-        self.labels_ = self._labels[row].copy()
-        self.n_clusters_ = int(self.profile_["n_clusters"][row])
+        self._record(table, self._labels[row].copy())
         self.scale_, self.modularity_ = middles[row], float(self.profile_["modularity"][row])
         return self
 
@@ -225,11 +222,10 @@ class MultiscaleClustering(Stored, ClusterMixin, BaseEstimator):
             return self._row_at(_PLAIN_MODULARITY[self.method])
         return int(np.where(counts == count, persistence, -1).argmax())
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = self.similarity == "precomputed"
-        return tags
+    def _particulars(self) -> dict[str, Any]:
+        bounds = {} if self.bounds_ is None else {"bounds": self.bounds_}
+        settings = used_settings(self, scale=self.scale_, modularity=self.modularity_, **bounds)
+        return {"settings": settings, "profile": self.profile_}
 
 
 def _middle(plateau: Plateau, bounds: tuple[float, float] | None) -> float:

@@ -1,0 +1,51 @@
+"""What the estimators that cluster rows, or the items of a square matrix, have in common."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from gpucore.inputs.tables import Table, record_features
+from gpucore.result import Clustering
+from gpucore.storage import Stored
+
+
+class ItemClusterer(Stored, ClusterMixin, BaseEstimator):
+    """Puts every item in a cluster. With `similarity="precomputed"`, X is items by items."""
+
+    similarity: str
+
+    def to_clustering(self) -> Clustering:
+        """Return the result as the value that analyses, plots and files take."""
+        check_is_fitted(self)
+        return Clustering(
+            np.array(self.labels_, np.int32),
+            self.names_,
+            unit="item",
+            axis=None if self.similarity == "precomputed" else "rows",
+            method=type(self).__name__,
+            **self._particulars(),
+        )
+
+    def summary(self) -> pd.DataFrame:
+        """Return a row for each cluster, with its `size` and its `members` by name."""
+        return self.to_clustering().summary()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.similarity == "precomputed"
+        return tags
+
+    def _particulars(self) -> dict[str, Any]:
+        """Return the fields of the `Clustering` that depend on the method."""
+        raise NotImplementedError
+
+    def _record(self, table: Table, labels: Any) -> None:
+        """Set the labels, the items' names, and scikit-learn's record of the input."""
+        self.labels_, self.n_clusters_ = labels, int(labels.max()) + 1
+        self.names_ = table.samples
+        record_features(self, table.values.shape[1], table.variables)

@@ -23,6 +23,8 @@ class Loaded(NamedTuple):
     data: pd.DataFrame | Graph
     notes: list[str]
     is_network: bool
+    annotations: pd.DataFrame | None = None
+    symbols: pd.Series | None = None
 
 
 def load(path: Path, reading: dict[str, Any], similarity: str | None) -> Loaded:
@@ -48,12 +50,12 @@ def load(path: Path, reading: dict[str, Any], similarity: str | None) -> Loaded:
         more = f" and {len(aside) - _MOST_LISTED:,} more" * (len(aside) > _MOST_LISTED)
         why = "as text or by --ignore" if "ignore" in reading else "as text"
         notes.append(f"Set aside {why}: {', '.join(map(repr, aside[:_MOST_LISTED]))}{more}.")
-    return Loaded(data, notes, is_network)
+    return Loaded(data, notes, is_network, contents.annotations, contents.symbols)
 
 
 def as_items(loaded: Loaded, items: str, similarity: str | None, needs_diagonal: bool) -> Loaded:
     """Return a row for each item to cluster, for the methods that hold an N x N matrix."""
-    data, notes, is_network = loaded
+    data, notes, is_network, *_ = loaded
     if isinstance(data, Graph):
         data = _graph_matrix(data)
     if similarity == "distances":
@@ -68,7 +70,7 @@ def as_items(loaded: Loaded, items: str, similarity: str | None, needs_diagonal:
     elif not is_network and similarity != "precomputed":
         data = data if items == "samples" else _transposed(data)
         notes = [*notes, f"The items to cluster are its {len(data):,} {items} (see --items)."]
-    return Loaded(data, notes, is_network)
+    return loaded._replace(data=data, notes=notes)
 
 
 def _transposed(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,8 +1,16 @@
 """Read tables and graphs from files."""
 
 from gpucore.io.dimacs import read_dimacs
-from gpucore.io.formats import FORMATS, read, read_table
+from gpucore.io.formats import FORMATS, read, read_annotations, read_table
 from gpucore.io.pajek import read_pajek
 from gpucore.io.types import Contents
 
-__all__ = ["FORMATS", "Contents", "read", "read_dimacs", "read_pajek", "read_table"]
+__all__ = [
+    "FORMATS",
+    "Contents",
+    "read",
+    "read_annotations",
+    "read_dimacs",
+    "read_pajek",
+    "read_table",
+]

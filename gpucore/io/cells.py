@@ -5,39 +5,18 @@ import re
 from array import array
 from collections.abc import Iterable
 
-_GAPS = {
-    spelling: "nan"
-    for gap in ("", "NA", "N/A", "#N/A", "NaN", "null", "None", "<NA>")
-    for spelling in (gap, gap.lower(), gap.upper())
-}
-_JOIN = "\0"
-_SPACERS = " '\u2019\xa0\u202f"  # they separate thousands, whatever the decimal mark
-_DIGITS = rf"(?:\d*|\d{{1,3}}(?:[.,{_SPACERS}]\d{{3}})+)"
-_EXPONENT = r"(?:[eE][-+]?\d+)?"
+from gpucore.inputs.cells import DIGITS, EXPONENT, GAPS, SPACERS, is_gap
+from gpucore.inputs.cells import is_numeral as is_numeral
+from gpucore.inputs.cells import is_word as is_word
 
-# Digits with any separators, signs and units: no gene name or date, though maybe no valid number.
-_NUMERAL = re.compile(rf"[-+−(]?[$€£]?(?=[.,]?\d){_DIGITS}(?:[.,]\d*)?{_EXPONENT}\s?[-%$€£)]?")
-_MARKED = re.compile(rf"[-+−]?{_DIGITS}([.,])\d+{_EXPONENT}")
+_GAPS = {spelling: "nan" for gap in GAPS for spelling in (gap, gap.upper())}
+_JOIN = "\0"
+_MARKED = re.compile(rf"[-+−]?{DIGITS}([.,])\d+{EXPONENT}")
 _AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*")
 _GROUPED = {
-    decimal: re.compile(rf"[-−]?[1-9]\d{{0,2}}([{other}{_SPACERS}]\d{{3}})+(\{decimal}\d+)?")
+    decimal: re.compile(rf"[-−]?[1-9]\d{{0,2}}([{other}{SPACERS}]\d{{3}})+(\{decimal}\d+)?")
     for decimal, other in ((".", ","), (",", "."))
 }
-
-
-def is_gap(cell: str) -> bool:
-    """Tell whether the cell stands for a missing value."""
-    return cell.strip().lower() in _GAPS
-
-
-def is_numeral(cell: str) -> bool:
-    """Tell whether the cell is meant as a number, in whatever convention."""
-    return _NUMERAL.fullmatch(cell.strip()) is not None
-
-
-def is_word(cell: str) -> bool:
-    """Tell whether the cell is neither a gap nor a numeral."""
-    return not is_gap(cell) and not is_numeral(cell)
 
 
 def decimal_mark(rows: Iterable[tuple[int, list[str]]], separator: str | None) -> str:
@@ -96,6 +75,6 @@ def _parse_unusual(cell: str, decimal: str) -> float | None:
         return math.nan
     if _GROUPED[decimal].fullmatch(cell):
         cell = re.sub(rf"[^-−\d{decimal}]", "", cell)
-    if not re.fullmatch(rf"[-−]?\d+(\{decimal}\d+)?{_EXPONENT}", cell):
+    if not re.fullmatch(rf"[-−]?\d+(\{decimal}\d+)?{EXPONENT}", cell):
         return None
     return float(cell.replace("−", "-").replace(decimal, "."))

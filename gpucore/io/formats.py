@@ -1,12 +1,13 @@
 """Choose the reader for a file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from gpucore.inputs.parameters import check_choice
+from gpucore.io.cells import parse_cells
 from gpucore.io.dimacs import read_dimacs
 from gpucore.io.edges import describe_graph, read_edges
 from gpucore.io.expression import read_10x, read_gct, read_geo, read_h5ad
@@ -112,6 +113,20 @@ def read(
             return _READERS[format](file, settings)
     graph = read_dimacs(path, settings.max_length)  # names the file in its own errors
     return Contents(graph, describe_graph("DIMACS graph", graph))
+
+
+def read_annotations(path: PathLike, names: Iterable[object] = (), **options: Any) -> pd.DataFrame:
+    """Read a table of text and numbers, indexed by the column that holds most of `names`."""
+    settings, wanted = Options(**options), set(map(str, names))
+    with reading(path) as file:
+        sheet = (excel_sheet if file.suffix == ".xlsx" else text_sheet)(file, settings)
+        top, *rows = (row.cells for row in sheet.rows())
+        frame = pd.DataFrame(rows, columns=[""] * (len(rows[0]) - len(top)) + top)
+    frame = frame.set_index(max(frame, key=lambda name: len(wanted.intersection(frame[name]))))
+    for name in frame:
+        values, refused = parse_cells(frame[name].tolist(), ".")
+        frame[name] = frame[name].mask(frame[name].isin(["", "NA"])) if refused else list(values)
+    return frame
 
 
 def _format_of(path: Path) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import pandas as pd
 
@@ -10,12 +10,18 @@ from gpucore.inputs.parameters import check_choice, check_flag
 from gpucore.types import Graph
 
 
-class Contents(NamedTuple):
-    """A file's data, a sentence on what was read, and the names of what was left out."""
+@dataclass(frozen=True)
+class Contents:
+    """What a file holds. It unpacks as `data, description, set_aside`."""
 
     data: pd.DataFrame | Graph
     description: str
     set_aside: tuple[str, ...] = ()
+    annotations: pd.DataFrame | None = None
+    symbols: pd.Series | None = None
+
+    def __getitem__(self, index: int) -> Any:
+        return (self.data, self.description, self.set_aside)[index]
 
 
 @dataclass(frozen=True, kw_only=True)

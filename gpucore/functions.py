@@ -7,10 +7,12 @@ import numpy as np
 from gpucore.backends.interface import Similarity
 from gpucore.core.forest import source_forest
 from gpucore.core.source import open_source
+from gpucore.exceptions import ParameterError
 from gpucore.inputs.arrays import to_host
-from gpucore.inputs.parameters import check_choice
+from gpucore.inputs.parameters import check_choice, check_flag
 from gpucore.inputs.rapids import is_rapids
 from gpucore.measures import MEASURES
+from gpucore.messages import Parameter
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.progress import progress
@@ -34,6 +36,13 @@ def maximum_spanning_forest(
     The forest is unique, because equal weights are ordered by their lower and then their higher
     node. Disconnected input gives several trees. Memory is linear in the size of X. The input and
     parameters are those of `CoreClustering`.
+
+    Examples
+    --------
+    >>> maximum_spanning_forest([[1, 4, 0], [2, 2, 1], [3, 0, 5]]).to_frame().round(2)
+       source  target  weight
+    0       0       1    1.00
+    1       0       2    0.94
     """
     source = open_source(
         X,
@@ -53,6 +62,7 @@ def similarity_matrix(
     *,
     similarity: str = "pearson",
     signed: bool = False,
+    absolute: bool = True,
     min_overlap: int | str = "auto",
     backend: str = "auto",
     n_jobs: int | None = -1,
@@ -60,9 +70,21 @@ def similarity_matrix(
     """Return the dense p x p weights between the columns of X, as a NumPy array.
 
     These are bit for bit the weights that `CoreClustering` uses, with 1 on the diagonal and 0 for
-    pairs that have no weight. The parameters are those of `CoreClustering`.
+    pairs that have no weight. With `absolute=False` it holds r itself, with its sign. The other
+    parameters are those of `CoreClustering`.
+
+    Examples
+    --------
+    >>> similarity_matrix([[1, 4], [2, 2], [3, 0]], absolute=False).tolist()
+    [[1.0, -1.0], [-1.0, 1.0]]
     """
     check_choice("similarity", similarity, MEASURES)
+    check_flag("absolute", absolute)
+    if signed and not absolute:
+        raise ParameterError(
+            Parameter("signed", True), " gives negative pairs the weight 0, and ",
+            Parameter("absolute", False), " gives their r. Choose one.",
+        )  # fmt: skip
     shape: tuple[int, ...] = getattr(X, "shape", ())
     if len(shape) == 2:
         advice = "CoreClustering and maximum_spanning_forest do not need it."
@@ -83,8 +105,13 @@ def similarity_matrix(
     with source.backend.running(), progress("Similarities", p * p / 2) as advance:
         for start in range(0, p, step):
             rows = slice(start, start + step)
-            block = to_host(source.weights.block(nodes[rows], nodes[start:]))
-            block = np.where(block > 0, block, 0.0)
+            near, far = nodes[rows], nodes[start:]
+            if absolute:
+                block = to_host(source.weights.block(near, far))
+            else:  # column by column, so that the few rows stay in the cache
+                pairs = np.tile(near, len(far)), np.repeat(far, len(near))
+                block = source.weights.pairs(*pairs).reshape(len(far), -1).T
+            block = np.where(np.abs(block) > 0, block, 0.0)
             matrix[rows, start:], matrix[start:, rows] = block, block.T
             advance(block.size)
     np.fill_diagonal(matrix, 1.0)

@@ -1,7 +1,7 @@
 """The one value that every method gives, and that analyses, plots and files take."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
@@ -9,17 +9,19 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gpucore.inputs.arrays import to_host
+from gpucore.inputs.labels import Labels, as_labels
 from gpucore.inputs.matching import matched_columns
 from gpucore.inputs.matrices import observed_rows
 from gpucore.inputs.rapids import is_rapids, returned_table
 from gpucore.inputs.tables import Table
-from gpucore.measures import Measure, Pearson
+from gpucore.measures import Measure, Pearson, get_measure
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.storage import Stored
 from gpucore.types import SpanningForest
 
 Block = Callable[[Any], Floats]  # from column positions, or a slice, to dense samples by columns
+
+_KNOWN_COLUMNS = ("is_core", "membership", "sign", "similarity")  # kept from a table of labels
 
 
 class Preparation(Protocol):
@@ -74,6 +76,8 @@ class Clustering(Stored):
         A dendrogram's `children`, `heights`, `ranges` and `leaves`.
     refit : estimator or None
         Unfitted, with `settings`; it clusters other samples in the same way.
+    cluster_names : pandas.Index or None
+        What labels from elsewhere called the clusters, unless that was 0, 1, 2 and so on.
 
     Examples
     --------
@@ -99,17 +103,24 @@ class Clustering(Stored):
     profile: pd.DataFrame | None = None
     hierarchy: dict[str, Any] | None = None
     refit: Any = None
+    cluster_names: pd.Index | None = None
 
     @classmethod
-    def of(cls, source: Any) -> "Clustering":
-        """Return the clustering of a fitted estimator, or of labels from elsewhere."""
-        if isinstance(source, Clustering):
+    def of(
+        cls, source: Any, *, similarity: str | None = None, signed: bool = False
+    ) -> "Clustering":
+        """Return the clustering of a fitted estimator, or of labels from elsewhere.
+
+        Labels are a Series or dictionary by variable, an array, or a table with a `cluster` column,
+        such as that of `extend_clusters`. They are numbers or names; missing and negative ones are
+        unclustered. `similarity` and `signed` set the measure, which for labels is Pearson's.
+        """
+        if not isinstance(source, Clustering):
+            is_model = hasattr(type(source), "to_clustering")
+            source = source.to_clustering() if is_model else _from_labels(as_labels(source))
+        if similarity is None and not signed:
             return source
-        if hasattr(source, "to_clustering"):
-            return source.to_clustering()
-        labels = to_host(source)
-        labels = labels["cluster"] if isinstance(labels, pd.DataFrame) else labels
-        return cls(np.asarray(labels, np.int32), getattr(labels, "index", None))
+        return replace(source, measure=get_measure(similarity or source.measure.name, signed))
 
     @property
     def n_clusters(self) -> int:
@@ -123,7 +134,16 @@ class Clustering(Stored):
     @property
     def clusters(self) -> pd.Index:
         """The index of every table that has a row or a column for each cluster."""
+        if self.cluster_names is not None:
+            return self.cluster_names
         return pd.RangeIndex(self.n_clusters, name="cluster")
+
+    def named(self, labels: Ids) -> Any:
+        """Call labels what the clusters are called; no cluster is -1, or None among text."""
+        if self.cluster_names is None:
+            return labels
+        names = self.cluster_names.to_numpy()
+        return np.append(names, -1 if names.dtype.kind == "i" else np.array(None))[labels]
 
     def members(self) -> tuple[Ids, Offsets]:
         """Return positions and offsets: cluster c is `positions[offsets[c]:offsets[c + 1]]`."""
@@ -146,7 +166,7 @@ class Clustering(Stored):
 
     def variables(self) -> pd.DataFrame:
         """Return a row for each variable or item: its name, `cluster` and the method's figures."""
-        columns = {self.unit: self.index.to_numpy(), "cluster": self.labels}
+        columns = {self.unit: self.index.to_numpy(), "cluster": self.named(self.labels)}
         if self.representatives is not None:
             columns["is_representative"] = np.zeros(len(self.labels), np.bool_)
             columns["is_representative"][self.representatives] = True
@@ -173,6 +193,22 @@ class Clustering(Stored):
 
     def __repr__(self) -> str:
         return f"Clustering({len(self.labels):,} {self.unit}s, n_clusters={self.n_clusters})"
+
+
+def _from_labels(given: Labels) -> Clustering:
+    codes, clusters, names, table = given
+    columns = {name: table[name].to_numpy() for name in _KNOWN_COLUMNS if name in table}
+    if "membership" in columns:
+        columns.setdefault("sign", np.sign(np.nan_to_num(columns["membership"])).astype(np.int8))
+    chosen = np.flatnonzero(table.get("is_representative", False) & (codes >= 0)).astype(np.int32)
+    has_one_each = np.array_equal(np.sort(codes[chosen]), np.arange(len(clusters))) and len(chosen)
+    return Clustering(
+        codes,
+        names,
+        chosen[np.argsort(codes[chosen])] if has_one_each else None,
+        member_columns=columns,
+        cluster_names=None if clusters.equals(pd.RangeIndex(len(clusters))) else clusters,
+    )
 
 
 def used_settings(estimator: Any, **resolved: Any) -> dict[str, Any]:

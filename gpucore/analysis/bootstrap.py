@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from gpucore import exceptions
-from gpucore.analysis.data import cluster_index, model_data
-from gpucore.estimator import CoreClustering
-from gpucore.inputs.parameters import check_integer
+from gpucore.inputs.parameters import check_integer, generator
+from gpucore.result import Clustering
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.progress import progress
 
@@ -22,7 +22,7 @@ _OF_A_RESAMPLE = (  # warnings that would describe a draw, not the user's data
 
 
 def bootstrap_support(
-    model: CoreClustering, X: Any, *, n_resamples: int = 100, random_state: int | None = 0
+    model: Any, X: Any, *, n_resamples: int = 100, random_state: Any = 0
 ) -> pd.DataFrame:
     """Draw the samples with replacement, cluster each draw, and compare with the model.
 
@@ -35,7 +35,7 @@ def bootstrap_support(
     model, X
         As in `eigengenes`.
     n_resamples : int, default=100
-    random_state : int or None, default=0
+    random_state : int, Generator, RandomState or None, default=0
 
     Returns
     -------
@@ -43,34 +43,46 @@ def bootstrap_support(
         A row for each cluster: its `representative`; `support`, the mean Jaccard index to its
         match; `retained`, the mean share of its members that are in any cluster; and
         `representative_support`, the share of draws in which its representative is one again.
+
+    Examples
+    --------
+    >>> import gpucore
+    >>> X = gpucore.datasets.make_simulation((20, 20)).X
+    >>> model = gpucore.CoreClustering(min_cluster_size=15).fit(X)
+    >>> bool(bootstrap_support(model, X, n_resamples=3)["support"].min() > 0.9)
+    True
     """
     check_integer("n_resamples", n_resamples, 1)
-    check_integer("random_state", random_state, 0, (None,))
-    data = model_data(model, X)
-    resolved = {"min_cluster_size": model.min_cluster_size_, "min_coherence": model.min_coherence_}
-    refit = CoreClustering(**model.get_params(deep=False) | resolved)
-    labels, chosen, count = model.labels_, model.representatives_, model.n_clusters_
+    rng, clustering = generator(random_state), Clustering.of(model)
+    data = clustering.align(X)
+    if clustering.refit is None:
+        raise ValueError(
+            "The bootstrap clusters each draw again, so it needs a CoreClustering or CoreModules, "
+            "not labels alone."
+        )
+    refit, labels, chosen = clone(clustering.refit), clustering.labels, clustering.representatives
+    count = clustering.n_clusters
     sizes = np.bincount(labels + 1)[1:]
     support, retained, again = np.zeros((3, count))
-    rng = np.random.default_rng(random_state)
     with warnings.catch_warnings(), progress("Bootstrap", n_resamples) as advance:
         for category in _OF_A_RESAMPLE:
             warnings.simplefilter("ignore", category)
         for _ in range(n_resamples if count else 0):
             rows = np.sort(rng.choice(data.observed, len(data.observed)))
-            drawn = refit.fit_predict(data.values[rows])
-            support += _best_jaccard(labels, sizes, drawn)
-            retained += np.bincount(labels + 1, drawn >= 0)[1:] / sizes
-            again += np.isin(chosen, refit.representatives_)
+            drawn = refit.fit(data.values[rows]).to_clustering()
+            support += _best_jaccard(labels, sizes, drawn.labels)
+            retained += np.bincount(labels + 1, drawn.labels >= 0)[1:] / sizes
+            if chosen is not None:
+                again += np.isin(chosen, drawn.representatives)
             advance(1)
-    has_representatives = (chosen >= 0).all()
+    has_representatives = chosen is not None
     columns = {
         "representative": data.variables[chosen].to_numpy() if has_representatives else None,
         "support": support / n_resamples,
         "retained": retained / n_resamples,
         "representative_support": again / n_resamples if has_representatives else np.nan,
     }
-    return data.returned(pd.DataFrame(columns, cluster_index(model)))
+    return data.returned(pd.DataFrame(columns, clustering.clusters))
 
 
 def _best_jaccard(labels: Ids, sizes: Any, drawn: Ids) -> Floats:

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpucore.analysis.data import Data, cluster_index, model_data
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.backends.scores import correlate, standardise
 from gpucore.core.source import resolve_overlap
 from gpucore.core.thresholds import FALSE_ALARM_RATE
-from gpucore.estimator import CoreClustering
+from gpucore.exceptions import ParameterError
 from gpucore.inputs.parameters import check_number
-from gpucore.measures import get_measure
-from gpucore.measures.null import chance_level
+from gpucore.measures import Measure
+from gpucore.messages import Parameter
+from gpucore.result import Aligned, Clustering
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.progress import progress
@@ -23,26 +23,32 @@ BLOCK_VALUES = 1 << 20  # of data, and of correlations, that are dense at once
 _LEAST_WIDTH = 16  # columns that make a pass over the eigengenes worthwhile
 
 
-def module_membership(model: CoreClustering, X: Any) -> pd.DataFrame:
+def module_membership(model: Any, X: Any) -> pd.DataFrame:
     """Return kME: the correlation of each variable (row) with each eigengene (column).
 
     It is the model's kind of correlation with its sign, over the samples that a pair shares, and
     NaN where the model would give a pair no weight. The arguments are those of `eigengenes`.
+
+    Examples
+    --------
+    >>> from gpucore.datasets import make_simulation
+    >>> X, labels, hubs = make_simulation((20, 20))
+    >>> bool(module_membership(labels, X).loc[hubs[1], 1] > 0.9)
+    True
     """
-    data = model_data(model, X)
-    p, count = len(data.variables), model.n_clusters_
+    clustering = Clustering.of(model)
+    data = clustering.align(X)
+    p, count = len(data.variables), clustering.n_clusters
     advice = "extend_clusters finds each variable's best cluster without it."
     require_memory(8 * p * count, f"A table of {p:,} variables by {count:,} clusters", advice)
     table = np.empty((p, count))
-    for part, r, _ in _memberships(model, data):
+    for part, r, _ in memberships(clustering, data):
         table[part] = r
-    frame = pd.DataFrame(table, _variable_index(data), cluster_index(model), copy=False)
+    frame = pd.DataFrame(table, _variable_index(data), clustering.clusters, copy=False)
     return data.returned(frame)
 
 
-def extend_clusters(
-    model: CoreClustering, X: Any, *, min_membership: float | str = "auto"
-) -> pd.DataFrame:
+def extend_clusters(model: Any, X: Any, *, min_membership: float | str = "auto") -> pd.DataFrame:
     """Give each unclustered variable to the cluster whose eigengene it follows most closely.
 
     Cores keep their members and the model is not changed. Closeness is |kME|, or kME for a signed
@@ -53,62 +59,72 @@ def extend_clusters(
     model, X
         As in `eigengenes`.
     min_membership : float or "auto", default="auto"
-        The closeness needed to join, inclusive. "auto" asks for the model's ξ, and for a
-        correlation that is significant at 5% after Bonferroni's correction for all pairs of an
-        unclustered variable and a cluster.
+        The closeness needed to join, inclusive. "auto" asks for the model's ξ if it has one, and
+        for a correlation that is significant at 5% after Bonferroni's correction for all pairs of
+        an unclustered variable and a cluster.
 
     Returns
     -------
     DataFrame
         A row for each variable: `cluster` (-1 for none), `is_core`, and `membership`, its kME in
-        that cluster.
+        that cluster. Every analysis, plot and export takes it in place of a model.
+
+    Examples
+    --------
+    >>> from gpucore.datasets import make_simulation
+    >>> X, labels, _ = make_simulation((20, 20))
+    >>> labels[15:20] = -1
+    >>> extend_clusters(labels, X)["cluster"].value_counts().tolist()
+    [20, 20]
     """
     check_number("min_membership", min_membership, 0, ("auto",))
     if min_membership != "auto" and float(min_membership) > 1:
-        raise ValueError(f"min_membership must be at most 1, got {min_membership!r}.")
-    data = model_data(model, X)
-    labels = np.array(model.labels_, np.int32)
+        raise ParameterError(
+            Parameter("min_membership"), f" must be at most 1, got {min_membership!r}."
+        )
+    clustering = Clustering.of(model)
+    data = clustering.align(X)
+    labels = np.array(clustering.labels, np.int32)
     is_core, membership = labels >= 0, np.full(len(labels), np.nan)
     if min_membership == "auto":
-        n_tests = int((~is_core).sum()) * model.n_clusters_
-        levels = np.maximum(_chance_levels(len(data.observed), n_tests), model.min_coherence_)
+        n_tests = int((~is_core).sum()) * clustering.n_clusters
+        levels = _chance_levels(clustering.measure, len(data.observed), n_tests)
+        levels = np.maximum(levels, clustering.settings.get("min_coherence", 0.0))
     else:
         levels = np.full(len(data.observed) + 1, float(min_membership))
-    for part, r, count in _memberships(model, data):
-        closeness = r if model.signed else np.abs(r)
-        qualifies = closeness >= levels[count]
+    for part, r, count in memberships(clustering, data):
+        closeness = clustering.measure.weigh(r)
+        qualifies = (closeness >= levels[count]) & ~(clustering.measure.signed & (r < 0))
         best = np.where(qualifies.any(axis=1), np.where(qualifies, closeness, -1).argmax(1), -1)
         labels[part] = chosen = np.where(is_core[part], labels[part], best)
         membership[part] = np.where(chosen >= 0, r[np.arange(len(r)), chosen], np.nan)
-    columns = {"cluster": labels, "is_core": is_core, "membership": membership}
+    columns = {"cluster": clustering.named(labels), "is_core": is_core, "membership": membership}
     return data.returned(pd.DataFrame(columns, _variable_index(data)))
 
 
-def _memberships(model: CoreClustering, data: Data) -> Iterator[tuple[slice, Floats, Any]]:
+def memberships(clustering: Clustering, data: Aligned) -> Iterator[tuple[slice, Floats, Any]]:
     """Yield runs of variables, with their kME and the number of samples behind each value."""
-    if not model.n_clusters_:
+    if not clustering.n_clusters:
         return
-    profiles = standardise(
-        cluster_profiles(model, data)[data.observed], get_measure(model.similarity)
-    )
+    profiles = standardise(cluster_profiles(clustering, data)[data.observed], clustering.measure)
     n, p = len(data.observed), len(data.variables)
-    overlap = resolve_overlap(model.min_overlap, n)
-    step = max(_LEAST_WIDTH, BLOCK_VALUES // max(n, model.n_clusters_))
+    overlap = resolve_overlap(clustering.min_overlap, n)
+    step = max(_LEAST_WIDTH, BLOCK_VALUES // max(n, clustering.n_clusters))
     with progress("Module membership", p) as advance:
         for start in range(0, p, step):
             part = slice(start, start + step)
-            block = standardise(data.values[:, part][data.observed], get_measure(model.similarity))
+            block = standardise(data.block(part)[data.observed], clustering.measure)
             yield part, *correlate(block, profiles, overlap)
             advance(step)
 
 
-def _chance_levels(n_samples: int, n_tests: int) -> Floats:
+def _chance_levels(measure: Measure, n_samples: int, n_tests: int) -> Floats:
     """Return, for each number of shared samples, the |r| that Gaussian noise stays below."""
     levels = np.full(n_samples + 1, np.inf)
     tail = FALSE_ALARM_RATE / max(n_tests, 1)
-    levels[3:] = chance_level(np.arange(3, n_samples + 1), tail)
+    levels[3:] = measure.chance_level(np.arange(3, n_samples + 1), tail)
     return levels
 
 
-def _variable_index(data: Data) -> pd.Index:
+def _variable_index(data: Aligned) -> pd.Index:
     return data.variables.rename("variable") if data.variables.nlevels == 1 else data.variables

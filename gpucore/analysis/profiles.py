@@ -5,19 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpucore.analysis.data import Data, cluster_index, model_data
-from gpucore.backends.interface import Groups
 from gpucore.backends.scores import first_component, standardise
-from gpucore.core.clusters import list_members
-from gpucore.estimator import CoreClustering
-from gpucore.measures import get_measure
+from gpucore.result import Aligned, Clustering
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.progress import progress
 from gpucore.runtime.threads import serial_blas
 
 
-def eigengenes(model: CoreClustering, X: Any) -> pd.DataFrame:
+def eigengenes(model: Any, X: Any) -> pd.DataFrame:
     """Return each cluster's first principal component, as a frame of samples by clusters.
 
     Members are standardised as the model's similarity sees them (ranked for Spearman, weighted for
@@ -29,28 +25,37 @@ def eigengenes(model: CoreClustering, X: Any) -> pd.DataFrame:
 
     Parameters
     ----------
-    model : CoreClustering
-        Fitted on data.
+    model : estimator, Clustering or labels
+        Anything that `Clustering.of` takes, except a model of a graph or a similarity matrix.
     X : array, frame or sparse matrix
         The fitted data, or other samples of its variables, which get components of their own.
         Named columns may come in any order. One cluster at a time is made dense, on the host.
+
+    Examples
+    --------
+    >>> from gpucore.datasets import make_simulation
+    >>> X, labels, _ = make_simulation((20, 20))
+    >>> eigengenes(labels, X).shape
+    (100, 2)
     """
-    data = model_data(model, X)
-    profiles = cluster_profiles(model, data)
-    return data.returned(pd.DataFrame(profiles, data.samples, cluster_index(model)))
+    clustering = Clustering.of(model)
+    data = clustering.align(X)
+    profiles = cluster_profiles(clustering, data)
+    return data.returned(pd.DataFrame(profiles, data.samples, clustering.clusters))
 
 
-def cluster_profiles(model: CoreClustering, data: Data) -> Floats:
+def cluster_profiles(clustering: Clustering, data: Aligned) -> Floats:
     """Return the eigengenes as an array."""
-    members, offsets = list_members(Groups(np.array(model.labels_, np.int32), model.coherence_))
-    n, count, largest = data.values.shape[0], model.n_clusters_, np.diff(offsets).max(initial=0)
+    members, offsets = clustering.members()
+    n, count, largest = data.values.shape[0], len(offsets) - 1, np.diff(offsets).max(initial=0)
     require_memory(8 * n * (count + 4 * int(largest)), f"Finding {count:,} eigengenes")
-    profiles = np.empty((count, n))
+    profiles, chosen = np.empty((count, n)), clustering.representatives
     # The matrices are small, so BLAS threads would cost more to wake than they save.
     with serial_blas(), progress("Eigengenes", count) as advance:
-        for cluster, representative in enumerate(model.representatives_):
+        for cluster in range(count):
             nodes = members[offsets[cluster] : offsets[cluster + 1]]
-            block = standardise(data.values[:, nodes], get_measure(model.similarity))
-            profiles[cluster] = first_component(block, int(nodes.searchsorted(representative)))
+            anchor = 0 if chosen is None else int(nodes.searchsorted(chosen[cluster]))
+            block = standardise(data.block(nodes), clustering.measure)
+            profiles[cluster] = first_component(block, anchor)
             advance(1)
     return profiles.T

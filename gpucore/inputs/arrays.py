@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from gpucore.runtime.optional import optional
+
 _DLPACK_CUDA = (2, 13)  # kDLCUDA, kDLCUDAManaged
 
 
@@ -23,13 +25,7 @@ def is_on_device(value: Any) -> bool:
 
 def as_cupy(value: Any) -> Any:
     """View a dense device array, through DLPack or the CUDA array interface, as a CuPy array."""
-    try:
-        import cupy
-    except ImportError as error:
-        raise ImportError(
-            "Reading an array in GPU memory needs CuPy: install gpucore's cuda12 or cuda13 "
-            "extra, or move the array to the host."
-        ) from error
+    cupy = optional("cupy", "Reading an array in GPU memory", "cuda13", "cuda12")
     if isinstance(value, cupy.ndarray):
         return value
     value = _detached(value)

@@ -8,18 +8,19 @@ from scipy import sparse
 
 from gpucore.inputs.arrays import to_host
 from gpucore.inputs.matrices import canonical_csc
-from gpucore.inputs.tables import Table, as_table, describe
+from gpucore.inputs.tables import Table, as_table, describe, foreign_frame
 
 
 def matched_columns(X: Any, names: pd.Index | None, count: int, axis: str = "columns") -> Table:
     """Return the `count` fitted variables of X in their fitted order, as a host array or CSC.
 
     They are picked by name if both sides have names, and otherwise by position. With
-    `axis="rows"` they are the rows of X.
+    `axis="rows"` they are the rows of X, unless only its columns have their names.
     """
-    table = as_table(X)
+    table = as_table(select_named(X, names) if axis == "columns" else X)
     values, given, samples = to_host(table.values), table.variables, table.samples
-    if axis == "rows":
+    is_turned = names is not None and given is not None and not _holds(samples, names)
+    if axis == "rows" and not (is_turned and _holds(given, names)):
         values, given, samples = values.T, samples, given
     if is_sparse := sparse.issparse(values):
         values = canonical_csc(values)
@@ -34,6 +35,21 @@ def matched_columns(X: Any, names: pd.Index | None, count: int, axis: str = "col
             "by NaN to treat it as missing."
         )
     return Table(values, names, samples)
+
+
+def select_named(X: Any, names: pd.Index | None) -> Any:
+    """Leave out a frame's columns that are not wanted, so that they may hold anything."""
+    frame = X if isinstance(X, pd.DataFrame) else foreign_frame(X)
+    if names is None or frame is None or names.equals(given := pd.Index(frame.columns)):
+        return X
+    wanted = np.flatnonzero(given.isin(names))
+    if not len(wanted):  # `positions` names what is lacking
+        return X
+    return X.iloc[:, wanted] if frame is X else frame[:, wanted.tolist()].to_native()
+
+
+def _holds(given: pd.Index | None, wanted: Any) -> bool:
+    return given is not None and bool(wanted.isin(given).all())
 
 
 def positions(wanted: pd.Index, given: pd.Index, allow_absent: bool = False) -> Any:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from gpucore.inputs.arrays import as_cupy, is_on_device, library, to_host
 from gpucore.inputs.rapids import frame_values
+from gpucore.messages import Message, Wording
 from gpucore.runtime.memory import require_memory
 
 MAX_NODES = 1_000_000_000
@@ -36,6 +37,8 @@ def as_table(X: Any) -> Table:
     variables = samples = None
     if isinstance(X, pd.DataFrame):
         values, variables, samples = _frame_values(X), X.columns, X.index
+    elif (frame := foreign_frame(X)) is not None:
+        values, variables = _foreign_values(frame), pd.Index(frame.columns)
     elif library(X) == "cudf" and X.ndim == 2:
         _check_numeric_columns(X)
         values, variables, samples = frame_values(X), X.columns, X.index.to_pandas()
@@ -63,12 +66,44 @@ def as_host_table(X: Any) -> Table:
     finite = np.isfinite(values)
     if not finite.all():
         row, column = divmod(int(finite.argmin()), values.shape[1])
-        kind = "NaN" if np.isnan(values[row, column]) else "infinite"
+        gap = Wording("NaN.", "missing. Fill the gaps, or use gpucore cluster, which takes them.")
         raise ValueError(
-            f"The value in row {describe(row, table.samples)}, "
-            f"column {describe(column, table.variables)} is {kind}."
+            Message(
+                f"The value in row {describe(row, table.samples)}, "
+                f"column {describe(column, table.variables)} is ",
+                gap if np.isnan(values[row, column]) else "infinite.",
+            )
         )
     return table._replace(values=values)
+
+
+def foreign_frame(X: Any) -> Any:
+    """Return a Polars, Arrow or other host frame in narwhals' wrapper, or None for all else."""
+    if library(X) in ("builtins", "numpy", "scipy", "pandas", "cudf", "cupy", "cupyx"):
+        return None
+    if isinstance(X, pd.DataFrame) or not hasattr(type(X), "columns"):
+        return None
+    import narwhals
+
+    frame = narwhals.from_native(X, pass_through=True)
+    frame = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
+    return frame if isinstance(frame, narwhals.DataFrame) else None
+
+
+def _foreign_values(frame: Any) -> Any:
+    import narwhals as nw
+
+    schema = frame.schema
+    for index, dtype in enumerate(schema.values()):
+        if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Unknown)):
+            raise _not_numbers(index, pd.Index(frame.columns), f"holds {dtype}, not numbers")
+    if set(schema.values()) not in ({nw.Float32()}, {nw.Float64()}):
+        frame = frame.select(nw.all().cast(nw.Float64))  # other types cannot show a null as NaN
+    return frame.to_numpy()
+
+
+def _not_numbers(index: int, names: pd.Index, fault: str) -> ValueError:
+    return ValueError(f"Column {describe(index, names)} {fault}. Drop it or make it the index.")
 
 
 def _check_shape(shape: tuple[int, ...], X: Any) -> None:
@@ -105,10 +140,7 @@ def _as_floats(values: Any) -> Any:
 def _check_numeric_columns(frame: Any, kinds: str = "biuf") -> None:
     for index, dtype in enumerate(frame.dtypes.to_numpy()):
         if dtype.kind not in kinds:
-            raise ValueError(
-                f"Column {describe(index, frame.columns)} holds {dtype}, not numbers. "
-                "Drop it or make it the index."
-            )
+            raise _not_numbers(index, frame.columns, f"holds {dtype}, not numbers")
 
 
 def _frame_values(frame: pd.DataFrame) -> Any:
@@ -127,10 +159,7 @@ def _column_values(frame: pd.DataFrame, index: int) -> NDArray[np.float64]:
     try:
         return _as_floats(frame.iloc[:, index].to_numpy(object))
     except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"Column {describe(index, frame.columns)} does not hold numbers ({error}). "
-            "Drop it or make it the index."
-        ) from error
+        raise _not_numbers(index, frame.columns, f"does not hold numbers ({error})") from error
 
 
 def record_features(estimator: Any, count: int, names: pd.Index | None) -> None:

@@ -1,6 +1,7 @@
 """The one way host loops are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar, cast
 
 import numba
@@ -14,4 +15,7 @@ def jit(function: Function) -> Function:
     There is no fast-math, so no sum is reordered or fused. Loops go parallel through
     `gpucore.runtime.threads`, which is safe under fork and from several threads at once.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+        compiled.enable_caching()
+    return cast(Function, compiled)

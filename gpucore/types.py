@@ -83,12 +83,18 @@ class Graph(_EdgeList):
 
     @classmethod
     def from_edges(
-        cls, u: Any, v: Any, weight: Any, n_nodes: int | None = None, *, names: Any = None
+        cls, u: Any, v: Any, weight: Any = None, n_nodes: int | None = None, *, names: Any = None
     ) -> "Graph":
         """Build a graph from node ids, counted from 0, and finite weights >= 0.
 
         Weight 0 is no edge, self loops are ignored, and of parallel edges the strongest counts.
         `n_nodes` defaults to the number of names, or else to the highest id plus one.
+
+        Without weights, an edge weighs the share of neighbours that its ends have in common: the
+        Jaccard index of their neighbourhoods, each including its own node.
+
+        >>> Graph.from_edges([0, 0, 1, 2], [1, 2, 2, 3]).weight
+        array([1.  , 0.75, 0.75, 0.5 ])
         """
         if names is not None:
             names = pd.Index(names)
@@ -101,19 +107,24 @@ class Graph(_EdgeList):
     def from_frame(
         cls, frame: Any, source: Any = "source", target: Any = "target", weight: Any = "weight"
     ) -> "Graph":
-        """Build a graph from a pandas or cuDF edge list with any node names.
+        """Build a graph from a pandas, Polars or cuDF edge list with any node names.
 
         Nodes are numbered in the sorted order of their names, so the order of the rows does not
-        affect any result.
+        affect any result. With `weight=None`, or if the frame holds nothing but the two ends, edges
+        are weighed by shared neighbours as in `from_edges`.
+
+        >>> Graph.from_frame(pd.DataFrame({"source": ["b", "c"], "target": ["a", "b"]})).names[0]
+        'a'
         """
         u, v, weights, names = numbered_edges(frame, source, target, weight)
         return replace(cls.from_edges(u, v, weights, names=names), as_cudf=is_rapids(frame))
 
     @classmethod
     def from_cugraph(cls, graph: Any) -> "Graph":
-        """Build a graph from a weighted `cugraph.Graph`, numbering nodes as `from_frame` does.
+        """Build a graph from a `cugraph.Graph`, numbering nodes as `from_frame` does.
 
-        Isolated nodes are kept, and the arcs of a directed graph count as edges.
+        Isolated nodes are kept, and the arcs of a directed graph count as edges. A graph without
+        weights is weighed by shared neighbours.
         """
         u, v, weights, names = graph_edges(graph)
         return replace(cls.from_edges(u, v, weights, names=names), as_cudf=True)

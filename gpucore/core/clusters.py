@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpucore.backends.cpu.labels import Walk
 from gpucore.backends.interface import Clusters, Groups
+from gpucore.backends.walk import Walk
 from gpucore.core.forest import at_least, source_forest
 from gpucore.core.greedy import greedy_groups
 from gpucore.core.source import Source

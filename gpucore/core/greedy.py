@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucore.backends.cpu.labels import Walk
 from gpucore.backends.interface import Correlation, Groups, Similarity, Sweep
+from gpucore.backends.walk import Walk
 from gpucore.core.forest import LIGHTEST, reduce_batches, with_floor
 from gpucore.core.source import Source
 from gpucore.runtime.dtypes import Ids

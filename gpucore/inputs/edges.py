@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpucore.inputs.arrays import to_host
+from gpucore.inputs.arrays import library, to_host
+from gpucore.inputs.neighbours import shared_neighbours
 from gpucore.inputs.parameters import check_integer
 from gpucore.inputs.tables import MAX_NODES, describe
 from gpucore.runtime.dtypes import Floats, Ids
@@ -20,7 +21,16 @@ _SHORT_ROW = 32
 def canonical_edges(
     u: Any, v: Any, weight: Any, n_nodes: int | None, names: pd.Index | None
 ) -> tuple[Ids, Ids, Floats, int]:
-    """Return new arrays without loops, zero weights or parallel edges, and the node count."""
+    """Return new arrays without loops, zero weights or parallel edges, and the node count.
+
+    If `weight` is None, edges are weighed by shared neighbours.
+    """
+    if weight is None:
+        u, v = _vector("u", u), _vector("v", v)
+        if len(u) != len(v):
+            raise ValueError(f"u and v must be equally long, got {len(u)} and {len(v)}.")
+        u, v, _, n_nodes = canonical_edges(u, v, np.ones(len(u)), n_nodes, names)
+        return u, v, shared_neighbours(u, v, n_nodes), n_nodes
     u, v, weight = _vector("u", u), _vector("v", v), _vector("weight", weight)
     if not len(u) == len(v) == len(weight):
         raise ValueError(
@@ -56,12 +66,7 @@ def numbered_edges(
     frame: Any, source: Any, target: Any, weight: Any
 ) -> tuple[Any, Any, Any, pd.Index]:
     """Replace a frame's node names by their ranks; return u, v, weights and the sorted names."""
-    if not hasattr(frame, "columns"):
-        raise TypeError(f"Expected a pandas or cuDF DataFrame, got {type(frame).__name__}.")
-    for column in (source, target, weight):
-        if column not in frame.columns:
-            raise ValueError(f"No column {column!r}; the frame has {list(frame.columns)}.")
-    frame = to_host(frame[[source, target, weight]])
+    frame, weight = _edge_table(frame, source, target, weight)
     ends = pd.concat([frame[source].infer_objects(), frame[target].infer_objects()])
     if isinstance(ends.dtype, pd.CategoricalDtype):
         ends = ends.astype(ends.dtype.categories.dtype if ends.notna().all() else object)
@@ -69,10 +74,40 @@ def numbered_edges(
     if (ids < 0).any():
         raise ValueError(f"Row {int(ids.argmin()) % len(frame)} of the edge list lacks a node.")
     try:
-        weights = frame[weight].to_numpy(np.float64, na_value=np.nan)
+        weights = None if weight is None else frame[weight].to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError(f"Column {weight!r} does not hold numbers ({error}).") from error
     return ids[: len(frame)], ids[len(frame) :], weights, names
+
+
+def _edge_table(frame: Any, source: Any, target: Any, weight: Any) -> tuple[pd.DataFrame, Any]:
+    """Return the columns that are used, and the heading of the weights if there are any."""
+    is_foreign = not isinstance(frame, pd.DataFrame) and library(frame) != "cudf"
+    if is_foreign:
+        import narwhals
+
+        native, frame = frame, narwhals.from_native(frame, pass_through=True)
+        if not isinstance(frame, narwhals.DataFrame):
+            raise TypeError(
+                f"Expected a pandas, Polars or cuDF DataFrame, got {type(native).__name__}."
+            )
+    elif frame.ndim != 2:
+        raise TypeError(f"Expected a DataFrame, got {type(frame).__name__}.")
+    headings = list(frame.columns)
+    for column in (source, target):
+        if column not in headings:
+            raise ValueError(f"No column {column!r}; the frame has {headings}.")
+    if weight is not None and weight not in headings:
+        if weight != "weight" or set(headings) != {source, target}:
+            raise ValueError(
+                f"No column {weight!r}; the frame has {headings}. Pass the heading of the weights "
+                "as weight, or weight=None to weigh edges by shared neighbours."
+            )
+        weight = None
+    used = [source, target] if weight is None else [source, target, weight]
+    if is_foreign:
+        return pd.DataFrame({column: frame[column].to_numpy() for column in used}), weight
+    return to_host(frame[used]), weight
 
 
 def _vector(name: str, values: Any) -> NDArray[Any]:

@@ -31,10 +31,6 @@ def graph_edges(graph: Any) -> tuple[Any, Any, Any, pd.Index]:
         )
     if not hasattr(graph, "decompress_to_edgelist"):  # a graph gains its methods with its edges
         raise ValueError("The graph has no nodes.")
-    if not graph.is_weighted():
-        raise ValueError(
-            "The cuGraph graph has no weights. Build it with from_cudf_edgelist(weight=COLUMN)."
-        )
     # Unlike view_edge_list, this names its columns alike for every kind of graph.
     edges = to_host(graph.decompress_to_edgelist())
     if "src" not in edges.columns:
@@ -43,7 +39,7 @@ def graph_edges(graph: Any) -> tuple[Any, Any, Any, pd.Index]:
         )
     names = pd.Index(to_host(graph.nodes())).rename(None).sort_values()
     u, v = (names.get_indexer(edges[end]) for end in ("src", "dst"))
-    return u, v, edges["weight"].to_numpy(), names
+    return u, v, edges["weight"].to_numpy() if graph.is_weighted() else None, names
 
 
 def returned_table(table: pd.DataFrame, as_cudf: bool) -> Any:

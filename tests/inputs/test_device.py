@@ -188,12 +188,18 @@ def test_isolated_nodes_of_a_cugraph_graph_are_kept(rapids):
     assert rows(graph.to_frame()) == [{"index": 0, "source": 3, "target": 7, "weight": 0.5}]
 
 
+def test_unweighted_rapids_graphs_are_weighed_by_shared_neighbours(rapids):
+    frame = edge_frame(int)[["a", "b"]]
+    expected = rows(Graph.from_frame(frame, "a", "b").to_frame())
+    assert rows(Graph.from_cugraph(cugraph_graph(rapids, frame)).to_frame()) == expected
+    assert rows(Graph.from_frame(rapids.cudf.from_pandas(frame), "a", "b").to_frame()) == expected
+
+
 def test_unusable_cugraph_graphs_are_refused(rapids, monkeypatch):
     frame = edge_frame(int)
     paired = frame.assign(c=0, d=0), False, ["a", "c"], ["b", "d"]
     for graph, message in [
         (rapids.cugraph.Graph(), "no nodes"),
-        (cugraph_graph(rapids, frame), "no weights"),
         (cugraph_graph(rapids, frame.assign(w=-1.0), weight="w"), "finite and >= 0"),
         (cugraph_graph(rapids, *paired, weight="w"), "several columns"),
     ]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpucore.backends.cpu.columns import make_columns
-from gpucore.backends.cpu.labels import Walk, kruskal
+from gpucore.backends.cpu.labels import kruskal
 from gpucore.backends.cpu.search import BucketSearch
 from gpucore.backends.cpu.similarity import CpuCorrelation, CpuMatrix
 from gpucore.backends.cpu.sorting import sort_edges
@@ -19,6 +19,7 @@ from gpucore.backends.interface import (
     Search,
     Similarity,
 )
+from gpucore.backends.walk import Walk
 from gpucore.inputs.arrays import to_host
 from gpucore.measures import Measure
 from gpucore.types import Edges, Graph

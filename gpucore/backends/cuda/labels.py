@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gpucore.backends.cpu.labels import Walk
 from gpucore.backends.cuda.device import Device
 from gpucore.backends.cuda.forest import download, heaviest_first, take
 from gpucore.backends.interface import Groups
+from gpucore.backends.walk import Walk
 from gpucore.runtime.dtypes import Offsets
 from gpucore.types import Edges, Graph
 

@@ -46,6 +46,8 @@ class _Filled:
             zip(("src", "dst", "weight"), arcs if directed else symmetrized(*arcs), strict=True)
         )
         self._edges = pd.DataFrame(arcs).groupby(["src", "dst"], as_index=False).min()
+        if not self.weighted:
+            del self._edges["weight"]
         nodes = pd.concat([edges[source], edges[destination]]) if vertices is None else vertices
         self._nodes = pd.Series(np.unique(nodes))
 

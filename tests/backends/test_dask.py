@@ -16,9 +16,10 @@ from sklearn.base import clone
 
 from gpucore import CoreClustering, Graph, maximum_spanning_forest
 from gpucore.backends import BackendUnavailableError
-from gpucore.backends import dask as distributed
 from gpucore.backends.cpu.similarity import CpuCorrelation
-from gpucore.backends.dask import worker
+from gpucore.backends.dask import backend as distributed
+from gpucore.backends.dask import crew, worker
+from gpucore.backends.dask.strips import strips
 from gpucore.backends.interface import Sweep
 from gpucore.datasets import make_simulation
 from tests import oracle, samples
@@ -95,14 +96,14 @@ def spy(monkeypatch, owner, name):
 
 def on_first_strip(monkeypatch, action):
     """Call `action` on the client when it first waits for a strip."""
-    wait, actions = distributed._Crew._wait, [action]
+    wait, actions = crew.Crew._wait, [action]
 
     def interrupted(crew, futures, workers):
         if actions and "strip" in futures[0].key:
             actions.pop()()
         wait(crew, futures, workers)
 
-    monkeypatch.setattr(distributed._Crew, "_wait", interrupted)
+    monkeypatch.setattr(crew.Crew, "_wait", interrupted)
 
 
 class Kill(WorkerPlugin):
@@ -160,16 +161,16 @@ def test_hard_data_matches_the_oracle(threads, small_buffers, monkeypatch, kind)
 
 
 def test_data_goes_out_once_and_one_forest_comes_back_a_round(threads, monkeypatch):
-    monkeypatch.setattr(distributed, "_STRIPS_PER_THREAD", 10)
+    monkeypatch.setattr(crew, "_STRIPS_PER_THREAD", 10)
     sent, fetched = spy(monkeypatch, threads, "scatter"), spy(monkeypatch, threads, "_gather")
-    rounds, attempt = [], distributed._Crew._attempt
+    rounds, attempt = [], crew.Crew._attempt
 
     def after_tidying(*args):
         threads.amm.run_once()  # drops the spare replicas of every key
         rounds.append(attempt(*args))
         return rounds[-1]
 
-    monkeypatch.setattr(distributed._Crew, "_attempt", after_tidying)
+    monkeypatch.setattr(crew.Crew, "_attempt", after_tidying)
     counts = np.random.default_rng(0).poisson(np.exp(X))
     assert_same_fit(threads, counts, min_coherence="auto", min_cluster_size=3)
 
@@ -275,7 +276,7 @@ def test_models_with_a_client_clone_and_pickle(threads):
 
 
 def test_unusable_clients_and_inputs_are_refused(monkeypatch):
-    monkeypatch.setattr(distributed, "WORKER_WAIT", 0.05)
+    monkeypatch.setattr(crew, "WORKER_WAIT", 0.05)
     with local_client(0) as client:
         model = CoreClustering(client=client, **OPTIONS)
         with pytest.raises(RuntimeError, match="no worker"):
@@ -296,7 +297,7 @@ def test_unusable_clients_and_inputs_are_refused(monkeypatch):
 @pytest.mark.parametrize("rows", [None, np.arange(5)])
 @pytest.mark.parametrize(("start", "stop"), [(0, 60_000), (900, 7001), (0, 3)])
 def test_strips_cover_a_sweep_with_equal_areas(rows, start, stop):
-    spans = distributed.strips(Sweep(None, None, None, rows, start, stop), 8)
+    spans = strips(Sweep(None, None, None, rows, start, stop), 8)
     assert [j for span in spans for j in range(*span)] == list(range(start, stop))
     areas = [sum(j if rows is None else 5 for j in range(*span)) for span in spans]
     assert len(spans) == min(8, stop - start)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gpucore.inputs.arrays import library, to_host
 from gpucore.inputs.neighbours import shared_neighbours
 from gpucore.inputs.parameters import check_integer
-from gpucore.inputs.tables import MAX_NODES, describe
+from gpucore.inputs.tables import MAX_NODES, describe, foreign_frame
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.memory import require_memory
@@ -82,17 +82,11 @@ def numbered_edges(
 
 def _edge_table(frame: Any, source: Any, target: Any, weight: Any) -> tuple[pd.DataFrame, Any]:
     """Return the columns that are used, and the heading of the weights if there are any."""
-    is_foreign = not isinstance(frame, pd.DataFrame) and library(frame) != "cudf"
-    if is_foreign:
-        import narwhals
-
-        native, frame = frame, narwhals.from_native(frame, pass_through=True)
-        if not isinstance(frame, narwhals.DataFrame):
-            raise TypeError(
-                f"Expected a pandas, Polars or cuDF DataFrame, got {type(native).__name__}."
-            )
-    elif frame.ndim != 2:
-        raise TypeError(f"Expected a DataFrame, got {type(frame).__name__}.")
+    foreign = foreign_frame(frame)
+    if foreign is not None:
+        frame = foreign
+    elif not isinstance(frame, pd.DataFrame) and (library(frame) != "cudf" or frame.ndim != 2):
+        raise TypeError(f"Expected a pandas, Polars or cuDF DataFrame, got {type(frame).__name__}.")
     headings = list(frame.columns)
     for column in (source, target):
         if column not in headings:
@@ -105,7 +99,7 @@ def _edge_table(frame: Any, source: Any, target: Any, weight: Any) -> tuple[pd.D
             )
         weight = None
     used = [source, target] if weight is None else [source, target, weight]
-    if is_foreign:
+    if foreign is not None:
         return pd.DataFrame({column: frame[column].to_numpy() for column in used}), weight
     return to_host(frame[used]), weight
 

@@ -10,14 +10,14 @@ import pandas as pd
 from scipy import sparse
 
 from gpucore.inputs.labels import Labels, as_labels
-from gpucore.inputs.matching import matched_columns
+from gpucore.inputs.matching import matched_columns, positions
 from gpucore.inputs.matrices import observed_rows
 from gpucore.inputs.rapids import is_rapids, returned_table
 from gpucore.inputs.tables import Table
 from gpucore.measures import Measure, Pearson, get_measure
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.storage import Stored
-from gpucore.types import SpanningForest
+from gpucore.types import Edges, Graph, SpanningForest
 
 Block = Callable[[Any], Floats]  # from column positions, or a slice, to dense samples by columns
 
@@ -190,6 +190,19 @@ class Clustering(Stored):
 
         block = as_given if self.preparation is None else self.preparation.bind(table)
         return Aligned(values, block, self.index, table.samples, observed, is_rapids(X))
+
+    def align_edges(self, graph: Graph | SpanningForest) -> Edges:
+        """Return a graph's or a forest's edges between positions in `labels`, by the same rule."""
+        if graph.n_nodes != len(self.labels):
+            raise ValueError(
+                f"The {type(graph).__name__} has {graph.n_nodes:,} nodes, but the model has "
+                f"{len(self.labels):,}."
+            )
+        if self.names is None or graph.names is None or self.names.equals(graph.names):
+            return graph.edges
+        own = np.argsort(positions(self.names, graph.names)).astype(np.int32)
+        u, v = own[graph.u], own[graph.v]
+        return Edges(np.minimum(u, v), np.maximum(u, v), graph.weight)
 
     def __repr__(self) -> str:
         return f"Clustering({len(self.labels):,} {self.unit}s, n_clusters={self.n_clusters})"

@@ -1,9 +1,15 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
 
 pytest_plugins = ["tests.emulator.plugin", "tests.backends.rapids.plugin"]
+
+
+def pytest_configure():
+    # A background job starts with Ctrl-C ignored, and so would every process that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

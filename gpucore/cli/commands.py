@@ -15,16 +15,18 @@ from gpucore.backends import BackendUnavailableError
 from gpucore.cli.demo import demo
 from gpucore.cli.loading import MATRICES, READING_OPTIONS, as_items, load
 from gpucore.cli.messages import reword
+from gpucore.exceptions import warn
 from gpucore.export.folder import check_folder
 from gpucore.export.report import NO_PICTURES, can_draw
 from gpucore.export.results import headline, result_files, write_results
 from gpucore.plot.names import printable
 
+# Each command's estimator, and the files that it will write.
 _MODELS = {
-    "cluster": "CoreClustering",
-    "multiscale": "MultiscaleClustering",
-    "dendrogram": "Multidendrogram",
-    "cast": "CAST",
+    "cluster": ("CoreClustering", result_files("variable", has_profile=False)),
+    "multiscale": ("MultiscaleClustering", result_files("item", has_profile=True)),
+    "dendrogram": ("Multidendrogram", result_files("item", has_profile=True)),
+    "cast": ("CAST", result_files("item", has_profile=False)),
 }
 _FAILURES = (ValueError, OSError, MemoryError, ImportError, BackendUnavailableError)
 
@@ -61,8 +63,11 @@ def _cluster(
 ) -> None:
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
     items, similarity = options.pop("items", "samples"), options.get("similarity")
-    model = getattr(gpucore, _MODELS[command])(**options)
-    check_folder(folder, result_files(model), file)
+    if command == "cluster":
+        options["whole_forest"] = True  # for tree.graphml
+    estimator, files = _MODELS[command]
+    model = getattr(gpucore, estimator)(**options)
+    check_folder(folder, files, file)
 
     loaded = load(file, reading, similarity)
     if command != "cluster":
@@ -76,7 +81,7 @@ def _cluster(
             model, loaded.data, folder, source=file, notes=loaded.notes, warnings=warned
         )
     if not can_draw():
-        warnings.warn(NO_PICTURES, stacklevel=1)
+        warn(NO_PICTURES)
     say(f"Wrote {', '.join(path.name for path in paths)} in {folder}.")
 
 

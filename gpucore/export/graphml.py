@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.sax.saxutils import escape
 
+import numpy as np
 import pandas as pd
 
 from gpucore.plot.names import printable
+from gpucore.result import Clustering
 from gpucore.types import SpanningForest
 
 BLOCK = 1 << 16
@@ -21,12 +23,16 @@ _HEAD = """\
 """
 
 
-def write_graphml(forest: SpanningForest, variables: pd.DataFrame, path: Path) -> None:
+def write_graphml(forest: SpanningForest, clustering: Clustering, path: Path) -> None:
     """Write every variable as a node, with its `name`, `cluster` and `is_representative`.
 
     Ids are n0, n1 and so on, because GraphML allows few characters in an id.
     """
-    nodes = variables[["variable", "cluster", "is_representative"]]
+    chosen = () if clustering.representatives is None else clustering.representatives
+    is_chosen = np.isin(np.arange(forest.n_nodes), chosen)
+    labels = clustering.named(clustering.labels)
+    labels = labels if labels.dtype.kind == "i" else clustering.labels  # names count in order
+    nodes = pd.DataFrame({0: clustering.index.to_numpy(), 1: labels, 2: is_chosen}, copy=False)
     edges = pd.DataFrame({"u": forest.u, "v": forest.v, "weight": forest.weight}, copy=False)
     with path.open("w", encoding="utf-8", newline="\n") as stream:
         stream.write(_HEAD)

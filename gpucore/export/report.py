@@ -13,9 +13,10 @@ from gpucore import __version__
 from gpucore.export.figures import Picture
 from gpucore.plot.names import printable
 from gpucore.plot.style import colour
+from gpucore.runtime.optional import install_hint
 
 MAX_CLUSTERS, MAX_NAMES = 2000, 100_000  # more would stall a browser; the tables have them all
-NO_PICTURES = 'The pictures need matplotlib. In a clone of gpucore, run: pip install ".[plot]"'
+NO_PICTURES = f"The pictures need matplotlib. {install_hint('plot')}"
 _HEADINGS = {"min_similarity": "lowest direct similarity", "top_sample_share": "its share"}
 
 
@@ -58,7 +59,9 @@ def write_report(
             (_HEADINGS.get(name, name.replace("_", " ")), column.dtype.kind in "iuf")
             for name, column in columns.items()
         ],
-        rows=zip(columns.itertuples(), map(colour, shown.index), shown["members"], strict=True),
+        rows=zip(
+            columns.itertuples(), map(colour, range(len(shown))), shown["members"], strict=True
+        ),
         n_shown=len(shown),
         n_clusters=len(clusters),
         max_members=MAX_NAMES // max(len(shown), 1),

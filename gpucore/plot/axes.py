@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from gpucore.runtime.optional import optional
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -13,11 +15,5 @@ def get_axes(ax: "Axes | None", figsize: tuple[float, float] = (8.0, 4.5)) -> "A
     """Return `ax`, or the Axes of a new figure of `figsize` inches."""
     if ax is not None:
         return ax
-    try:
-        from matplotlib import pyplot
-    except ImportError as error:
-        raise ImportError(
-            "Plots need matplotlib: install gpucore's plot extra, "
-            'with pip install ".[plot]" in a clone.'
-        ) from error
+    pyplot = optional("matplotlib.pyplot", "Plotting", "plot")
     return pyplot.subplots(figsize=figsize, layout="constrained")[1]

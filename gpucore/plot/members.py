@@ -7,20 +7,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 
-from gpucore.inputs.arrays import to_host
-from gpucore.inputs.parameters import check_integer
-from gpucore.inputs.tables import Table, as_table
 from gpucore.plot import style
 from gpucore.plot.axes import PLAIN_TEXT, get_axes
+from gpucore.result import Aligned, Clustering
 from gpucore.runtime.dtypes import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import FigureBase
 
-    from gpucore.estimator import CoreClustering
 
 MAX_SAMPLES, MAX_ROWS, MAX_LINES = 1500, 1500, 40  # more would not show
 HEATMAP_CLUSTERS, PROFILE_CLUSTERS = 80, 12  # drawn by default
@@ -28,25 +24,26 @@ _LIMIT = 2.5  # of the colour scale, in standard deviations
 
 
 def heatmap(
-    model: "CoreClustering",
+    model: Any,
     X: Any,
     ax: "Axes | None" = None,
     *,
-    clusters: Iterable[int] | None = None,
+    clusters: Iterable[Any] | None = None,
 ) -> "Axes":
     """Draw the members of `clusters`, by default the first 80, as rows of z-scores.
 
     A cluster starts with its representative, and members that run against it are flipped. Gaps
     are grey. Past 1,500 rows or samples an even selection is drawn, and the axis says so.
     """
-    table, chosen = _data(model, X), _chosen(model, clusters, HEATMAP_CLUSTERS)
+    clustering = Clustering.of(model)
+    table, chosen = clustering.align(X), _chosen(clustering, clusters, HEATMAP_CLUSTERS)
     ax = get_axes(ax, (10.0, 7.5))
     if not chosen:
         return style.say_no_cluster(ax)
     from matplotlib import colormaps
     from matplotlib.collections import LineCollection
 
-    members = _members(model).loc[chosen]
+    members = _members(clustering).loc[chosen]
     rows = members.iloc[_spread(len(members), MAX_ROWS)]
     samples = _spread(table.values.shape[0], MAX_SAMPLES)
     colours = colormaps["RdBu_r"].with_extremes(bad="0.6")
@@ -67,11 +64,11 @@ def heatmap(
     if len(starts) <= 2 * room:
         ax.hlines(edges[1:-1], -0.5, len(samples) - 0.5, colors="0.15", lw=0.5)
     named = slice(None, None, -(-len(starts) // max(room, 1)))
-    titles = style.cluster_titles(to_host(model.summary()).loc[numbers[named]])
+    titles = style.cluster_titles(clustering, numbers[named])
     middles = (edges[:-1] + edges[1:])[named] / 2
     ax.set_yticks(middles, titles, size=style.NAME_SIZE, **PLAIN_TEXT)
     ax.tick_params(axis="y", length=0, pad=10)
-    in_clusters = _share(len(starts), model.n_clusters_)
+    in_clusters = _share(len(starts), clustering.n_clusters)
     ax.set_ylabel(f"{_share(len(rows), len(members))} variables in {in_clusters} clusters")
     ax.set_xlabel(f"{_share(len(samples), table.values.shape[0])} samples")
     ax.spines[:].set_visible(False)
@@ -80,10 +77,10 @@ def heatmap(
 
 
 def profiles(
-    model: "CoreClustering",
+    model: Any,
     X: Any,
     *,
-    clusters: Iterable[int] | None = None,
+    clusters: Iterable[Any] | None = None,
     figure: "FigureBase | None" = None,
 ) -> NDArray[Any]:
     """Draw a panel for each of `clusters`, by default the first 12, and return their Axes.
@@ -91,7 +88,8 @@ def profiles(
     Members are z-scores over the samples, flipped if they run against the representative, which
     is black. Gaps break the lines. Past 40 members or 1,500 samples an even selection is drawn.
     """
-    table, chosen = _data(model, X), _chosen(model, clusters, PROFILE_CLUSTERS)
+    clustering = Clustering.of(model)
+    table, chosen = clustering.align(X), _chosen(clustering, clusters, PROFILE_CLUSTERS)
     n_columns = min(max(len(chosen), 1), 3)
     n_rows = max(-(-len(chosen) // n_columns), 1)
     if figure is None:
@@ -100,12 +98,10 @@ def profiles(
         blank.remove()
     if not chosen:
         return np.array([style.say_no_cluster(figure.add_subplot())])
-    members, summary = _members(model), to_host(model.summary()).loc[chosen]
+    members, titles = _members(clustering), style.cluster_titles(clustering, chosen)
     samples = _spread(table.values.shape[0], MAX_SAMPLES)
     axes = []
-    for panel, (cluster, title) in enumerate(
-        zip(chosen, style.cluster_titles(summary), strict=True)
-    ):
+    for panel, (cluster, title) in enumerate(zip(chosen, titles, strict=True)):
         ax = figure.add_subplot(n_rows, n_columns, panel + 1)
         group = members.loc[[cluster]]
         scores = _scores(table, samples, group.iloc[_spread(len(group), MAX_LINES)])
@@ -125,38 +121,28 @@ def profiles(
     return np.array(axes)
 
 
-def _data(model: "CoreClustering", X: Any) -> Table:
-    """Check that X holds the variables that the model was fitted on."""
-    names = to_host(model.variables())["variable"]
-    if model.forest_ is None or model.similarity == "precomputed":
-        raise ValueError("This plot needs samples by variables; a graph or matrix has no samples.")
-    table = as_table(X)
-    if (count := table.values.shape[1]) != len(names):
-        raise ValueError(f"X has {count:,} variables, but the model has {len(names):,}.")
-    is_named = table.variables is not None and not pd.RangeIndex(count).equals(pd.Index(names))
-    if is_named and list(table.variables) != list(names):  # type: ignore[arg-type]
-        raise ValueError("X must have the columns that the model was fitted on, in that order.")
-    if sparse.issparse(table.values):
-        return table._replace(values=sparse.csc_array(table.values))
-    return table
-
-
-def _chosen(model: "CoreClustering", clusters: Iterable[int] | None, limit: int) -> list[int]:
+def _chosen(clustering: Clustering, clusters: Any, limit: int) -> list[int]:
+    """Return the positions of the clusters that are asked for by number or name."""
     if clusters is None:
-        return list(range(min(model.n_clusters_, limit)))
-    chosen = list(dict.fromkeys(clusters if isinstance(clusters, Iterable) else [clusters]))
-    for cluster in chosen:
-        check_integer("Each of clusters", cluster, 0)
-        if cluster >= model.n_clusters_:
-            raise ValueError(f"There is no cluster {cluster}: the model has {model.n_clusters_}.")
-    return chosen
+        return list(range(min(clustering.n_clusters, limit)))
+    wanted = list(dict.fromkeys(clusters if pd.api.types.is_list_like(clusters) else [clusters]))
+    chosen = clustering.clusters.get_indexer(wanted)
+    if (chosen < 0).any():
+        raise ValueError(
+            f"There is no cluster {wanted[chosen.argmin()]!r}: the model has "
+            f"{clustering.n_clusters}."
+        )
+    return chosen.tolist()
 
 
-def _members(model: "CoreClustering") -> pd.DataFrame:
+def _members(clustering: Clustering) -> pd.DataFrame:
     """Index the members by cluster, from the representative to the least similar."""
-    variables = to_host(model.variables()).rename_axis("column").reset_index().query("cluster >= 0")
-    keys = ["cluster", "is_representative", "similarity"]
-    return variables.sort_values(keys, ascending=[True, False, False]).set_index("cluster")
+    table = clustering.variables().assign(cluster=clustering.labels).rename_axis("column")
+    closeness = table.get("similarity", abs(table.get("membership", 0)))
+    table = pd.DataFrame({"is_representative": False, "sign": 1} | dict(table.items()))
+    table = table.assign(closeness=closeness).reset_index().query("cluster >= 0")
+    keys = ["cluster", "is_representative", "closeness"]
+    return table.sort_values(keys, ascending=[True, False, False]).set_index("cluster")
 
 
 def _spread(count: int, limit: int) -> NDArray[np.intp]:
@@ -168,13 +154,9 @@ def _share(shown: int, total: int) -> str:
     return f"{total:,}" if shown == total else f"{shown:,} of {total:,}"
 
 
-def _scores(table: Table, samples: NDArray[np.intp], members: pd.DataFrame) -> Floats:
+def _scores(table: Aligned, samples: NDArray[np.intp], members: pd.DataFrame) -> Floats:
     """Return samples by members, standardised over these samples and turned by their signs."""
-    columns = members["column"].to_numpy()
-    if sparse.issparse(table.values):
-        block = table.values[:, columns][samples].toarray()
-    else:
-        block = to_host(table.values[samples[:, None], columns])
+    block = table.block(members["column"].to_numpy())[samples]
     values = np.ma.masked_invalid(block.astype(np.float64))
     values = values / np.abs(values).max(axis=0).filled(1).clip(np.finfo(float).tiny)  # no overflow
     spread = values.std(axis=0).filled(0)
@@ -182,7 +164,7 @@ def _scores(table: Table, samples: NDArray[np.intp], members: pd.DataFrame) -> F
     return scores.filled(np.nan) * members["sign"].to_numpy()
 
 
-def _name_samples(ax: "Axes", table: Table, samples: NDArray[np.intp], room: int) -> None:
+def _name_samples(ax: "Axes", table: Aligned, samples: NDArray[np.intp], room: int) -> None:
     ticks = np.arange(0, len(samples), -(-len(samples) // max(room, 1)))
     names = samples[ticks] if table.samples is None else table.samples[samples[ticks]]
     texts = [style.short(name) for name in pd.Index(names).to_flat_index().astype(str)]

@@ -14,19 +14,19 @@ from gpucore.inputs.parameters import check_integer
 from gpucore.plot import style
 from gpucore.plot.axes import get_axes
 from gpucore.plot.layout import forest_layout
+from gpucore.result import Clustering
 from gpucore.runtime.dtypes import Floats
 from gpucore.types import Graph, SpanningForest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from gpucore.estimator import CoreClustering
 
 _MEMBER_ROOM = 3.0  # against 1 for an unclustered node
 
 
 def tree(
-    model: "CoreClustering",
+    model: Any,
     ax: "Axes | None" = None,
     *,
     forest: SpanningForest | None = None,
@@ -41,17 +41,17 @@ def tree(
     whole tree, and for a model of a graph, pass `gpucore.maximum_spanning_forest(X)`.
     """
     check_integer("max_names", max_names, 0)
-    names = to_host(model.summary())["representative"].tolist()
-    forest = model.forest_ if forest is None else forest
+    clustering = Clustering.of(model)
+    forest = clustering.forest if forest is None else forest
     if forest is None:
         raise ValueError(
-            "A model of a graph keeps no tree. Pass forest=gpucore.maximum_spanning_forest(graph)."
+            "This clustering keeps no tree. Pass forest=gpucore.maximum_spanning_forest(X)."
         )
-    labels, n_nodes = model.labels_, _check_nodes(model, forest, "forest")
+    labels, n_nodes, edges = clustering.labels, forest.n_nodes, clustering.align_edges(forest)
     ax = get_axes(ax, (10.0, 7.5))
-    links = sparse.csr_array((np.ones(forest.n_edges), (forest.u, forest.v)), (n_nodes, n_nodes))
+    links = sparse.csr_array((np.ones(edges.size), (edges.u, edges.v)), (n_nodes, n_nodes))
     trees = connected_components(links, directed=False)[1]
-    is_shown = np.isin(trees, trees[labels >= 0] if model.n_clusters_ else trees[forest.u])
+    is_shown = np.isin(trees, trees[labels >= 0] if clustering.n_clusters else trees[edges.u])
     if not is_shown.any():
         return style.say_no_cluster(ax)
 
@@ -59,20 +59,20 @@ def tree(
     room = np.where(labels[shown] < 0, 1.0, _MEMBER_ROOM)
     frame = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
     points[shown] = forest_layout(links[shown][:, shown], room, frame.width / frame.height)
-    edges, codes = forest.edges.take(is_shown[forest.u]), style.colour_codes(labels)
+    edges, codes = edges.take(is_shown[edges.u]), style.colour_codes(labels)
     size = float(np.clip(min(16 / len(shown) ** 0.18, 280 / len(shown) ** 0.5), 0.8, 7))
     style.draw_edges(ax, points, edges.u, edges.v, labels, codes, max(size / 5, 0.5))
     style.draw_nodes(ax, points[shown], codes[shown], size)
     ax.set_aspect("equal", adjustable="datalim")
     ax.margins(0.04)
     ax.set_axis_off()
-    ax.set_title(f"{_count(model)}; {len(shown):,} of {n_nodes:,} variables drawn", size=10)
-    _mark(ax, model, points, codes, names, max_names)
+    ax.set_title(f"{_count(clustering)}; {len(shown):,} of {n_nodes:,} variables drawn", size=10)
+    _mark(ax, clustering, points, codes, max_names)
     return ax
 
 
 def cluster_map(
-    model: "CoreClustering",
+    model: Any,
     coordinates: Any,
     ax: "Axes | None" = None,
     *,
@@ -88,8 +88,8 @@ def cluster_map(
     are many, but differ between near ones.
     """
     check_integer("max_names", max_names, 0)
-    names = to_host(model.summary())["representative"].tolist()
-    points, labels = _node_points(model, coordinates), model.labels_
+    clustering = Clustering.of(model)
+    points, labels = _node_points(clustering, coordinates), clustering.labels
     is_placed = np.isfinite(points).all(axis=1)
     if not is_placed.any():
         raise ValueError("No node has finite coordinates.")
@@ -97,47 +97,37 @@ def cluster_map(
     if geographic and np.abs(latitudes).max() > 90:
         raise ValueError("With geographic=True, give longitude and then latitude, in degrees.")
     ax = get_axes(ax, (8.0, 8.0))
-    codes = _map_colours(points[is_placed], labels[is_placed], model.n_clusters_)[labels]
+    codes = _map_colours(points[is_placed], labels[is_placed], clustering.n_clusters)[labels]
     size = float(np.clip(300 / np.sqrt(len(points)), 1, 7))
     if graph is None:
         style.draw_nodes(ax, points, codes, size)
     else:
-        _check_nodes(model, graph, "graph")
-        style.draw_edges(ax, points, graph.u, graph.v, labels, codes, min(0.6 * size, 1.5))
+        u, v, _ = clustering.align_edges(graph)
+        style.draw_edges(ax, points, u, v, labels, codes, min(0.6 * size, 1.5))
     stretch = 1 / np.cos(np.radians(latitudes.mean())) if geographic else 1.0
     ax.set_aspect(stretch, adjustable="datalim")
     ax.margins(0.02)
     if geographic:
         ax.set(xlabel="Longitude", ylabel="Latitude")
-    ax.set_title(f"{_count(model)}; {(labels >= 0).sum():,} of {len(labels):,} nodes", size=10)
-    _mark(ax, model, points, codes, names, max_names)
+    ax.set_title(f"{_count(clustering)}; {(labels >= 0).sum():,} of {len(labels):,} nodes", size=10)
+    _mark(ax, clustering, points, codes, max_names)
     return ax
 
 
-def _count(model: "CoreClustering") -> str:
-    return f"{model.n_clusters_:,} cluster{'s' * (model.n_clusters_ != 1)}"
+def _count(clustering: Clustering) -> str:
+    return f"{clustering.n_clusters:,} cluster{'s' * (clustering.n_clusters != 1)}"
 
 
-def _check_nodes(model: "CoreClustering", edges: Graph | SpanningForest, what: str) -> int:
-    if edges.n_nodes != len(model.labels_):
-        raise ValueError(
-            f"The {what} has {edges.n_nodes:,} nodes, but the model has {len(model.labels_):,}."
-        )
-    return edges.n_nodes
-
-
-def _mark(
-    ax: "Axes", model: "CoreClustering", points: Floats, codes: Any, names: list[Any], limit: int
-) -> None:
-    nodes = model.representatives_
-    if len(nodes) and nodes[0] >= 0:
+def _mark(ax: "Axes", clustering: Clustering, points: Floats, codes: Any, limit: int) -> None:
+    if (nodes := clustering.representatives) is not None and len(nodes):
+        names = clustering.index[nodes].tolist()
         style.mark_representatives(ax, points[nodes], codes[nodes], names, limit)
 
 
-def _node_points(model: "CoreClustering", coordinates: Any) -> Floats:
+def _node_points(clustering: Clustering, coordinates: Any) -> Floats:
     coordinates = to_host(coordinates)
     if isinstance(coordinates, pd.DataFrame):
-        nodes = pd.Index(to_host(model.variables())["variable"])
+        nodes = clustering.index
         if not (is_known := nodes.isin(coordinates.index)).all():
             raise ValueError(
                 f"The index of coordinates lacks the node {nodes[~is_known].tolist()[0]!r}. "
@@ -145,9 +135,9 @@ def _node_points(model: "CoreClustering", coordinates: Any) -> Floats:
             )
         coordinates = coordinates if nodes.equals(coordinates.index) else coordinates.loc[nodes]
     points = np.asarray(coordinates, np.float64)
-    if points.shape != (len(model.labels_), 2):
+    if points.shape != (len(clustering.labels), 2):
         raise ValueError(
-            f"coordinates must have shape ({len(model.labels_)}, 2), got {points.shape}."
+            f"coordinates must have shape ({len(clustering.labels)}, 2), got {points.shape}."
         )
     return points
 

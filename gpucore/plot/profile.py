@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from gpucore.plot.axes import get_axes
+from gpucore.result import Clustering
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,23 +20,23 @@ def scale_profile(model: Any, ax: "Axes | None" = None) -> "Axes":
     `model` is a fitted MultiscaleClustering or Multidendrogram. Widths are persistence, so AFG is
     drawn against r − r_min on a logarithmic axis. Endless plateaus are cut short.
     """
-    check_is_fitted(model)
-    if not hasattr(model, "profile_"):
+    clustering = Clustering.of(model)
+    profile, settings = clustering.profile, clustering.settings
+    if profile is None:
         raise TypeError(
-            f"Expected a MultiscaleClustering or Multidendrogram, got {type(model).__name__}."
+            f"Expected a MultiscaleClustering or Multidendrogram, got {clustering.method}."
         )
-    profile = model.profile_
     edges = np.append(profile["start"], profile["stop"].iloc[-1])
     if edges[0] == edges[-1]:
         raise ValueError("The model solved one scale, so it has no profile: fit without scale=.")
     counts = profile["n_clusters"].to_numpy()
-    chosen = np.searchsorted(edges[1:-1], model.scale_, side="right")
+    chosen = np.searchsorted(edges[1:-1], settings["scale"], side="right")
 
     ax = get_axes(ax)
     from matplotlib.ticker import LogLocator, NullFormatter
 
-    name = _AXIS_NAMES[getattr(model, "method", None)]
-    bounds = getattr(model, "bounds_", None)
+    name = _AXIS_NAMES[settings.get("method")]
+    bounds = settings.get("bounds")
     if bounds is not None and edges[-1] > bounds[0]:
         with np.errstate(divide="ignore"):
             edges = np.exp(_finite(np.log(np.maximum(edges - bounds[0], 0))))

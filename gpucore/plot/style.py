@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from gpucore.plot.axes import PLAIN_TEXT
 from gpucore.plot.names import printable
+from gpucore.result import Clustering
 from gpucore.runtime.dtypes import Floats
 
 if TYPE_CHECKING:
@@ -41,10 +41,13 @@ def short(name: object) -> str:
     return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
 
 
-def cluster_titles(summary: pd.DataFrame) -> list[str]:
-    """Give each cluster's number and, if it has one, its representative."""
-    names = summary["representative"].items()
-    return [f"{number}" if pd.isna(name) else f"{number}: {short(name)}" for number, name in names]
+def cluster_titles(clustering: Clustering, clusters: Any) -> list[str]:
+    """Give the number or name of the clusters at these positions, and any representative."""
+    titles = [short(name) for name in clustering.clusters[clusters]]
+    if clustering.representatives is None:
+        return titles
+    names = clustering.index[clustering.representatives[clusters]]
+    return [f"{title}: {short(name)}" for title, name in zip(titles, names, strict=True)]
 
 
 def say_no_cluster(ax: "Axes") -> "Axes":

@@ -181,8 +181,6 @@ def test_an_interrupted_run_leaves_the_earlier_one(run, frame, monkeypatch, numb
     before = snapshot(Path("out"))
 
     def interrupt(*arguments, **options):
-        if number == signal.SIGINT:  # a background job starts with this signal ignored
-            raise KeyboardInterrupt
         signal.raise_signal(number)
 
     monkeypatch.setattr("gpucore.export.results.write_report", interrupt)

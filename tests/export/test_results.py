@@ -91,7 +91,7 @@ def test_a_long_report_says_what_it_leaves_out(tmp_path, monkeypatch):
 def test_other_data_is_refused(tmp_path, method):
     X = named_pairs(list("abc"))
     model = CoreClustering(min_cluster_size=2, min_coherence=0.9, method=method).fit(X)
-    with pytest.raises(ValueError, match="4 variables, but the model has 6"):
+    with pytest.raises(ValueError, match="lacks 2 of the model"):
         write_results(model, X.iloc[:, :4], tmp_path)
     assert not any(tmp_path.iterdir())
 

@@ -58,6 +58,6 @@ def test_a_flat_tree_gets_its_own_figure(n_items):
 def test_errors_name_their_cause(monkeypatch):
     with pytest.raises(NotFittedError):
         multidendrogram(Multidendrogram())
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ImportError, match="plot extra"):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(ImportError, match=r"needs matplotlib.*\[plot\]"):
         multidendrogram(Multidendrogram().fit(LINE))

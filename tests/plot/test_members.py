@@ -75,10 +75,9 @@ def test_own_figures_render_names_as_plain_text(level):
 def test_errors_name_their_cause(plot):
     X = named_pairs(list("ab"))
     for model, data, options, words in (
-        (fit(X), X.T, {}, "30 variables, but the model has 4"),
-        (fit(X), X.iloc[:, ::-1], {}, "in that order"),
+        (fit(X), X.T, {}, "lacks 4 of the model"),
         (fit(X), X, {"clusters": [2]}, "no cluster 2"),
-        (fit(X.corr().abs(), similarity="precomputed"), X, {}, "has no samples"),
+        (fit(X.corr().abs(), similarity="precomputed"), X, {}, "fitted on samples by variables"),
     ):
         with pytest.raises(ValueError, match=words):
             plot(model, data, **options)

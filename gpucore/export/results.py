@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Real
+from os import PathLike
 from pathlib import Path
 from typing import Any
 from warnings import catch_warnings, simplefilter
@@ -16,7 +17,6 @@ from gpucore.export.graphml import write_graphml
 from gpucore.export.report import write_report
 from gpucore.export.tables import write_gmt, write_table
 from gpucore.functions import maximum_spanning_forest
-from gpucore.io.files import PathLike
 from gpucore.result import Clustering
 from gpucore.types import SpanningForest
 
@@ -28,9 +28,9 @@ _UNLISTED = ("whole_forest", "bounds")
 def write_results(
     model: Any,
     X: Any,
-    folder: PathLike,
+    folder: str | PathLike[str],
     *,
-    source: PathLike | None = None,
+    source: str | PathLike[str] | None = None,
     notes: Sequence[str] = (),
     warnings: Sequence[str] = (),
 ) -> list[Path]:

@@ -1,13 +1,14 @@
 """Save results as a NumPy archive, which loads without running any code from the file.
 
 The archive holds `.npy` arrays of numbers, and a JSON outline with everything else. Loading can
-only fill in gpucore's own `Stored` classes and named tuples.
+only fill in gpucore's own `Stored` classes, data classes and named tuples.
 """
 
 import json
 import os
 import tempfile
 import zipfile
+from dataclasses import is_dataclass
 from datetime import date, datetime
 from importlib import import_module
 from pathlib import Path
@@ -84,7 +85,7 @@ def _outline(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, np.random.Generator | np.random.RandomState):
         return None  # as a `random_state`: the fit has moved it on, so it repeats nothing
     if _is_storable(kind):
-        state = value.__getstate__() if isinstance(value, Stored) else to_plain(tuple(value))
+        state = to_plain(tuple(value)) if isinstance(value, tuple) else Stored.__getstate__(value)
         return ["class", kind.__module__, kind.__name__, _outline(state, arrays)]
     raise TypeError(f"gpucore.save cannot store a {kind.__name__}.")
 
@@ -115,7 +116,7 @@ def _instance(kind: Any, state: Any) -> Any:
     if issubclass(kind, tuple):
         return kind(*from_plain(state))
     value = object.__new__(kind)
-    value.__setstate__(state)
+    Stored.__setstate__(value, state)
     return value
 
 
@@ -124,4 +125,4 @@ def _is_ours(module: str) -> bool:
 
 
 def _is_storable(kind: type) -> bool:
-    return issubclass(kind, Stored | tuple) and _is_ours(kind.__module__)
+    return (issubclass(kind, Stored | tuple) or is_dataclass(kind)) and _is_ours(kind.__module__)

@@ -29,7 +29,7 @@ INDEXES = {
 
 @pytest.mark.parametrize("names", INDEXES.values(), ids=INDEXES)
 def test_any_names_come_back(names, tmp_path):
-    frame = pd.DataFrame({"name": names.to_flat_index(), 2: [[1], [], ["a"]]}).set_axis(names)
+    frame = pd.DataFrame({"name": names.get_level_values(-1), 2: [[1], [], ["a"]]}).set_axis(names)
     value = Clustering(np.zeros(3, np.int32), names, profile=frame)
     gpucore.save(value, tmp_path / "value.npz")
     assert b"pandas." not in pickle.dumps(value)

@@ -1,4 +1,4 @@
-"""What a stored object shows its user, as JSON. `held.json` is this, taken by the release itself."""
+"""What a stored object shows its user, as JSON. `held.json` is this, as the release gave it."""
 
 import json
 

@@ -2,8 +2,8 @@
 
 import math
 
-from gpucore.backends.cpu.labels import Walk
 from gpucore.backends.interface import Correlation
+from gpucore.backends.walk import Walk
 from gpucore.core.percentile import weight_percentile
 from gpucore.core.source import Source
 from gpucore.measures.null import chance_level

@@ -3,11 +3,40 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from gpucore.estimator import CoreClustering as CoreClustering
-    from gpucore.types import Graph as Graph
+from gpucore.version import __version__ as __version__
 
-__version__ = "0.1.0"
+if TYPE_CHECKING:  # the same names as below, for type checkers and editors
+    from gpucore import datasets as datasets
+    from gpucore import exceptions as exceptions
+    from gpucore import export as export
+    from gpucore import io as io
+    from gpucore import metrics as metrics
+    from gpucore import plot as plot
+    from gpucore.analysis import bootstrap_support as bootstrap_support
+    from gpucore.analysis import eigengenes as eigengenes
+    from gpucore.analysis import extend_clusters as extend_clusters
+    from gpucore.analysis import module_membership as module_membership
+    from gpucore.analysis import sweep as sweep
+    from gpucore.analysis import trait_associations as trait_associations
+    from gpucore.annotated import cluster_anndata as cluster_anndata
+    from gpucore.cast import CAST as CAST
+    from gpucore.dendrogram import Multidendrogram as Multidendrogram
+    from gpucore.diagnosis import doctor as doctor
+    from gpucore.estimator import CoreClustering as CoreClustering
+    from gpucore.functions import maximum_spanning_forest as maximum_spanning_forest
+    from gpucore.functions import similarity_matrix as similarity_matrix
+    from gpucore.io import read_dimacs as read_dimacs
+    from gpucore.io import read_pajek as read_pajek
+    from gpucore.io import read_table as read_table
+    from gpucore.multiscale import MultiscaleClustering as MultiscaleClustering
+    from gpucore.multiscale import modularity as modularity
+    from gpucore.multiscale import resistance_bounds as resistance_bounds
+    from gpucore.result import Clustering as Clustering
+    from gpucore.selector import CoreSelector as CoreSelector
+    from gpucore.storage.archive import load as load
+    from gpucore.storage.archive import save as save
+    from gpucore.types import Graph as Graph
+    from gpucore.types import SpanningForest as SpanningForest
 
 # Names load on first use, so that a program pays only for the parts it calls.
 _HOMES = {

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-import gpucore
 from gpucore.backends import BACKENDS, BackendUnavailableError, get_backend
 from gpucore.backends.interface import METHODS
 from gpucore.datasets.synthetic import make_roads, make_simulation
 from gpucore.estimator import CoreClustering
 from gpucore.types import Graph
+from gpucore.version import __version__
 
 _REQUIRED = ("numpy", "scipy", "numba", "pandas", "scikit-learn")
 # A library's distribution, less any CUDA suffix, and the extra that installs it.
@@ -33,7 +33,7 @@ def doctor() -> bool:
     A back end that cannot start is listed with what to install. Returns False if one that starts
     then fails, or differs in any bit from `cpu`, and otherwise True. The first run compiles.
     """
-    _show("gpucore", f"{gpucore.__version__} on Python {platform.python_version()}")
+    _show("gpucore", f"{__version__} on Python {platform.python_version()}")
     _show("system", platform.platform())
     _show("required", ", ".join(f"{name} {_version(name)}" for name in _REQUIRED))
     driver = _show_hardware()

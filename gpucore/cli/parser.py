@@ -4,13 +4,13 @@ import argparse
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from gpucore import __version__
 from gpucore.backends import BACKENDS
 from gpucore.backends.interface import METHODS
 from gpucore.cli.reading import add_reading_options
 from gpucore.cli.values import number, path
 from gpucore.measures import MEASURES
 from gpucore.plot.names import printable
+from gpucore.version import __version__
 
 
 class _Parser(argparse.ArgumentParser):

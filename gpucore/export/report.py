@@ -9,11 +9,11 @@ from typing import Any
 
 import pandas as pd
 
-from gpucore import __version__
 from gpucore.export.figures import Picture
 from gpucore.plot.names import printable
 from gpucore.plot.style import colour
 from gpucore.runtime.optional import install_hint
+from gpucore.version import __version__
 
 MAX_CLUSTERS, MAX_NAMES = 2000, 100_000  # more would stall a browser; the tables have them all
 NO_PICTURES = f"The pictures need matplotlib. {install_hint('plot')}"

@@ -9,7 +9,6 @@ from warnings import catch_warnings, simplefilter
 
 import pandas as pd
 
-from gpucore import __version__
 from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning
 from gpucore.export.figures import core_pictures, item_pictures
 from gpucore.export.folder import MANIFEST, check_folder, replacing
@@ -19,6 +18,7 @@ from gpucore.export.tables import write_gmt, write_table
 from gpucore.functions import maximum_spanning_forest
 from gpucore.result import Clustering
 from gpucore.types import SpanningForest
+from gpucore.version import __version__
 
 _METHODS = {"CoreClustering": "CORE-clustering", "MultiscaleClustering": "Multiscale modularity"}
 _HEADLINE = {"min_cluster_size": "τ = {:,}", "min_coherence": "ξ = {:.6g}", "scale": "scale {:.6g}"}

@@ -4,15 +4,18 @@ By the cycle property, a pair can enter the forest only if it beats the weakest 
 that a known forest has between its ends. So a few random nodes meet all others first, and each
 forest found bounds the next, larger round. A round keeps O(p) pairs in expectation (the sampling
 argument of Karger, Klein and Tarjan, 1995); the draw affects time alone, never the result.
+
+A floor on the weights is a bound too. Where few pairs reach it, the first rounds have nothing to
+add and are skipped, often all but the last.
 """
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from gpucore.backends.interface import NO_NODE, Similarity, Sweep
+from gpucore.backends.interface import NO_NODE, Correlation, Similarity, Sweep
 from gpucore.core.source import Source
-from gpucore.runtime.dtypes import Ids
+from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.progress import Advance, progress
 from gpucore.runtime.unionfind import leaf_order
 from gpucore.types import Edges, Graph
@@ -21,6 +24,7 @@ LIGHTEST = float(np.nextafter(0.0, 1.0))  # a floor that leaves out only weight 
 
 GROWTH = 6  # of the number of sampled nodes from one round to the next
 SMALL_SWEEP = 256  # nodes that need no sampling
+ROUND_PAIRS = 20  # for each node, that are quicker to weigh than to avoid by one more round
 BUFFER_EDGES = 1 << 20  # the least that is gathered before a merge; 16 a node beyond that
 
 
@@ -41,7 +45,7 @@ def stream_forest(
     forest = Edges.empty()
     waiting = np.zeros(similarity.n_nodes, np.bool_)
     waiting[nodes] = True
-    for sample in _samples(nodes, seed):
+    for sample in _samples(similarity, nodes, floor, seed):
         order, gaps = leaf_order(forest.u, forest.v, waiting)
         rows = None
         if sample is not None:
@@ -76,16 +80,40 @@ def reduce_batches(
     return reduce([kept, *pending]) if count else kept
 
 
-def _samples(nodes: Ids, seed: int) -> Iterator[Ids | None]:
+def pair_weights(similarity: Similarity, u: Ids, v: Ids) -> Floats:
+    """Return the weight of each pair."""
+    values = similarity.pairs(u, v)
+    return similarity.measure.weigh(values) if isinstance(similarity, Correlation) else values
+
+
+def _samples(similarity: Similarity, nodes: Ids, floor: float, seed: int) -> Iterator[Ids | None]:
     """Yield disjoint samples of growing size, then None for all that remain."""
     if len(nodes) > SMALL_SWEEP:
-        drawn = np.random.default_rng(seed).choice(nodes, len(nodes) // GROWTH, replace=False)
-        stops = [len(drawn)]
-        while stops[0] >= GROWTH:
-            stops.insert(0, stops[0] // GROWTH)
-        yield from filter(len, np.split(drawn, stops[:-1]))
+        rng, budget = np.random.default_rng(seed), ROUND_PAIRS
+        share = _share_reaching(similarity, nodes, floor, rng)
+        if share * len(nodes) / 2 > budget:
+            stops = [len(nodes) // GROWTH]
+            while share * stops[0] > budget and stops[0] >= GROWTH:
+                stops.insert(0, stops[0] // GROWTH)
+            yield from filter(len, np.split(rng.choice(nodes, stops[-1], False), stops[:-1]))
     if len(nodes) > 1:
         yield None
+
+
+def _share_reaching(
+    similarity: Similarity, nodes: Ids, floor: float, rng: np.random.Generator
+) -> float:
+    """Estimate the share of all pairs that reach `floor`, reading each column about once.
+
+    Pairs are drawn independently, so if k p of them reach the floor, the hits are binomial with a
+    mean of k however those pairs are arranged. A draw of whole rows could miss a huge module.
+    """
+    if floor <= 0:
+        return 1.0
+    count = len(nodes)
+    first = rng.integers(count, size=count // 2)
+    second = (first + rng.integers(1, count, len(first))) % count
+    return float(np.mean(pair_weights(similarity, nodes[first], nodes[second]) >= floor))
 
 
 def _improve(similarity: Similarity, sweep: Sweep, advance: Advance) -> Edges:

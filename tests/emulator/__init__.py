@@ -8,7 +8,7 @@ It shows logic, not speed or memory ordering.
 """
 
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
@@ -45,6 +45,7 @@ def _build():
         ),
         cuda=SimpleNamespace(
             get_current_stream=lambda: SimpleNamespace(synchronize=_synchronize),
+            Stream=SimpleNamespace(null=nullcontext()),
             memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
             runtime=SimpleNamespace(
                 CUDARuntimeError=CUDARuntimeError,

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpucore.inputs.arrays import to_host
 from gpucore.measures import Measure
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.progress import Advance
@@ -163,6 +164,10 @@ class Backend(ABC):
     def running(self) -> AbstractContextManager[None]:
         """Enclose all work on this back end, so that it can explain its own failures."""
         return nullcontext()
+
+    def fetch(self, *arrays: Any) -> list[Any]:
+        """Bring resident arrays to the host. A device is waited for once, not once for each."""
+        return [to_host(array) for array in arrays]
 
     @abstractmethod
     def columns(self, values: Any, measure: Measure) -> Columns:

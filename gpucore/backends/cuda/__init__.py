@@ -36,6 +36,9 @@ class CudaBackend(Backend):
     def running(self) -> AbstractContextManager[None]:
         return self.device.explaining_memory()
 
+    def fetch(self, *arrays: Any) -> list[Any]:
+        return self.device.fetch(*arrays)
+
     def columns(self, values: Any, measure: Measure) -> Columns:
         return make_columns(self.device, values, measure, self.n_threads)
 

@@ -21,6 +21,7 @@ _OLD_DRIVER, _NO_DEVICE = 35, 100
 _NO_MEMORY_WORDS = ("out of memory", "out_of_memory", "alloc_failed", "bad_alloc")
 # `cupy.asarray` stages a copy in pinned memory, which is slow to allocate in bulk.
 _STAGED_BYTES = 1 << 22
+_JOINED_BYTES = 1 << 26  # beyond this, a second copy on the device costs more than a wait
 _MOST_SCRATCH = 1 << 31
 
 
@@ -54,6 +55,16 @@ class Device:
         array = self.xp.empty(values.shape, values.dtype)
         array.set(np.ascontiguousarray(values))
         return array
+
+    def fetch(self, *arrays: Any) -> list[Any]:
+        """Copy device arrays to the host. Unless they are large, they travel as one."""
+        if len(arrays) < 2 or sum(array.nbytes for array in arrays) > _JOINED_BYTES:
+            return [array.get() for array in arrays]
+        order = sorted(range(len(arrays)), key=lambda k: -arrays[k].itemsize)  # keeps all aligned
+        joined = self.xp.concatenate([arrays[k].ravel().view(np.uint8) for k in order]).get()
+        stops = np.cumsum([arrays[k].nbytes for k in order])
+        parts = dict(zip(order, np.split(joined, stops[:-1]), strict=True))
+        return [parts[k].view(array.dtype).reshape(array.shape) for k, array in enumerate(arrays)]
 
     def matrix(self, values: Any) -> Matrix:
         """Make a matrix readable by kernels; a contiguous device array is not copied."""

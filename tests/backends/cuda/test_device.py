@@ -91,6 +91,16 @@ def test_large_uploads_skip_the_staging_buffer(cuda):
     assert np.array_equal(cuda.device.resident(values).get(), values)
 
 
+def test_arrays_of_any_kind_come_down_in_one_transfer(emulator):
+    arrays = [np.ones(3, bool), np.arange(5, dtype=np.int32), np.empty(0), np.eye(3)[:, :2]]
+    resident = [emulator.asarray(array) for array in arrays]
+    found = get_backend("cuda").fetch(*resident, resident[1][::2], resident[1].sum())
+    assert emulator.machine.counts.syncs == 1
+    for ours, theirs in zip(found, [*arrays, arrays[1][::2], np.array(10)], strict=True):
+        np.testing.assert_array_equal(ours, theirs, strict=True)
+        assert ours.flags.aligned
+
+
 def test_launches_refuse_arguments_that_a_kernel_would_misread(cuda, cupy):
     edges, keys = new_edges(cuda.device, 4), cupy.zeros(8, np.int64)
     for wrong in (keys[::2], keys.astype(np.int32), keys.get()):

@@ -1,0 +1,24 @@
+"""Bring some of a back end's columns to the host."""
+
+import numpy as np
+
+from gpucore.backends.interface import Backend, Columns
+from gpucore.runtime.dtypes import Ids
+
+
+def host_columns(backend: Backend, columns: Columns, nodes: Ids) -> Columns:
+    """Return a host copy in which column k is `nodes[k]`. Its values come in one transfer."""
+    xp, n = backend.xp, columns.n_samples
+    index = xp.asarray(nodes)
+    if columns.is_sparse:
+        first, last = backend.fetch(columns.starts[index], columns.stops[index])
+        sizes = last - first
+        places = xp.asarray(np.repeat(last - np.cumsum(sizes), sizes) + np.arange(sizes.sum()))
+        values, rows = columns.values[places], columns.rows[places]
+    else:
+        sizes = np.full(len(nodes), n, np.int64)
+        values, rows = columns.values.reshape(-1, n)[index].ravel(), columns.rows
+    figures = columns.fill, columns.mean, columns.squares, columns.count, columns.centred
+    values, rows, *taken = backend.fetch(values, rows, *(each[index] for each in figures))
+    stops = np.cumsum(sizes)
+    return Columns._make([values, rows, stops - sizes, stops, *taken, n, columns.is_sparse])

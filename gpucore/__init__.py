@@ -15,6 +15,8 @@ if TYPE_CHECKING:  # the same names as below, for type checkers and editors
     from gpucore.analysis import bootstrap_support as bootstrap_support
     from gpucore.analysis import eigengenes as eigengenes
     from gpucore.analysis import extend_clusters as extend_clusters
+    from gpucore.analysis import gene_set_enrichment as gene_set_enrichment
+    from gpucore.analysis import hub_genes as hub_genes
     from gpucore.analysis import module_membership as module_membership
     from gpucore.analysis import sweep as sweep
     from gpucore.analysis import trait_associations as trait_associations
@@ -26,6 +28,7 @@ if TYPE_CHECKING:  # the same names as below, for type checkers and editors
     from gpucore.functions import maximum_spanning_forest as maximum_spanning_forest
     from gpucore.functions import similarity_matrix as similarity_matrix
     from gpucore.io import read_dimacs as read_dimacs
+    from gpucore.io import read_gmt as read_gmt
     from gpucore.io import read_pajek as read_pajek
     from gpucore.io import read_table as read_table
     from gpucore.multiscale import MultiscaleClustering as MultiscaleClustering
@@ -53,11 +56,14 @@ _HOMES = {
     "doctor": "diagnosis",
     "eigengenes": "analysis",
     "extend_clusters": "analysis",
+    "gene_set_enrichment": "analysis",
+    "hub_genes": "analysis",
     "load": "storage.archive",
     "maximum_spanning_forest": "functions",
     "modularity": "multiscale",
     "module_membership": "analysis",
     "read_dimacs": "io",
+    "read_gmt": "io",
     "read_pajek": "io",
     "read_table": "io",
     "resistance_bounds": "multiscale",

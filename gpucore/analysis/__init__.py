@@ -1,7 +1,9 @@
 """Choose the parameters of CORE-clustering, and understand its result."""
 
 from gpucore.analysis.bootstrap import bootstrap_support
+from gpucore.analysis.enrichment import gene_set_enrichment
 from gpucore.analysis.grid import SweepResult, sweep
+from gpucore.analysis.hubs import hub_genes
 from gpucore.analysis.membership import extend_clusters, module_membership
 from gpucore.analysis.profiles import eigengenes
 from gpucore.analysis.traits import trait_associations
@@ -11,6 +13,8 @@ __all__ = [
     "bootstrap_support",
     "eigengenes",
     "extend_clusters",
+    "gene_set_enrichment",
+    "hub_genes",
     "module_membership",
     "sweep",
     "trait_associations",

@@ -1,31 +1,28 @@
 """Test each cluster's eigengene against what is known of the samples."""
 
-import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from gpucore.analysis.data import Data, model_data
+from gpucore.analysis.design import LEAST_SAMPLES, Contrast, Design, residuals, study_design
 from gpucore.analysis.profiles import cluster_profiles
+from gpucore.analysis.significance import ADJUSTMENTS, adjusted
 from gpucore.backends.scores import correlate, standardise
-from gpucore.estimator import CoreClustering
-from gpucore.inputs.arrays import to_host
 from gpucore.inputs.parameters import check_choice
-from gpucore.io.cells import is_gap, is_numeral
-from gpucore.measures import MEASURES, get_measure
+from gpucore.measures import MEASURES, Measure, get_measure
+from gpucore.result import Clustering
 from gpucore.runtime.dtypes import Floats
-
-_LEAST_SAMPLES = 3  # leaves the t test one degree of freedom
 
 
 def trait_associations(
-    model: CoreClustering,
+    model: Any,
     X: Any,
     traits: Any,
     *,
+    covariates: Any = None,
+    groups: Any = None,
     similarity: str | None = None,
     adjust: str = "fdr",
 ) -> pd.DataFrame:
@@ -39,6 +36,14 @@ def trait_associations(
         A row for each sample. Rows are matched by name if X is a frame too, and otherwise by
         position. A categorical or text column becomes a 0/1 trait named "column=level" for each
         level, or for the later of only two. Dates and durations count as numbers.
+    covariates : str, list of str, DataFrame or Series, optional
+        Columns of `traits`, or values of their own, to adjust for. The correlation is then
+        partial, and its p-value is that of the trait in a linear model with the covariates.
+    groups : str, Series or array, optional
+        The donor of each cell, or whatever else makes samples depend on each other. Each group
+        counts once. A trait that varies mostly between groups is tested on the groups' means. One
+        that varies mostly within them is tested on each group's own covariance with the eigengene,
+        which for pairs is the paired t test.
     similarity : {"pearson", "spearman", "bicor"}, optional
         The kind of correlation; by default the model's.
     adjust : {"fdr", "bonferroni"}, default="fdr"
@@ -47,119 +52,91 @@ def trait_associations(
     Returns
     -------
     DataFrame
-        A row for each `cluster` and `trait`, with `correlation`, `n_samples`, `p_value` (Student's
-        t, two-sided) and `p_adjusted`. A pair that is constant or shares under 3 samples has NaN,
-        and does not count as a test.
+        A row for each `cluster` and `trait`, with `correlation`, `n_samples` (or groups), `p_value`
+        (Student's t, two-sided) and `p_adjusted`. A pair that is constant, has too few samples or
+        is confounded with the covariates has NaN, and does not count as a test.
+
+    Examples
+    --------
+    >>> from gpucore.datasets import make_simulation
+    >>> X, labels, hubs = make_simulation((20, 20))
+    >>> traits = {"weight": X[:, hubs[1]], "sex": ["F", "M"] * 50}
+    >>> tests = trait_associations(labels, X, traits, covariates="sex")
+    >>> tests.query("p_adjusted < 1e-6")[["cluster", "trait"]].values.tolist()
+    [[1, 'weight']]
     """
     check_choice("similarity", similarity, (*MEASURES, None))
-    check_choice("adjust", adjust, ("fdr", "bonferroni"))
-    data = model_data(model, X)
-    encoded = list(_encoded(_matched(traits, data)))
-    if not encoded:
-        raise ValueError("traits has no column that can be tested.")
-    profiles, kind = cluster_profiles(model, data), get_measure(similarity or model.similarity)
-    r = np.full((model.n_clusters_, len(encoded)), np.nan)
-    count = np.zeros(r.shape, np.int64)
-    for k, (_, values) in enumerate(encoded):
-        # Ranks and medians are taken among the samples that have the trait.
-        rows = np.intersect1d(np.flatnonzero(~np.isnan(values)), data.observed)
-        if len(rows) and model.n_clusters_:
-            pair = standardise(profiles[rows], kind), standardise(values[rows, None], kind)
-            r[:, k : k + 1], count[:, k : k + 1] = correlate(*pair, _LEAST_SAMPLES)
-    p_values = special.betainc(count / 2 - 1, 0.5, (1 - r) * (1 + r)).ravel()
+    check_choice("adjust", adjust, ADJUSTMENTS)
+    clustering = Clustering.of(model)
+    data = clustering.align(X)
+    design = study_design(traits, covariates, groups, data.samples, data.values.shape[0])
+    measure = get_measure(similarity) if similarity else clustering.measure
+    profiles = cluster_profiles(clustering, data)
+    return data.returned(trait_tests(profiles, clustering.clusters, design, measure, adjust))
+
+
+def trait_tests(
+    profiles: Floats, clusters: pd.Index, design: Design, measure: Measure, adjust: str = "fdr"
+) -> pd.DataFrame:
+    """Return the table of `trait_associations`, for eigengenes that are at hand."""
+    found = np.full((3, len(clusters), len(design.contrasts)), np.nan)
+    by_gaps: dict[bytes, list[int]] = {}  # eigengenes with the same gaps are tested together
+    for cluster, gaps in enumerate(np.isnan(profiles.T)):
+        by_gaps.setdefault(gaps.tobytes(), []).append(cluster)
+    for chosen in by_gaps.values():
+        block = profiles[:, chosen]
+        for k, contrast in enumerate(design.contrasts):
+            found[:, chosen, k] = _test(block, contrast, design, measure)
+    r, count, p_values = found.reshape(3, -1)
     columns = {
-        "cluster": np.repeat(np.arange(len(r)), len(encoded)),
-        "trait": [name for name, _ in encoded] * len(r),
-        "correlation": r.ravel(),
-        "n_samples": count.ravel(),
+        "cluster": clusters.repeat(len(design.contrasts)),
+        "trait": [contrast.name for contrast in design.contrasts] * len(clusters),
+        "correlation": r,
+        "n_samples": count.astype(np.int64),
         "p_value": p_values,
-        "p_adjusted": _adjusted(p_values, adjust),
+        "p_adjusted": adjusted(p_values, adjust),
     }
-    return data.returned(pd.DataFrame(columns))
+    return pd.DataFrame(columns)
 
 
-def _adjusted(p_values: Floats, adjust: str) -> Floats:
-    out, is_test = p_values.copy(), ~np.isnan(p_values)
-    if adjust == "fdr":
-        out[is_test] = stats.false_discovery_control(p_values[is_test])
-        return out
-    return np.minimum(out * is_test.sum(), 1.0)
-
-
-def _matched(traits: Any, data: Data) -> pd.DataFrame:
-    """Return the traits with one row for each sample of the data, in its order."""
-    traits = to_host(traits)
-    frame = pd.DataFrame(traits)
-    samples, n = data.samples, data.values.shape[0]
-    parts = traits.values() if isinstance(traits, dict) else [traits]
-    if samples is None or not any(isinstance(part, pd.DataFrame | pd.Series) for part in parts):
-        if len(frame) != n:
-            raise ValueError(f"traits has {len(frame):,} rows, but X has {n:,} samples.")
-        return frame
-    if frame.index.equals(samples):
-        return frame
-    if not samples.isin(frame.index).any():  # one reader may have taken the names for numbers
-        frame, samples = frame.set_axis(frame.index.map(str)), samples.map(str)
-    frame = frame[frame.index.isin(samples)]
-    if not len(frame):
-        raise ValueError(
-            f"No sample of X, such as {samples[0]!r}, is in the index of traits. Make the sample "
-            "names its index, or pass an array to match rows by position."
+def _test(profiles: Floats, contrast: Contrast, design: Design, measure: Measure) -> Any:
+    """Return the correlation, the count and the p-value, for eigengenes that share their gaps."""
+    rows = np.flatnonzero(~np.isnan(contrast.values + profiles[:, 0]))
+    count = len(rows) if design.groups is None else len(np.unique(design.groups[rows]))
+    r = p_values = np.full(profiles.shape[1], np.nan)
+    if count < LEAST_SAMPLES:
+        pass
+    elif design.groups is None and not design.covariates.shape[1]:
+        pair = (
+            standardise(profiles[rows], measure),
+            standardise(contrast.values[rows, None], measure),
         )
-    if frame.index.has_duplicates:
-        name = frame.index[frame.index.duplicated()].tolist()[0]
-        raise ValueError(f"traits lists the sample {name!r} more than once.")
-    if len(absent := samples[~samples.isin(frame.index)]):
-        warnings.warn(
-            f"{len(absent):,} of {n:,} samples, such as {absent.tolist()[0]!r}, are not in traits "
-            "and are left out of the tests.",
-            stacklevel=3,
+        r = correlate(*pair, LEAST_SAMPLES)[0][:, 0]
+        p_values = _student(r, count - 2)
+    else:
+        trait, covariates, others = design.reduced(
+            contrast, rows, profiles, lambda block: standardise(block, measure).scores.T
         )
-    return frame.reindex(samples)
+        left, rank = residuals(np.hstack([trait, others]), covariates)
+        products, lengths = left[:, :1] * left[:, 1:], np.linalg.norm(left, axis=0)
+        with np.errstate(invalid="ignore"):
+            r = np.clip(products.sum(axis=0) / (lengths[0] * lengths[1:]), -1.0, 1.0)
+        if contrast.is_within:
+            count, p_values = _across_groups(products, left[:, 0], design.groups[rows])
+        else:
+            p_values = _student(r, count - 2 - rank)
+    is_test = ~np.isnan(r + p_values)
+    return np.where(is_test, r, np.nan), np.full(len(r), count), np.where(is_test, p_values, np.nan)
 
 
-def _encoded(frame: pd.DataFrame) -> Iterator[tuple[Any, Floats]]:
-    """Yield each trait's name and numbers, with NaN for gaps."""
-    identifiers = []
-    for name, column in frame.items():
-        if not isinstance(column.dtype, pd.CategoricalDtype):
-            column = _typed(name, column)
-        if column.dtype.kind == "f":
-            if np.isinf(column).any():
-                raise ValueError(f"Trait {name!r} holds an infinite value.")
-            yield name, column.to_numpy()
-            continue
-        codes, levels = pd.factorize(column, sort=True)
-        if len(levels) > max(2, int((codes >= 0).sum()) // 2):
-            identifiers.append(name)
-            continue
-        for code in range(len(levels) == 2, len(levels)):
-            yield f"{name}={levels[code]}", np.where(codes < 0, np.nan, codes == code)
-    if identifiers:
-        warnings.warn(
-            f"These traits are left out, as most of their values differ and are not numbers: "
-            f"{', '.join(map(repr, identifiers))}.",
-            stacklevel=3,
-        )
+def _student(r: Floats, freedom: int) -> Floats:
+    return special.betainc(freedom / 2 if freedom > 0 else np.nan, 0.5, (1 - r) * (1 + r))
 
 
-def _typed(name: Any, column: pd.Series) -> pd.Series:
-    """Return float64 numbers, or else text with its gaps marked."""
-    column = column.infer_objects()
-    if column.dtype.kind in "mM":
-        return (column - column.min()).dt.total_seconds().astype(np.float64)
-    if column.dtype.kind in "biuf" or pd.api.types.infer_dtype(column) == "boolean":
-        return pd.Series(column.to_numpy(np.float64, na_value=np.nan))
-    text = column.astype(object).map(lambda value: "" if pd.isna(value) else str(value).strip())
-    is_missing = text.map(is_gap).to_numpy(bool)
-    numbers = pd.to_numeric(text.mask(is_missing), errors="coerce").astype(np.float64)
-    unread = text[~is_missing & numbers.isna().to_numpy()]
-    if not len(unread):
-        return numbers
-    if 2 * text.map(is_numeral).sum() < (~is_missing).sum():
-        return text.mask(is_missing & (text.str.lower() != "none"))  # a level, as of a treatment
-    raise ValueError(
-        f"Trait {name!r} holds numbers, but {unread.iloc[0]!r} for sample "
-        f"{unread.index.tolist()[0]!r}. Replace it by a plain number or NaN, or make the column "
-        "categorical."
-    )
+def _across_groups(products: Floats, trait: Floats, groups: Any) -> tuple[int, Floats]:
+    """Test whether covariances have mean 0, over the groups in which the trait varies."""
+    varies = pd.Series(np.abs(trait)).groupby(groups).max() > 1e-8 * np.abs(trait).max()
+    covariances = pd.DataFrame(products).groupby(groups).sum()[varies].to_numpy()
+    if len(covariances) < LEAST_SAMPLES:
+        return len(covariances), np.full(products.shape[1], np.nan)
+    return len(covariances), stats.ttest_1samp(covariances, 0.0).pvalue

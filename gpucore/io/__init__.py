@@ -2,6 +2,7 @@
 
 from gpucore.io.dimacs import read_dimacs
 from gpucore.io.formats import FORMATS, read, read_annotations, read_table
+from gpucore.io.gmt import read_gmt
 from gpucore.io.pajek import read_pajek
 from gpucore.io.types import Contents
 
@@ -11,6 +12,7 @@ __all__ = [
     "read",
     "read_annotations",
     "read_dimacs",
+    "read_gmt",
     "read_pajek",
     "read_table",
 ]

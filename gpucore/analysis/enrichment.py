@@ -1,0 +1,176 @@
+"""Test whether a cluster holds more of a gene set than chance would give it."""
+
+from collections.abc import Callable, Collection, Mapping
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, stats
+
+from gpucore.analysis.significance import ADJUSTMENTS, adjusted
+from gpucore.exceptions import ParameterError
+from gpucore.inputs.annotations import variable_symbols
+from gpucore.inputs.parameters import check_choice
+from gpucore.messages import Parameter
+from gpucore.result import Aligned, Clustering
+
+# Below this share of the measured genes, and of those in the sets, matches are accidents.
+_LEAST_SHARED = 0.05
+_SPELLINGS: dict[str, Callable[[pd.Index], pd.Index]] = {
+    "": lambda names: names,
+    ", ignoring letter case": lambda names: names.str.upper(),
+    ", ignoring versions": lambda names: names.str.replace(r"(?<=\d{6})\.\d+$", "", regex=True),
+}
+
+
+class MatchedSets(NamedTuple):
+    """Gene sets in terms of the measured genes. Several variables may measure one gene."""
+
+    names: pd.Index
+    genes: pd.Index
+    gene_of: Any  # for each variable; -1 if it measures none
+    members: sparse.csr_array  # genes by sets
+    description: str
+
+
+def gene_set_enrichment(
+    model: Any,
+    X: Any,
+    gene_sets: Mapping[Any, Collection[Any]],
+    *,
+    gene_names: Any = None,
+    adjust: str = "fdr",
+) -> pd.DataFrame:
+    """Test each cluster for over-representation of each gene set, by the hypergeometric law.
+
+    The universe is the measured genes: those that vary in X, clustered or not. A gene with several
+    probes counts once. Sets are matched to the variables' names or to `gene_names`, whichever
+    finds more genes, and letter case or version suffixes are ignored if that finds twice as many.
+
+    Parameters
+    ----------
+    model, X
+        As in `eigengenes`.
+    gene_sets : mapping
+        From the name of each set to its genes, as `read_gmt` gives.
+    gene_names : Series or mapping, optional
+        From each variable to its gene's symbol.
+    adjust : {"fdr", "bonferroni"}, default="fdr"
+        The correction over all pairs of a cluster and a set that has a measured gene.
+
+    Returns
+    -------
+    DataFrame
+        A row for each `cluster` and `gene_set` that share a gene, with each cluster's best first:
+        the counts `overlap`, `cluster_size`, `set_size` and `universe`, then `fold_enrichment`,
+        `p_value` (one-sided), `p_adjusted`, and the shared `genes`.
+
+    Examples
+    --------
+    >>> from gpucore.datasets import make_simulation
+    >>> X, labels, _ = make_simulation((20, 20))
+    >>> found = gene_set_enrichment(labels, X, {"late": range(25, 40), "odd": range(1, 40, 2)})
+    >>> found.query("p_adjusted < 0.05")[["cluster", "gene_set", "overlap"]].values.tolist()
+    [[1, 'late', 15]]
+    """
+    check_choice("adjust", adjust, ADJUSTMENTS)
+    clustering = Clustering.of(model)
+    data = clustering.align(X)
+    sets = match_sets(gene_sets, data.variables, variable_symbols(gene_names, data.variables))
+    return data.returned(enrichment_tests(clustering, data, sets, adjust))
+
+
+def match_sets(gene_sets: Any, variables: pd.Index, symbols: pd.Index | None) -> MatchedSets:
+    """Find the identifiers that the sets use. This needs no fit."""
+    if not isinstance(gene_sets, Mapping) or any(isinstance(s, str) for s in gene_sets.values()):
+        raise TypeError("gene_sets must map names to lists of genes. read_gmt reads a GMT file.")
+    entries, listed = pd.factorize(pd.Index(chain(*gene_sets.values()), object).astype(str))
+    if not len(listed):
+        raise ParameterError(Parameter("gene_sets"), " holds no gene.")
+    kinds = {"name": variables.to_flat_index().astype(str)}
+    kinds |= {} if symbols is None else {"symbol": symbols}
+    best: tuple[float, str, str] = (-1.0, "", "")
+    for how, spell in _SPELLINGS.items():
+        for kind, names in kinds.items():
+            shared = len(spell(names).intersection(spell(listed)))
+            best = max(best, (shared / (1 + bool(how)), kind, how), key=lambda match: match[0])
+    _, kind, how = best
+    gene_of, keys = pd.factorize(_SPELLINGS[how](kinds[kind]))
+    found = keys.get_indexer(_SPELLINGS[how](listed))
+    shared = len(np.unique(found[found >= 0]))
+    if shared < _LEAST_SHARED * min(len(keys), len(listed)):
+        ours = [names.dropna()[:3].tolist() for names in kinds.values()]
+        raise ParameterError(
+            Parameter("gene_sets"),
+            f" uses other identifiers than the data: it has genes such as {_some(listed[:3])}, and "
+            f"the data has {_some(chain(*ours))}. They share {shared:,} of {len(listed):,}. Give ",
+            Parameter("gene_names"),
+            " to translate the data's names, or use sets with the same identifiers.",
+        )
+    set_of = np.repeat(np.arange(len(gene_sets)), [len(genes) for genes in gene_sets.values()])
+    members = _incidence(found[entries], set_of, (len(keys), len(gene_sets)))
+    codes, first = np.unique(gene_of, return_index=True)
+    description = (
+        f"The {len(gene_sets):,} gene sets hold {shared:,} of the data's {len(keys):,} genes, "
+        f"matched by {kind}{how}."
+    )
+    names = pd.Index(list(gene_sets), tupleize_cols=False)
+    return MatchedSets(names, kinds[kind][first[codes >= 0]], gene_of, members, description)
+
+
+def enrichment_tests(
+    clustering: Clustering, data: Aligned, sets: MatchedSets, adjust: str = "fdr"
+) -> pd.DataFrame:
+    """Return the table of `gene_set_enrichment`."""
+    measured = sets.gene_of[(_varies(data.values) | (clustering.labels >= 0)) & (sets.gene_of >= 0)]
+    is_measured = np.bincount(measured, minlength=len(sets.genes)) > 0
+    held = _incidence(clustering.labels, sets.gene_of, (clustering.n_clusters, len(sets.genes)))
+    set_sizes, cluster_sizes = is_measured @ sets.members, np.diff(held.indptr)
+
+    # One entry for each cluster, set and gene that they share.
+    cluster_of, gene_of = held.nonzero()
+    entry, set_of = sets.members[gene_of].nonzero()
+    keys = cluster_of[entry].astype(np.int64) * len(sets.names) + set_of
+    order = np.argsort(keys, kind="stable")
+    pairs, starts, overlap = np.unique(keys[order], return_index=True, return_counts=True)
+    clusters, chosen = np.divmod(pairs, len(sets.names))
+    genes = sets.genes[gene_of[entry[order]]].tolist()
+
+    counts = {
+        "overlap": overlap,
+        "cluster_size": cluster_sizes[clusters],
+        "set_size": set_sizes[chosen],
+    }
+    table = pd.DataFrame({"cluster": clusters, "gene_set": sets.names[chosen], **counts})
+    table["universe"] = universe = int(is_measured.sum())
+    table["fold_enrichment"] = overlap * universe / table["cluster_size"] / table["set_size"]
+    table["p_value"] = p_values = _upper_tail(table[list(counts)], universe)
+    n_tests = np.count_nonzero(cluster_sizes) * np.count_nonzero(set_sizes)
+    table["p_adjusted"] = adjusted(p_values, adjust, n_tests - len(table))
+    table["genes"] = [", ".join(genes[a:b]) for a, b in pairwise([*starts.tolist(), len(genes)])]
+    table = table.sort_values(["cluster", "p_value"], ignore_index=True)
+    return table.assign(cluster=clustering.named(table["cluster"].to_numpy()))
+
+
+def _upper_tail(counts: pd.DataFrame, universe: int) -> Any:
+    """Work out each distinct triple of counts once: SciPy's exact tail is slow."""
+    overlap, drawn, marked = counts.drop_duplicates().to_numpy().T
+    tails = stats.hypergeom.sf(overlap - 1, universe, marked, drawn)
+    return np.minimum(tails, 1.0)[counts.groupby(list(counts), sort=False).ngroup()]
+
+
+def _incidence(rows: Any, columns: Any, shape: tuple[int, int]) -> sparse.csr_array:
+    """Return 1 for each pair that is listed, however often; pairs with -1 are left out."""
+    kept = (rows >= 0) & (columns >= 0)
+    return sparse.csr_array((kept[kept], (rows[kept], columns[kept])), shape).astype(np.int64)
+
+
+def _varies(values: Any) -> Any:
+    if sparse.issparse(values):
+        return (values.nanmax(axis=0).toarray() > values.nanmin(axis=0).toarray()).ravel()
+    return np.fmax.reduce(values) > np.fmin.reduce(values)
+
+
+def _some(names: Any) -> str:
+    return ", ".join(map(repr, names))

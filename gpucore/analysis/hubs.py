@@ -1,0 +1,74 @@
+"""The members that follow their cluster's eigengene most closely."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpucore.analysis.profiles import cluster_profiles
+from gpucore.backends.scores import correlate, standardise
+from gpucore.core.source import resolve_overlap
+from gpucore.inputs.parameters import check_integer
+from gpucore.result import Aligned, Clustering
+from gpucore.runtime.dtypes import Floats, Ids
+
+
+def hub_genes(model: Any, X: Any, *, n_hubs: int | None = 10) -> pd.DataFrame:
+    """List the members of each cluster that correlate best with its eigengene.
+
+    Parameters
+    ----------
+    model, X
+        As in `eigengenes`.
+    n_hubs : int or None, default=10
+        The most to list for a cluster. None lists every member.
+
+    Returns
+    -------
+    DataFrame
+        A row for each hub: `cluster`, `rank` from 1, `variable`, and `membership`, its kME. Hubs
+        are ranked by |kME|, or by kME for a signed model, and ties go to the earlier variable.
+
+    Examples
+    --------
+    >>> from gpucore.datasets import make_simulation
+    >>> X, labels, hubs = make_simulation((20, 20))
+    >>> hub_genes(labels, X, n_hubs=1)["variable"].tolist() == hubs.tolist()
+    True
+    """
+    check_integer("n_hubs", n_hubs, 1, (None,))
+    clustering = Clustering.of(model)
+    data = clustering.align(X)
+    ranked = list(ranked_members(clustering, data, cluster_profiles(clustering, data)))
+    return data.returned(hub_table(clustering, ranked, n_hubs))
+
+
+def ranked_members(
+    clustering: Clustering, data: Aligned, profiles: Floats
+) -> Iterator[tuple[Ids, Floats]]:
+    """Yield the positions of each cluster's members and their kME, the closest first."""
+    members, offsets = clustering.members()
+    measure, rows = clustering.measure, data.observed
+    overlap = resolve_overlap(clustering.min_overlap, len(rows))
+    for cluster in range(clustering.n_clusters):
+        nodes = members[offsets[cluster] : offsets[cluster + 1]]
+        block, profile = data.block(nodes)[rows], profiles[rows, cluster, None]
+        r = correlate(standardise(block, measure), standardise(profile, measure), overlap)[0][:, 0]
+        order = np.argsort(-(r if measure.signed else np.abs(r)), kind="stable")
+        yield nodes[order], r[order]
+
+
+def hub_table(
+    clustering: Clustering, ranked: list[tuple[Ids, Floats]], n_hubs: int | None
+) -> pd.DataFrame:
+    """Return the table of `hub_genes`, indexed from 0."""
+    nodes = np.concatenate([np.empty(0, np.int32), *(nodes[:n_hubs] for nodes, _ in ranked)])
+    labels = clustering.labels[nodes]
+    columns = {
+        "cluster": clustering.named(labels),
+        "rank": np.arange(len(labels)) - labels.searchsorted(labels) + 1,
+        "variable": clustering.index[nodes].to_numpy(),
+        "membership": np.concatenate([np.empty(0), *(r[:n_hubs] for _, r in ranked)]),
+    }
+    return pd.DataFrame(columns)

@@ -12,7 +12,10 @@ struct Columns {
     double* squares;
     int* count;
     bool* centred;
+    const double* basis;
+    const double* trend;
     int n_samples;
+    int rank;
     bool is_sparse;
 };
 
@@ -30,22 +33,25 @@ struct DenseReader {
 struct SparseReader {
     const double* values;
     const int* rows;
-    int left, row;
+    const double* basis;
+    const double* trend;
+    int left, row, rank, n_samples;
     double fill;
 
     __device__ SparseReader(const Columns& columns, Index column, int first_row = 0)
-        : row(first_row), fill(columns.fill[column]) {
+        : basis(columns.basis), trend(columns.trend + column * columns.rank), row(first_row),
+          rank(columns.rank), n_samples(columns.n_samples), fill(columns.fill[column]) {
         Index start = columns.starts[column], stop = columns.stops[column];
         if (row) start = bisect(start, stop, [&](Index k) { return columns.rows[k] < first_row; });
         values = columns.values + start, rows = columns.rows + start, left = int(stop - start);
     }
 
     __device__ double next() {
-        bool is_stored = left && *rows == row;
+        double value = fill;
+        if (left && *rows == row) --left, ++rows, value = *values++;
+        for (int c = 0; c < rank; ++c) value -= trend[c] * basis[Index(c) * n_samples + row];
         ++row;
-        if (!is_stored) return fill;
-        --left, ++rows;
-        return *values++;
+        return value;
     }
 };
 

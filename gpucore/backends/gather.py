@@ -19,6 +19,9 @@ def host_columns(backend: Backend, columns: Columns, nodes: Ids) -> Columns:
         sizes = np.full(len(nodes), n, np.int64)
         values, rows = columns.values.reshape(-1, n)[index].ravel(), columns.rows
     figures = columns.fill, columns.mean, columns.squares, columns.count, columns.centred
-    values, rows, *taken = backend.fetch(values, rows, *(each[index] for each in figures))
+    removed = columns.basis, columns.trend[index] if columns.rank else columns.trend
+    arrays = values, rows, *(each[index] for each in figures), *removed
+    values, rows, *taken, basis, trend = backend.fetch(*arrays)
     stops = np.cumsum(sizes)
-    return Columns._make([values, rows, stops - sizes, stops, *taken, n, columns.is_sparse])
+    layout = values, rows, stops - sizes, stops
+    return Columns._make([*layout, *taken, n, columns.is_sparse, basis, trend])

@@ -31,6 +31,10 @@ class Columns(NamedTuple):
     Column j is `values[starts[j]:stops[j]]`, with NaN for gaps. Dense columns hold all
     `n_samples` values. Sparse ones hold those of the ascending `rows[starts[j]:stops[j]]`, and
     `fill[j]` everywhere else. The statistics cover a column's observed values.
+
+    Sparse columns stay sparse when covariates are removed: row i then loses
+    `trend[j, c] * basis[c, i]` for each c in turn. Their `fill` and `mean` are 0. If a column has
+    no gaps, `trend[j]` is `basis` times its stored values.
     """
 
     values: Any  # float64
@@ -44,6 +48,12 @@ class Columns(NamedTuple):
     centred: Any  # bool: False for biweighted columns, which their median already centres
     n_samples: int
     is_sparse: bool
+    basis: Any = np.empty((0, 0))  # float64, rank x n_samples, with orthonormal rows
+    trend: Any = np.empty((0, 0))  # float64, a row for each column unless the rank is 0
+
+    @property
+    def rank(self) -> int:
+        return len(self.basis)
 
 
 class Sweep(NamedTuple):

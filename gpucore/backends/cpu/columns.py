@@ -136,6 +136,10 @@ def load_column(columns: Columns, node: int, out: Floats) -> None:
             out[i] = fill
         for i in range(len(values)):
             out[rows[i]] = values[i]
+        for c in range(len(columns.basis)):
+            weight, direction = columns.trend[node, c], columns.basis[c]
+            for i in range(columns.n_samples):
+                out[i] -= weight * direction[i]
     else:
         for i in range(len(values)):
             out[i] = values[i]

@@ -35,6 +35,8 @@ def make_columns(device: Device, values: Any, measure: Measure, n_threads: int) 
         centred=xp.ones(p, np.bool_),
         n_samples=n,
         is_sparse=False,
+        basis=xp.empty((0, 0), np.float64),
+        trend=xp.empty((0, 0), np.float64),
     )
     _load(device, values, columns)
     device.launch("columns.describe_columns", p, columns, p)
@@ -47,8 +49,7 @@ def make_columns(device: Device, values: Any, measure: Measure, n_threads: int) 
 
 def resident_columns(device: Device, columns: Columns) -> Columns:
     """Bring columns to the device, unless they are there."""
-    *arrays, n_samples, is_sparse = columns
-    return Columns._make([*map(device.resident, arrays), n_samples, is_sparse])
+    return Columns._make(each if np.isscalar(each) else device.resident(each) for each in columns)
 
 
 def _chunks(device: Device, count: int, length: int, cost: int) -> Iterator[tuple[int, int]]:

@@ -8,11 +8,11 @@ import pandas as pd
 
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.backends.scores import correlate, standardise
-from gpucore.core.source import resolve_overlap
 from gpucore.core.thresholds import FALSE_ALARM_RATE
 from gpucore.exceptions import ParameterError
 from gpucore.inputs.parameters import check_number
 from gpucore.measures import Measure
+from gpucore.measures.overlap import resolve_overlap
 from gpucore.messages import Parameter
 from gpucore.result import Aligned, Clustering
 from gpucore.runtime.dtypes import Floats

@@ -22,7 +22,6 @@ from gpucore.types import Edges, Graph
 
 METHODS = ("hybrid", "standard", "greedy")
 NO_NODE = np.iinfo(np.int32).max
-ASYMMETRY = 1e-6
 
 
 class Columns(NamedTuple):
@@ -191,8 +190,8 @@ class Backend(ABC):
     def given(self, matrix: Any) -> Similarity:
         """Read weights from a checked, dense, square matrix, resident or on the host.
 
-        The larger of an entry and its mirror counts. They differ by at most `ASYMMETRY` of the
-        largest entry off the diagonal.
+        The larger of an entry and its mirror counts. They differ by at most
+        `inputs.square.ASYMMETRY` of the largest entry off the diagonal.
         """
 
     @abstractmethod

@@ -19,7 +19,7 @@ def sampled_cores(
     similarity: Floats,
     threshold: float,
     tolerance: float,
-    random: np.random.RandomState,
+    random: np.random.Generator,
     n_threads: int,
 ) -> Labels:
     """Freeze, while items remain, the best of up to ten cores grown from a random sample."""
@@ -43,6 +43,24 @@ def sampled_cores(
         labels[free[core]] = label
         label, free = label + 1, np.delete(free, core)
     return labels
+
+
+def merge_pieces(excess: Floats, tolerance: float, labels: Labels) -> bool:
+    """Join pairs of clusters with a positive sum of S - t between them; tell whether any joined.
+
+    Cores can cut a noisy clique into pieces that no move of one item repairs. `excess` is as the
+    polish leaves it, so each cluster joins at most one other, the best that is still untouched.
+    """
+    target, is_free = np.arange(len(excess)), np.bincount(labels, minlength=len(excess)) > 0
+    for label in range(len(excess)):
+        if is_free[label]:
+            is_free[label] = False
+            between = np.bincount(labels, excess[label], len(excess)) * is_free
+            if between[other := between.argmax()] > tolerance:
+                target[other], is_free[other] = label, False
+    merged = target[labels]
+    changed, labels[:] = (merged != labels).any(), merged
+    return bool(changed)
 
 
 @jit

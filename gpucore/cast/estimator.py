@@ -1,21 +1,28 @@
 """The scikit-learn face of CAST."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags
 
-from gpucore.cast.affinity import polish, search
-from gpucore.cast.cores import sampled_cores
-from gpucore.cast.pearson import row_correlations
-from gpucore.inputs.parameters import check_choice, check_flag, check_number
-from gpucore.inputs.square import as_items, read_only
-from gpucore.inputs.tables import describe
+from gpucore.cast.affinity import Labels, polish, search
+from gpucore.cast.cores import merge_pieces, sampled_cores
+from gpucore.cast.similarity import row_correlations
+from gpucore.exceptions import ParameterError, warn
+from gpucore.inputs.parameters import (
+    check_choice,
+    check_flag,
+    check_integer,
+    check_number,
+    generator,
+)
+from gpucore.inputs.tables import Table, describe
 from gpucore.items import ItemClusterer
-from gpucore.measures import Pearson
+from gpucore.items.reading import as_samples, as_similarity, read_only
+from gpucore.measures import MEASURES, get_measure
+from gpucore.messages import Parameter
 from gpucore.result import used_settings
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.threads import thread_count
@@ -42,10 +49,13 @@ class CAST(ItemClusterer):
     polish : bool, default=True
         Finally move items to the cluster with the largest sum of similarity minus `threshold`,
         until none gains. This repairs early mistakes.
-    similarity : {"pearson", "precomputed"}, default="pearson"
-        Correlate the rows of X, where a constant row scores 0 with all others; or take X as
-        symmetric similarities, where higher is closer and the diagonal reaches `threshold`.
-    random_state : int, RandomState or None, default=0
+    similarity : {"pearson", "spearman", "bicor", "precomputed"}, default="pearson"
+        Correlate the rows of X, with their signs and with NaN for gaps; or take X as symmetric
+        similarities, where higher is closer and the diagonal reaches `threshold`. A `Graph` is
+        always read as similarities.
+    min_overlap : int or "auto", default="auto"
+        Two rows score 0 if they share fewer values than this, or if one is constant on them.
+    random_state : int, Generator, RandomState or None, default=0
         Seeds the samples of `method="cores"`.
     n_jobs : int, default=-1
         Threads for correlations and cores. Results do not depend on it.
@@ -57,6 +67,11 @@ class CAST(ItemClusterer):
     n_clusters_ : int
     names_ : pandas.Index or None
         The items' names, if X was a frame.
+
+    Examples
+    --------
+    >>> CAST(0.9).fit_predict([[1, 2, 3, 4], [4, 3, 2, 1], [2, 4, 6, 9], [9, 6, 4, 2]]).tolist()
+    [0, 1, 0, 1]
     """
 
     def __init__(
@@ -66,6 +81,7 @@ class CAST(ItemClusterer):
         method: str = "affinity",
         polish: bool = True,
         similarity: str = "pearson",
+        min_overlap: int | str = "auto",
         random_state: Any = 0,
         n_jobs: int | None = -1,
     ) -> None:
@@ -73,6 +89,7 @@ class CAST(ItemClusterer):
         self.method = method
         self.polish = polish
         self.similarity = similarity
+        self.min_overlap = min_overlap
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -81,31 +98,59 @@ class CAST(ItemClusterer):
         check_number("threshold", self.threshold)
         check_choice("method", self.method, ("affinity", "cores"))
         check_flag("polish", self.polish)
-        check_choice("similarity", self.similarity, ("pearson", "precomputed"))
-        random, n_threads = check_random_state(self.random_state), thread_count(self.n_jobs)
-        precomputed = self.similarity == "precomputed"
-        # The polish holds a row for each cluster, and there can be N of them.
-        table = as_items(X, precomputed, "CAST", int(not precomputed) + int(self.polish))
-        matrix = table.values if precomputed else row_correlations(table.values, n_threads)
-        matrix, threshold = read_only(matrix), float(self.threshold)
+        check_choice("similarity", self.similarity, (*MEASURES, "precomputed"))
+        check_integer("min_overlap", self.min_overlap, 2, ("auto",))
+        random, n_threads = generator(self.random_state), thread_count(self.n_jobs)
+        table, matrix = self._read(X, n_threads)
+        threshold = float(self.threshold)
         tolerance = _TOLERANCE * float(np.abs(matrix.diagonal()).max())
         _check_diagonal(matrix, threshold, tolerance, table.samples)
 
-        if self.method == "cores":
-            labels, settled = sampled_cores(matrix, threshold, tolerance, random, n_threads), True
-        else:
-            labels, settled = search(matrix, threshold, tolerance, MOVES_PER_ITEM)
-        if self.polish:
-            excess = np.zeros((labels.max() + 1, len(labels)))
-            settled &= polish(matrix, threshold, tolerance, labels, excess, MAX_SWEEPS)
+        labels, settled = self._cluster(matrix, threshold, tolerance, random, n_threads)
         if not settled:
             message = "CAST reached its limit on moves; some items may fit another cluster better."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        self._record(table, pd.factorize(labels)[0])
+            warn(message, ConvergenceWarning)
+        self._record(X, table, pd.factorize(labels)[0])
         return self
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.similarity != "precomputed"
+        return tags
+
+    def _read(self, X: Any, n_threads: int) -> tuple[Table, Any]:
+        """Return the input, and the similarities of its items."""
+        n_matrices = int(self.polish)  # it holds a row for each cluster, and there can be N
+        if self._is_square(X):
+            table = as_similarity(X, "CAST", n_matrices, n_threads)
+            return table, table.values
+        table, measure = as_samples(X, "CAST", n_matrices + 1, True), get_measure(self.similarity)
+        return table, row_correlations(table.values, measure, self.min_overlap, n_threads)
+
+    def _cluster(
+        self, matrix: Any, threshold: float, tolerance: float, random: Any, n_threads: int
+    ) -> tuple[Labels, bool]:
+        """Return the labels, and whether every step ended within its limit."""
+        problem = read_only(matrix), threshold, tolerance
+        if self.method == "cores":
+            labels, settled = sampled_cores(*problem, random, n_threads), True
+        else:
+            labels, settled = search(*problem, MOVES_PER_ITEM)
+        while self.polish:
+            excess = np.zeros((labels.max() + 1, len(labels)))
+            settled &= polish(*problem, labels, excess, MAX_SWEEPS)
+            if self.method != "cores" or not merge_pieces(excess, tolerance, labels):
+                break
+            del excess
+        return labels, settled
+
     def _particulars(self) -> dict[str, Any]:
-        return {"settings": used_settings(self), "measure": Pearson(signed=True)}
+        name = self.similarity if self.similarity in MEASURES else "pearson"
+        return {
+            "settings": used_settings(self),
+            "measure": get_measure(name, signed=True),
+            "min_overlap": self.min_overlap,
+        }
 
 
 def _check_diagonal(
@@ -114,8 +159,9 @@ def _check_diagonal(
     """An item less similar to itself than the threshold would join and leave a cluster forever."""
     item = int(matrix.diagonal().argmin())
     if matrix[item, item] < threshold - tolerance:
-        raise ValueError(
-            f"threshold={threshold:g} is above the similarity of item {describe(item, names)} to "
-            f"itself, {matrix[item, item]:g}. Lower the threshold or raise the diagonal. "
-            "With negated distances, the threshold is a negated distance too."
+        raise ParameterError(
+            Parameter("threshold", int(threshold) if threshold.is_integer() else threshold),
+            f" is above the similarity of item {describe(item, names)} to itself, "
+            f"{matrix[item, item]:g}. Lower the threshold or raise the diagonal. "
+            "With negated distances, the threshold is a negated distance too.",
         )

@@ -10,13 +10,15 @@ from scipy import sparse
 
 from gpucore.backends import choose_backend
 from gpucore.backends.dask import DistributedBackend
-from gpucore.backends.interface import ASYMMETRY, Backend, Columns, Similarity
+from gpucore.backends.interface import Backend, Columns, Similarity
 from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning, warn
 from gpucore.inputs.arrays import library, to_host
-from gpucore.inputs.matrices import canonical_csc, check_dense_weights, check_square, observed_rows
+from gpucore.inputs.matrices import canonical_csc, observed_rows
 from gpucore.inputs.parameters import check_choice, check_flag, check_integer, generator
+from gpucore.inputs.square import as_square, check_weights
 from gpucore.inputs.tables import Table, as_table, describe
 from gpucore.measures import MEASURES, Bicor, Measure, get_measure
+from gpucore.measures.overlap import resolve_overlap
 from gpucore.runtime.dtypes import Ids
 from gpucore.types import Graph
 
@@ -72,7 +74,7 @@ def open_source(
         )
     if isinstance(X, Graph):
         return _graph_source(X, choose_backend(backend, X, X.n_edges * _EDGE_WORK, n_jobs))
-    table = as_table(X)
+    table = as_square(X) if similarity == "precomputed" else as_table(X)
     n, p = table.values.shape
     if similarity != "precomputed":
         chosen = choose_backend(backend, X, n * p * p / 2, n_jobs)
@@ -80,24 +82,16 @@ def open_source(
             chosen = DistributedBackend(chosen, client, backend)
         with chosen.running():
             return _data_source(table, chosen, get_measure(similarity, signed), min_overlap, seed)
-    check_square(table)
     if sparse.issparse(table.values):
         entries = table.values.tocoo()
         graph = Graph.from_edges(entries.row, entries.col, entries.data, p, names=table.variables)
         return _graph_source(graph, choose_backend(backend, X, graph.n_edges * _EDGE_WORK, n_jobs))
     chosen = choose_backend(backend, X, 0, n_jobs)  # uploading a matrix takes as long as reading it
     with chosen.running():
-        check_dense_weights(table, ASYMMETRY, chosen.n_threads)
+        check_weights(table, chosen.n_threads)
         return Source(
             chosen, chosen.given(table.values), table.variables, np.zeros(p, np.int8), seed=seed
         )
-
-
-def resolve_overlap(min_overlap: int | str, n_samples: int) -> int:
-    """Return the number of samples that a pair must share."""
-    if min_overlap == "auto":
-        return max(min(-(-n_samples // 2), 30), min(4, n_samples))
-    return int(min_overlap)
 
 
 def _graph_source(graph: Graph, backend: Backend) -> Source:

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from gpucore.dendrogram.distances import Distances
 from gpucore.dendrogram.rounding import rounded
 from gpucore.dendrogram.rows import (
     AVERAGE,
@@ -24,6 +23,7 @@ from gpucore.dendrogram.rows import (
     load,
     merge,
 )
+from gpucore.items.distances import Distances
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
 

@@ -1,27 +1,30 @@
 """The scikit-learn face of the multidendrogram."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.cluster.hierarchy import cophenet
 from scipy.spatial.distance import squareform
 from sklearn.utils.validation import check_is_fitted
 
-from gpucore.dendrogram.distances import (
+from gpucore.dendrogram.rows import LINKAGES, n_limbs
+from gpucore.dendrogram.tree import build_tree
+from gpucore.exceptions import warn
+from gpucore.inputs.matching import matched_columns
+from gpucore.inputs.parameters import check_choice, check_integer, check_number
+from gpucore.inputs.tables import Table
+from gpucore.items import ItemClusterer, check_count, check_exclusive
+from gpucore.items.distances import (
     MAX_FEATURES_ON_DEMAND,
     Distances,
     fill_row,
     from_samples,
     from_similarity,
 )
-from gpucore.dendrogram.rows import LINKAGES, n_limbs
-from gpucore.dendrogram.tree import build_tree
-from gpucore.inputs.parameters import check_choice, check_integer, check_number
-from gpucore.inputs.square import as_items, matrix_shape
-from gpucore.inputs.tables import Table
-from gpucore.items import ItemClusterer
+from gpucore.items.reading import as_samples, as_similarity, item_order, matrix_shape
+from gpucore.messages import Message, Wording
 from gpucore.result import used_settings
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
@@ -49,6 +52,7 @@ class Multidendrogram(ItemClusterer):
     similarity : {"euclidean", "precomputed"}, default="euclidean"
         Whether X holds samples, or symmetric similarities where higher is closer. Heights are then
         the largest diagonal entry minus the similarity: 1 - r for correlations, and D for -D.
+        A `Graph` is always read as similarities.
     n_jobs : int, default=-1
         Threads for the distances between wide samples. Results do not depend on it.
 
@@ -70,6 +74,12 @@ class Multidendrogram(ItemClusterer):
         The items in an order in which no branches cross.
     names_ : pandas.Index or None
         The items' names, if X was a frame.
+
+    Examples
+    --------
+    >>> model = Multidendrogram().fit([[0], [1], [2], [4], [7], [8]])
+    >>> model.labels_.tolist(), model.children_
+    ([0, 0, 0, 1, 2, 2], [[0, 1, 2], [4, 5], [6, 3, 7]])
     """
 
     def __init__(
@@ -92,14 +102,14 @@ class Multidendrogram(ItemClusterer):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Build the tree of the rows of X, and cut it."""
         self._check_parameters()
-        table, distances = self._read(X, n_limbs(self.linkage))
-        if self.n_clusters is not None and self.n_clusters > distances.n_items:
-            raise ValueError(f"n_clusters={self.n_clusters} exceeds n_samples={distances.n_items}.")
+        table = self._read(X, n_limbs(self.linkage))
+        check_count(self.n_clusters, len(table.values))
+        distances = self._distances(X, table.values)
         self._tree = tree = build_tree(distances, self.linkage, self.digits)
         self.heights_, self.ranges_, self.leaves_ = tree.heights, tree.ranges, tree.leaves
         self.profile_ = tree.profile()
         self.scale_ = self._chosen_scale()
-        self._record(table, tree.cut(self.scale_))
+        self._record(X, table, tree.cut(self.scale_))
         return self
 
     @property
@@ -129,11 +139,12 @@ class Multidendrogram(ItemClusterer):
     def cophenetic_correlation(self, X: Any) -> float:
         """Correlate the cophenetic distances with those in X, the input of `fit`.
 
-        The result is NaN where either set of distances is constant.
+        Items and features are matched by name. The result is NaN where either set of distances
+        is constant.
         """
         linkage = self.to_linkage()
         n_items = len(self.leaves_)
-        distances = self._read(X, 3)[1]
+        distances = self._distances(X, self._matched(X))
         if distances.n_items != n_items:
             raise ValueError(f"X has {distances.n_items} rows, but the tree has {n_items} leaves.")
         if len(self.heights_) < 2:
@@ -151,18 +162,31 @@ class Multidendrogram(ItemClusterer):
         check_choice("linkage", self.linkage, LINKAGES)
         check_integer("digits", self.digits, 0, [None])
         check_choice("similarity", self.similarity, ("euclidean", "precomputed"))
-        if self.n_clusters is not None and self.scale is not None:
-            raise ValueError("Give n_clusters or scale, not both.")
+        check_exclusive(self, "n_clusters", "scale")
 
-    def _read(self, X: Any, n_matrices: int) -> tuple[Table, Distances]:
-        n_threads = thread_count(self.n_jobs)
-        precomputed = self.similarity == "precomputed"
+    def _read(self, X: Any, n_matrices: int) -> Table:
+        if self._is_square(X):
+            return as_similarity(X, "Multidendrogram", n_matrices, thread_count(self.n_jobs))
         shape = matrix_shape(X)
-        stores_distances = not precomputed and shape and shape[1] > MAX_FEATURES_ON_DEMAND
-        table = as_items(X, precomputed, "Multidendrogram", n_matrices + bool(stores_distances))
-        if precomputed:
-            return table, from_similarity(table.values)
-        return table, from_samples(table.values, n_threads)
+        stores_distances = shape is not None and shape[1] > MAX_FEATURES_ON_DEMAND
+        return as_samples(X, "Multidendrogram", n_matrices + stores_distances)
+
+    def _distances(self, X: Any, values: Floats) -> Distances:
+        if self._is_square(X):
+            return from_similarity(values)
+        return from_samples(values, thread_count(self.n_jobs))
+
+    def _matched(self, X: Any) -> Floats:
+        """Return the values of X with the fitted items and features, in their fitted order."""
+        if self._is_square(X):
+            values, _, names = self._read(X, 3)
+            order = item_order(self.names_, names, "X")
+            return np.ascontiguousarray(values[order][:, order])
+        features = getattr(self, "feature_names_in_", None)
+        values, _, names = matched_columns(
+            X, None if features is None else pd.Index(features), self.n_features_in_
+        )
+        return self._read(values, 3).values[item_order(self.names_, names, "X")]
 
     def _chosen_scale(self) -> float:
         if self.scale is not None:
@@ -174,11 +198,13 @@ class Multidendrogram(ItemClusterer):
             return float(start[::-1][lengths[::-1].argmax()])  # of equals, the fewest clusters
         row = int((counts <= self.n_clusters).argmax())
         if counts[row] != self.n_clusters:
-            warnings.warn(
-                f"Tied distances leave no cut with {self.n_clusters} clusters; "
-                f"labels_ has {counts[row]}. profile_ lists the counts that exist.",
-                stacklevel=3,
-            )
+            warn(
+                Message(
+                    f"Tied distances leave no cut with {self.n_clusters} clusters; ",
+                    Wording("labels_", "the result"), f" has {counts[row]}. ",
+                    Wording("profile_", "profile.tsv"), " lists the counts that exist.",
+                )
+            )  # fmt: skip
         return float(start[row])
 
     def _particulars(self) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from gpucore.runtime.jit import jit
 
 SIGNIFICANT = -1  # in place of a number of decimals: keep 12 significant digits
 MAX_DECIMALS = 150
-MAX_DISTANCE = 1e150
 
 _ONE = 300
 _POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_ONE, _ONE + 1)])

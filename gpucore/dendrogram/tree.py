@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucore.dendrogram.chain import agglomerate
-from gpucore.dendrogram.distances import Distances
 from gpucore.dendrogram.rounding import MAX_DECIMALS, SIGNIFICANT
 from gpucore.dendrogram.rows import new_rows
+from gpucore.items.distances import Distances
 from gpucore.runtime.dtypes import Floats, Ids
 
 

@@ -1,99 +1,86 @@
-"""The input gate of the methods that hold an N x N matrix."""
+"""The one gate for square matrices: their shape, their names and their symmetry."""
 
-import warnings
 from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from gpucore.inputs.tables import Table, as_host_table, as_table, describe
-from gpucore.runtime.dtypes import Floats
-from gpucore.runtime.memory import require_memory
+from gpucore.exceptions import ParameterError
+from gpucore.inputs.tables import Table, as_table, describe, foreign_frame
+from gpucore.messages import Parameter
+from gpucore.runtime.threads import stream
 
-_TILE = 128
-_NOISE = 1e-6  # relative to the largest entry; a matrix may have been computed in float32
+ASYMMETRY = 1e-6  # of the largest entry off the diagonal, which may have been made in float32
+_HOST_TILE, _DEVICE_TILE = 256, 4096
 
 
-def as_samples(X: Any, method: str, n_matrices: float) -> Table:
-    """Return samples by features as finite, C-ordered float64 on the host.
+def as_square(X: Any) -> Table:
+    """Like `as_table`, with one row and one column for each node, and the nodes' names on both.
 
-    `method` will allocate `n_matrices` float64 arrays of N x N for the N rows. If those cannot
-    fit, MemoryError gives the size needed before X is read. `values` may be the caller's memory.
+    Nodes are named and ordered as the rows are, by a frame's index or else by a first column of
+    text. Columns that name them in another order are read by name. If only the columns have
+    names, those count.
     """
-    if shape := matrix_shape(X):
-        _require_room(X, shape, method, n_matrices)
-    return as_host_table(X)
-
-
-def as_square(X: Any, method: str, n_matrices: float) -> Table:
-    """Like `as_samples` for a square matrix, which keeps its signs, direction and diagonal.
-
-    `n_matrices` leaves out the matrix returned. Entries missing from a sparse matrix are 0. A
-    frame whose columns name its rows in another order is read by name. `samples` holds the names
-    of the N items: a frame's index, or its columns where only those carry names.
-    """
-    if shape := matrix_shape(X):
-        if shape[0] != shape[1]:
-            raise ValueError(
-                f"A precomputed matrix must be square, got shape {shape}. "
-                'To cluster rows as samples, leave out similarity="precomputed".'
-            )
-        _require_room(X, shape, method, n_matrices)
-    values, columns, rows = as_host_table(X)
+    values, columns, rows = _labelled(X)
+    if values.shape[0] != values.shape[1]:
+        raise ParameterError(
+            f"A precomputed matrix must be square, got shape {values.shape}.",
+            _odd_name(rows, columns),
+            " For samples by variables, leave out ", Parameter("similarity", "precomputed"), ".",
+        )  # fmt: skip
     if rows is None or columns is None or rows.equals(columns):
-        return Table(values, columns, rows)
-    if rows.is_unique and columns.is_unique and (order := columns.get_indexer(rows)).min() >= 0:
-        return Table(values.take(order, axis=1), columns, rows)
-    return Table(values, columns, columns if isinstance(rows, pd.RangeIndex) else rows)
-
-
-def as_similarity(X: Any, method: str, n_matrices: float) -> Table:
-    """Like `as_square` for undirected similarities, where higher is closer.
-
-    The result is exactly symmetric: rounding noise is averaged away, and more is refused. So is
-    an entry above both of its diagonal entries, which every distance matrix has and no
-    correlation, covariance or kernel matrix has.
-    """
-    table = as_square(X, method, n_matrices)
-    values, diagonal = table.values, table.values.diagonal()
-    if not _is_symmetric(values):
-        values = _symmetrised(table, method)
-    noise = _NOISE * np.abs(diagonal).max()
-    for i in np.flatnonzero(values.max(axis=1) > diagonal + noise).tolist():
-        excess = values[i] - np.maximum(diagonal, diagonal[i])
-        if excess[j := int(excess.argmax())] > noise:
-            raise ValueError(
-                f"{method} takes similarities, where higher is closer, but items "
-                f"{describe(i, table.samples)} and {describe(j, table.samples)} score "
-                f"{values[i, j]:g} with each other and {diagonal[i]:g} and {diagonal[j]:g} with "
-                "themselves. For distances D, pass -D. For a graph, set the diagonal to the "
-                "largest weight."
-            )
-    return table._replace(values=values)
-
-
-def as_items(X: Any, precomputed: bool, method: str, n_matrices: float) -> Table:
-    """Read X with `as_similarity` or `as_samples`, warning of samples that look precomputed."""
-    if precomputed:
-        return as_similarity(X, method, n_matrices)
-    table = as_samples(X, method, n_matrices)
-    n_rows, n_columns = table.values.shape
-    corner = table.values[:_TILE, :_TILE]
-    if n_rows == n_columns > 2 and np.ptp(corner) > 0 and np.allclose(corner, corner.T, atol=0):
-        warnings.warn(
-            f"X looks like a symmetric matrix, but {method} is reading its rows as samples. "
-            'Set similarity="precomputed" for similarities, and pass -D for distances D.',
-            stacklevel=2,
+        return Table(values, columns, columns)
+    # A file's headings are text, even where its row names were read as numbers.
+    down, across = _as_text(rows), _as_text(columns)
+    if down.is_unique and across.is_unique and (order := across.get_indexer(down)).min() >= 0:
+        names = columns[order] if _is_default(rows) else rows
+        if not down.equals(across):
+            values = _in_order(values, order)
+        return Table(values, names, names)
+    if _is_default(rows):
+        return Table(values, columns, columns)
+    if not _is_default(columns) and (down.isin(across) & (down != across)).any():
+        raise ValueError(
+            "The matrix lists its rows and columns in different orders, and they cannot be matched "
+            "by name." + (_odd_name(rows, columns) or " A name is repeated.")
         )
-    return table
+    return Table(values, rows, rows)
 
 
-def read_only(matrix: Floats) -> Floats:
-    """View a matrix as read-only, or Numba would compile once more for callers whose input is."""
-    view = matrix.view()
-    view.flags.writeable = False
-    return view
+def check_weights(table: Table, n_threads: int) -> None:
+    """Require a dense matrix to be symmetric, with finite weights >= 0."""
+    matrix = table.values
+    if not 0 <= float(matrix.min()) <= float(matrix.max()) < np.inf:
+        is_valid = (matrix >= 0) & (matrix < np.inf)
+        i, j = divmod(int(is_valid.argmin()), len(matrix))
+        kind = "Negative values in data" if float(matrix[i, j]) < 0 else "NaN or inf in data"
+        raise ValueError(
+            f"{kind}: the similarity between {pair(table, i, j)} is {float(matrix[i, j])}. "
+            "Weights must be finite and >= 0; for correlations, take their absolute value."
+        )
+    check_symmetry(table, n_threads)
+
+
+def check_symmetry(table: Table, n_threads: int) -> bool:
+    """Refuse a finite matrix that rounding cannot explain; tell whether it is exactly symmetric."""
+    matrix = table.values
+    if sparse.issparse(matrix):
+        parts = [_compare_sparse(matrix)]
+    elif isinstance(matrix, np.ndarray):
+        tiles = upper_tiles(len(matrix), _HOST_TILE)
+        parts = list(stream(lambda tile: _compare(matrix, *tile), tiles, n_threads))
+    else:
+        parts = [_compare(matrix, *tile) for tile in upper_tiles(len(matrix), _DEVICE_TILE)]
+    difference, _, i, j = max(parts)
+    if difference > ASYMMETRY * max(part[1] for part in parts):
+        raise ValueError(
+            f"The similarity matrix is not symmetric: between {pair(table, i, j)} it holds "
+            f"{float(matrix[i, j])} one way and {float(matrix[j, i])} the other. Average it with "
+            "its transpose to use the mean of both."
+        )
+    return difference == 0
 
 
 def upper_tiles(size: int, width: int) -> list[tuple[slice, slice]]:
@@ -102,44 +89,65 @@ def upper_tiles(size: int, width: int) -> list[tuple[slice, slice]]:
     return list(combinations_with_replacement(bands, 2))
 
 
-def matrix_shape(X: Any) -> tuple[int, int] | None:
-    """Read a matrix's shape without converting it. `as_host_table` refuses what has none."""
-    if isinstance(X, list | tuple) and X:
-        shape = (len(X), *np.shape(X[0]))
-    else:
-        shape = tuple(X.shape if hasattr(X, "shape") else as_table(X).values.shape)
-    return (int(shape[0]), int(shape[1])) if len(shape) == 2 and 0 not in shape else None
+def pair(table: Table, i: int, j: int) -> str:
+    """Name two nodes for a message."""
+    return f"{describe(i, table.variables)} and {describe(j, table.variables)}"
 
 
-def _require_room(X: Any, shape: tuple[int, int], method: str, n_matrices: float) -> None:
-    n_rows, n_columns = shape
-    used_in_place = isinstance(X, np.ndarray) and X.dtype == np.float64 and X.flags.c_contiguous
-    bytes_per_value = 1 if used_in_place else 9  # the check for finite values takes one
-    require_memory(
-        8 * n_matrices * n_rows**2 + bytes_per_value * n_rows * n_columns,
-        f"{method} on {n_rows:,} items",
-        "Its memory grows as N²: use fewer items, or CoreClustering, whose memory grows as N.",
-    )
+def _labelled(X: Any) -> Table:
+    """Read a frame that starts with a column of text as having its rows' names there."""
+    if isinstance(X, pd.DataFrame):
+        if X.size and isinstance(X.iloc[0, 0], str) and _is_default(X.index):
+            X = X.iloc[:, 1:].set_axis(X.iloc[:, 0].to_numpy())
+        if all(isinstance(d, pd.SparseDtype) and pd.isna(d.fill_value) for d in set(X.dtypes)):
+            X = X.fillna(0)  # an entry that is not stored is no link, whatever pandas shows for it
+    frame = foreign_frame(X)
+    if frame is not None and 0 not in frame.shape and isinstance(frame.item(0, 0), str):
+        return as_table(frame[:, 1:].to_native())._replace(samples=pd.Index(frame[:, 0].to_list()))
+    return as_table(X)
 
 
-def _is_symmetric(values: Floats) -> bool:
-    return all((values[a, b] == values[b, a].T).all() for a, b in upper_tiles(len(values), _TILE))
+def _is_default(names: pd.Index) -> bool:
+    return names.equals(pd.RangeIndex(len(names)))
 
 
-def _symmetrised(table: Table, method: str) -> Floats:
-    values = table.values
-    require_memory(values.nbytes, f"A symmetric copy of the matrix of {len(values):,} items")
-    noise = _NOISE * max(values.max(), -values.min())
-    result = np.empty_like(values)
-    for a, b in upper_tiles(len(values), _TILE):
-        upper, lower = values[a, b], values[b, a].T
-        if (uneven := np.abs(upper - lower) > noise).any():
-            i, j = np.argwhere(uneven)[0] + (a.start, b.start)
-            raise ValueError(
-                f"{method} needs a symmetric matrix, but item {describe(i, table.samples)} scores "
-                f"{values[i, j]:.9g} with item {describe(j, table.samples)}, and {values[j, i]:.9g}"
-                " the other way. Pass (S + S.T) / 2 to use the mean of both."
-            )
-        result[a, b] = upper / 2 + lower / 2
-        result[b, a] = result[a, b].T
-    return result
+def _as_text(names: pd.Index) -> pd.Index:
+    return names.to_flat_index().map(str)
+
+
+def _odd_name(rows: pd.Index | None, columns: pd.Index | None) -> str:
+    """Point to a name that only one side has, if the sides share any."""
+    if rows is None or columns is None or not _as_text(rows).isin(_as_text(columns)).any():
+        return ""
+    for own, other, fault in ((rows, columns, "no column"), (columns, rows, "no row")):
+        if len(odd := own[~_as_text(own).isin(_as_text(other))]):
+            return f" There is {fault} for {odd.tolist()[0]!r}."
+    return ""
+
+
+def _in_order(values: Any, order: Any) -> Any:
+    if not sparse.issparse(values):
+        return values[:, order]
+    entries = values.tocoo()
+    ends = entries.row, np.argsort(order)[entries.col]
+    return sparse.coo_array((entries.data, ends), shape=values.shape)
+
+
+def _compare(matrix: Any, rows: slice, columns: slice) -> tuple[float, float, int, int]:
+    """Return a tile's largest asymmetry, its largest entry, and where the former lies."""
+    upper, lower = matrix[rows, columns].copy(), matrix[columns, rows].T.copy()
+    if rows == columns:
+        upper.reshape(-1)[:: len(upper) + 1] = lower.reshape(-1)[:: len(upper) + 1] = 0
+    largest = max(float(upper.max()), -float(upper.min()))
+    difference = abs(upper - lower)
+    i, j = divmod(int(difference.argmax()), difference.shape[1])
+    return float(difference[i, j]), largest, rows.start + i, columns.start + j
+
+
+def _compare_sparse(matrix: Any) -> tuple[float, float, int, int]:
+    difference = (matrix - matrix.T).tocoo()
+    if not difference.nnz:
+        return 0.0, 0.0, 0, 0
+    worst, largest = np.abs(difference.data).argmax(), abs(sparse.triu(matrix, 1)).max()
+    i, j = int(difference.row[worst]), int(difference.col[worst])
+    return abs(float(difference.data[worst])), float(largest), i, j

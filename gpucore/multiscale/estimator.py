@@ -1,17 +1,19 @@
 """The scikit-learn face of multiresolution modularity."""
 
 import math
-import warnings
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from gpucore.inputs.parameters import check_choice, check_integer, check_number
-from gpucore.inputs.square import as_items, as_square
+from gpucore.exceptions import ParameterError, warn
+from gpucore.inputs.parameters import check_choice, check_integer, check_number, generator
 from gpucore.inputs.tables import Table
-from gpucore.items import ItemClusterer
+from gpucore.items import ItemClusterer, check_count, check_exclusive
+from gpucore.items.reading import as_samples, as_weights
+from gpucore.messages import Message, Parameter, Wording
 from gpucore.multiscale.bounds import find_bounds
 from gpucore.multiscale.network import Labels, Network, as_network
 from gpucore.multiscale.scan import Plateau, scan_afg, scan_rb
@@ -75,6 +77,12 @@ class MultiscaleClustering(ItemClusterer):
         (r_min, r_max) after an AFG scan.
     names_ : pandas.Index or None
         The items' names, if X was a frame.
+
+    Examples
+    --------
+    >>> model = MultiscaleClustering().fit([[0], [1], [2], [10], [11], [12]])
+    >>> model.labels_.tolist(), model.profile_["n_clusters"].iloc[[0, -1]].tolist()
+    ([0, 0, 0, 1, 1, 1], [1, 6])
     """
 
     def __init__(
@@ -105,7 +113,7 @@ class MultiscaleClustering(ItemClusterer):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Scan the scales of the rows of X, or solve one."""
         self._check_parameters()
-        n_threads, rng = thread_count(self.n_jobs), self._generator()
+        n_threads, rng = thread_count(self.n_jobs), generator(self.random_state)
         table, network = self._read(X, n_threads)
         n_init = self._n_init(network.n_nodes)
         with Solver(network, self.method, n_init, rng, n_threads) as solver:
@@ -126,7 +134,7 @@ class MultiscaleClustering(ItemClusterer):
             }
         )
         row = self._chosen_row(network.n_nodes)
-        self._record(table, self._labels[row].copy())
+        self._record(X, table, self._labels[row].copy())
         self.scale_, self.modularity_ = middles[row], float(self.profile_["modularity"][row])
         return self
 
@@ -137,10 +145,10 @@ class MultiscaleClustering(ItemClusterer):
             check_number("scale", scale)
         first, last = self._edges[[0, -1]]
         if not first <= scale <= last:
-            raise ValueError(
-                f"scale={scale:g} is outside the fitted range, {first:g} to {last:g}. "
-                "Fit again with another scale or scale_range."
-            )
+            raise ParameterError(
+                Parameter("scale", scale), f" is outside the fitted range, {first:g} to {last:g}. "
+                "Fit with another ", Parameter("scale"), " or ", Parameter("scale_range"), ".",
+            )  # fmt: skip
         return self._labels[self._row_at(scale)].copy()
 
     def _check_parameters(self) -> None:
@@ -151,31 +159,22 @@ class MultiscaleClustering(ItemClusterer):
         check_choice("diagonal", self.diagonal, ("auto", "zero", "keep"))
         check_number("precision", self.precision, 0, ["auto"])
         check_integer("n_init", self.n_init, 1, ["auto"])
-        for name in ("n_clusters", "scale_range"):
-            if self.scale is not None and getattr(self, name) is not None:
-                raise ValueError(f"Give {name} or scale, not both.")
+        check_exclusive(self, "n_clusters", "scale")
+        check_exclusive(self, "scale_range", "scale")
         if (ends := self.scale_range) is not None:
             is_pair = isinstance(ends, tuple | list | np.ndarray) and len(ends) == 2
-            for end in ends if is_pair else ():
-                check_number("Each end of scale_range", end)
-            if not is_pair or ends[0] >= ends[1]:
-                raise ValueError(f"scale_range must be (low, high) with low < high, got {ends!r}.")
-
-    def _generator(self) -> np.random.Generator:
-        if isinstance(self.random_state, np.random.RandomState):
-            return np.random.default_rng(self.random_state.randint(2**31))
-        if not isinstance(self.random_state, np.random.Generator):
-            check_integer("random_state", self.random_state, 0, [None])
-        return np.random.default_rng(self.random_state)
+            is_finite = is_pair and all(isinstance(e, Real) and math.isfinite(e) for e in ends)
+            if not is_finite or ends[0] >= ends[1]:
+                raise ParameterError(
+                    Parameter("scale_range"),
+                    f" must be two finite numbers with low < high, got {ends!r}.",
+                )
 
     def _read(self, X: Any, n_threads: int) -> tuple[Table, Network]:
         name, n_matrices = type(self).__name__, 1 + MATRICES_PER_THREAD
-        precomputed = self.similarity == "precomputed"
-        table = (
-            as_square(X, name, n_matrices) if precomputed else as_items(X, False, name, n_matrices)
-        )
-        if self.n_clusters is not None and self.n_clusters > len(table.values):
-            raise ValueError(f"n_clusters={self.n_clusters} exceeds n_samples={len(table.values)}.")
+        precomputed = self._is_square(X)
+        table = as_weights(X, name, n_matrices) if precomputed else as_samples(X, name, n_matrices)
+        check_count(self.n_clusters, table.values.shape[0])
         weights = table.values if precomputed else distance_weights(table.values, n_threads)
         if self.diagonal == "zero" or (self.diagonal == "auto" and not precomputed):
             weights = weights.copy() if precomputed else weights
@@ -211,11 +210,13 @@ class MultiscaleClustering(ItemClusterer):
             present = np.unique(counts)
             count = present[np.abs(present - self.n_clusters).argmin()]
             if count != self.n_clusters:
-                warnings.warn(
-                    f"The scan found no plateau with {self.n_clusters} clusters; "
-                    f"labels_ has {count}. profile_ lists the counts that exist.",
-                    stacklevel=3,
-                )
+                warn(
+                    Message(
+                        f"The scan found no plateau with {self.n_clusters} clusters; ",
+                        Wording("labels_", "the result"), f" has {count}. ",
+                        Wording("profile_", "profile.tsv"), " lists the counts that exist.",
+                    )
+                )  # fmt: skip
         elif len(proper := np.unique(counts[(counts > 1) & (counts < n_items)])):
             count = proper[np.bincount(counts, persistence)[proper].argmax()]
         else:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gpucore.inputs.arrays import to_host
 from gpucore.inputs.parameters import check_number
-from gpucore.inputs.square import as_square
+from gpucore.items.reading import as_weights, item_order
 from gpucore.multiscale.bounds import find_bounds
 from gpucore.multiscale.network import Labels, as_network, tally
 from gpucore.runtime.threads import thread_count
@@ -24,21 +24,26 @@ def modularity(W: Any, labels: Any, resistance: float = 0, resolution: float = 1
 
     Parameters
     ----------
-    W : array, frame or sparse matrix of shape (N, N)
+    W : array, frame or sparse matrix of shape (N, N), or Graph
         `W[i, j]` is the weight from i to j. A self loop counts once. Some weight must not be 0.
     labels : sequence of length N
-        Equal values share a cluster, -1 like any other. A Series whose index holds the names of
-        a frame W is matched by name.
+        Equal values share a cluster, -1 like any other. A Series is matched to the nodes by name
+        if both have names.
     resistance : float, default=0
         r, in the units of W. It is added to P's diagonal if positive, and |r| to M's if negative,
         without cancelling against the self loops of W.
     resolution : float, default=1
         γ, the weight of the null model.
+
+    Examples
+    --------
+    >>> modularity([[0, 1, 0, 0], [1, 0, 0, 0], [0, 0, 0, 1], [0, 0, 1, 0]], [0, 0, 1, 1])
+    0.5
     """
     check_number("resistance", resistance)
     check_number("resolution", resolution)
-    table = as_square(W, "modularity", 1)
-    codes = _label_codes(labels, len(table.values), table.samples)
+    table = as_weights(W, "modularity", 1)
+    codes = _label_codes(labels, table.values.shape[0], table.samples)
     network = as_network(table.values, thread_count(-1))
     return tally(network, codes).modularity(network.loop_share(resistance), resolution)
 
@@ -49,9 +54,14 @@ def resistance_bounds(W: Any) -> tuple[float, float]:
     From r_max >= 0 upwards no two nodes gain by sharing a cluster, so singletons are optimal. From
     r_min <= 0 downwards no two gain by parting, so one cluster is; it usually stays optimal some
     way above r_min. A bound other than 0 is tight for its condition. W is as in `modularity`.
+
+    Examples
+    --------
+    >>> [round(r, 3) for r in resistance_bounds([[0, 1, 0], [1, 0, 1], [0, 1, 0]])]
+    [-0.75, 1.414]
     """
     n_threads = thread_count(-1)
-    network = as_network(as_square(W, "resistance_bounds", 1).values, n_threads)
+    network = as_network(as_weights(W, "resistance_bounds", 1).values, n_threads)
     return find_bounds(network, n_threads)
 
 
@@ -62,11 +72,8 @@ def _label_codes(labels: Any, n_nodes: int, names: pd.Index | None) -> Labels:
             f"labels must hold one value for each of {n_nodes} nodes, got shape {np.shape(labels)}."
         )
     labels = pd.Series(labels)
-    has_names = names is not None and not isinstance(labels.index, pd.RangeIndex)
-    if has_names and labels.index.is_unique:
-        order = labels.index.get_indexer(names)
-        if np.array_equal(np.sort(order), np.arange(n_nodes)):
-            labels = labels.iloc[order]
+    if not isinstance(labels.index, pd.RangeIndex) or labels.index.step != 1:
+        labels = labels.iloc[item_order(names, labels.index, "labels")]
     codes = pd.factorize(labels)[0]
     if codes.min() < 0:
         raise ValueError(f"The label of node {codes.argmin()} is missing.")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpucore.items.reading import read_only
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges
@@ -62,7 +63,7 @@ class Tally(NamedTuple):
 
 def as_network(W: Floats, n_threads: int) -> Network:
     """Reduce a finite, C-ordered square matrix. It is copied only if it is not symmetric."""
-    n_nodes, weights = len(W), _read_only(W)
+    n_nodes, weights = len(W), read_only(W)
     strengths = np.zeros((2, 2, n_nodes))
     strengths[:, OUT] = strengths[:, IN] = _column_strengths(weights, n_threads)
     with np.errstate(over="ignore"):
@@ -74,7 +75,7 @@ def as_network(W: Floats, n_threads: int) -> Network:
     grain = rows_per_task(n_nodes)
     if not all(over_ranges(_is_symmetric, n_nodes, weights, n_threads=n_threads, grain=grain)):
         mean = W.T.copy()
-        weights = _read_only(mean)
+        weights = read_only(mean)
         strengths[:, OUT] = _column_strengths(weights, n_threads)
         mean += W
         mean *= 0.5
@@ -118,13 +119,6 @@ def fill_gains(
 def rows_per_task(n_nodes: int) -> int:
     """Return the fewest matrix rows that are worth handing to a thread."""
     return _ENTRIES_PER_TASK // n_nodes
-
-
-def _read_only(matrix: Floats) -> Floats:
-    """Numba compiles anew for read-only arrays, so every matrix of weights is passed as one."""
-    view = matrix.view()
-    view.flags.writeable = False
-    return view
 
 
 def _column_strengths(W: Floats, n_threads: int) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpucore.dendrogram.distances import fill_row, from_samples
+from gpucore.items.distances import fill_row, from_samples
 from gpucore.runtime.dtypes import Floats
 
 _ROUNDING = 1e-12

@@ -36,8 +36,23 @@ def plain_polish(S, t, labels):
     return labels
 
 
+def plain_polish_and_merge(S, t, labels):
+    while True:
+        labels = plain_polish(S, t, labels)
+        merged, free = labels.copy(), np.unique(labels).tolist()
+        while free:
+            own = free.pop(0)
+            sums = {other: (S - t)[np.ix_(labels == own, labels == other)].sum() for other in free}
+            if sums and sums[other := max(sums, key=sums.get)] > 0:
+                merged[labels == other] = own
+                free.remove(other)
+        if (merged == labels).all():
+            return labels
+        labels = merged
+
+
 def plain_cores(S, t, seed):
-    n, Z, random = len(S), S - t, np.random.RandomState(seed)
+    n, Z, random = len(S), S - t, np.random.default_rng(seed)
     labels = np.full(n, -1)
     while len(free := np.flatnonzero(labels < 0)):
         sample = free[random.permutation(len(free))[: math.ceil(40 * math.log(n))]]

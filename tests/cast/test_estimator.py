@@ -5,8 +5,9 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.utils.estimator_checks import check_clustering, check_estimator
 
-from gpucore import CAST
-from gpucore.cast.pearson import row_correlations
+from gpucore import CAST, similarity_matrix
+from gpucore.cast.similarity import row_correlations
+from gpucore.measures import Pearson
 
 X = np.random.default_rng(0).normal(size=(300, 6))
 LINE = np.c_[[0, 1, 2, 10, 11]]
@@ -27,10 +28,10 @@ def test_scikit_learn_conventions(method):
 
 @pytest.mark.parametrize("factor", [1e-200, 1, 1e200])
 def test_correlations_match_numpy_at_any_scale(factor):
-    matrix = row_correlations(X * factor, 1)
+    matrix = row_correlations(X * factor, Pearson(), "auto", 1)
     np.testing.assert_allclose(matrix, np.corrcoef(X), atol=1e-14)
     np.testing.assert_array_equal(matrix, matrix.T)
-    np.testing.assert_array_equal(matrix, row_correlations(X * factor, 3))
+    np.testing.assert_array_equal(matrix, row_correlations(X * factor, Pearson(), "auto", 3))
 
 
 def test_samples_and_their_correlations_agree():
@@ -41,6 +42,23 @@ def test_samples_and_their_correlations_agree():
     assert model.n_clusters_ == len(set(model.labels_)) > 5
     assert model.names_.equals(frame.index)
     assert precomputed.names_.equals(frame.index)
+
+
+@pytest.mark.parametrize("similarity", ["pearson", "spearman", "bicor"])
+def test_every_measure_takes_gaps(similarity):
+    rng = np.random.default_rng(0)
+    rows = np.repeat(rng.normal(size=(3, 40)), 90, axis=0) + rng.normal(0, 0.8, (270, 40))
+    rows[rng.random(rows.shape) < 0.1] = np.nan
+    rows[7, 3:] = np.nan
+    with pytest.warns(UserWarning, match="no edges"):
+        r = similarity_matrix(rows.T, similarity=similarity, absolute=False)
+    model = CAST(similarity=similarity).fit(rows)
+    np.testing.assert_array_equal(model.labels_, CAST(similarity="precomputed").fit_predict(r))
+    assert (model.labels_ == model.labels_[7]).sum() == 1
+    assert model.to_clustering().measure.name == similarity
+    rows[5, 2] = np.inf
+    with pytest.raises(ValueError, match="row 5, column 2 is infinite"):
+        model.fit(rows)
 
 
 def test_constant_rows_stand_alone():
@@ -60,7 +78,7 @@ def test_sparse_graphs_and_negated_distances():
         (cdist(LINE, LINE), "For distances D, pass -D"),
         (-cdist(LINE, LINE), "the threshold is a negated distance too"),
         ([[0, 1], [1, 0]], "For a graph, set the diagonal"),
-        ([[1, 1], [0, 1]], "needs a symmetric matrix"),
+        ([[1, 1], [0, 1]], "not symmetric"),
     ],
 )
 def test_matrices_on_which_the_search_would_not_end_are_refused(S, message):
@@ -74,6 +92,8 @@ def test_matrices_on_which_the_search_would_not_end_are_refused(S, message):
         ({"threshold": np.nan}, "threshold must be"),
         ({"threshold": 1.5}, "threshold=1.5 is above"),
         ({"method": "core"}, "method must be"),
+        ({"min_overlap": 7}, "min_overlap is 7"),
+        ({"random_state": "x"}, "random_state must be"),
         ({"polish": "no"}, "polish must be"),
         ({"similarity": "euclidean"}, "similarity must be"),
     ],

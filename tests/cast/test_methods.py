@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 from gpucore import CAST
 from gpucore.cast import cores, estimator
 from gpucore.datasets import make_corrupted_cliques
-from tests.cast.oracle import plain_cast, plain_cores, plain_polish
+from tests.cast.oracle import plain_cast, plain_cores, plain_polish, plain_polish_and_merge
 
 both_methods = pytest.mark.parametrize("method", ["affinity", "cores"])
 
@@ -33,7 +33,8 @@ def disagreements(adjacency, labels):
 def test_follows_the_plain_steps(method):
     for S, t in random_cases(60, 40):
         raw = plain_cast(S, t) if method == "affinity" else plain_cores(S, t, 0)
-        for polish, expected in ((False, raw), (True, plain_polish(S, t, raw))):
+        finish = plain_polish if method == "affinity" else plain_polish_and_merge
+        for polish, expected in ((False, raw), (True, finish(S, t, raw))):
             labels = cluster(S, t, method=method, polish=polish)
             np.testing.assert_array_equal(labels, pd.factorize(expected)[0])
 

@@ -31,7 +31,7 @@ def test_rounding_asymmetry_is_accepted_and_the_larger_value_counts(backend, sma
 def test_real_asymmetry_is_an_error_however_large_the_diagonal(backend):
     W = np.full((300, 300), 0.5) + 1e9 * np.eye(300)
     W[7, 290] = 0.51
-    with pytest.raises(ValueError, match=r"not symmetric: between variables 7 and 290 .* 0\.51"):
+    with pytest.raises(ValueError, match=r"not symmetric: between 7 and 290 .* 0\.51"):
         forest(W, backend)
 
 

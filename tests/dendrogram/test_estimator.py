@@ -94,7 +94,7 @@ def test_distances_are_not_taken_for_similarities():
         ({"digits": -1}, "digits must be"),
         ({"similarity": "cosine"}, "similarity must be"),
         ({"scale": -1}, "scale must be"),
-        ({"n_clusters": 7}, "exceeds n_samples=6"),
+        ({"n_clusters": 7}, "n_clusters=7 exceeds the number of items"),
         ({"n_clusters": 2, "scale": 1}, "not both"),
         ({"n_jobs": 0}, "n_jobs must be"),
     ],

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from gpucore.backends.cpu.columns import load_column
 from gpucore.backends.cpu.simd import prefetch
-from gpucore.backends.interface import ASYMMETRY, Columns
+from gpucore.backends.interface import Columns
+from gpucore.inputs.square import ASYMMETRY
 from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges

@@ -8,15 +8,19 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from gpucore.exceptions import ParameterError
 from gpucore.inputs.tables import Table, record_features
+from gpucore.items.reading import is_graph
+from gpucore.messages import Parameter
 from gpucore.result import Clustering
 from gpucore.storage import Stored
 
 
 class ItemClusterer(Stored, ClusterMixin, BaseEstimator):
-    """Puts every item in a cluster. With `similarity="precomputed"`, X is items by items."""
+    """Puts every item in a cluster. A Graph, or X under "precomputed", is items by items."""
 
     similarity: str
+    _took_graph = False
 
     def to_clustering(self) -> Clustering:
         """Return the result as the value that analyses, plots and files take."""
@@ -25,7 +29,7 @@ class ItemClusterer(Stored, ClusterMixin, BaseEstimator):
             np.array(self.labels_, np.int32),
             self.names_,
             unit="item",
-            axis=None if self.similarity == "precomputed" else "rows",
+            axis=None if self._took_graph or self.similarity == "precomputed" else "rows",
             method=type(self).__name__,
             **self._particulars(),
         )
@@ -44,8 +48,26 @@ class ItemClusterer(Stored, ClusterMixin, BaseEstimator):
         """Return the fields of the `Clustering` that depend on the method."""
         raise NotImplementedError
 
-    def _record(self, table: Table, labels: Any) -> None:
+    def _is_square(self, X: Any) -> bool:
+        return self.similarity == "precomputed" or is_graph(X)
+
+    def _record(self, X: Any, table: Table, labels: Any) -> None:
         """Set the labels, the items' names, and scikit-learn's record of the input."""
         self.labels_, self.n_clusters_ = labels, int(labels.max()) + 1
-        self.names_ = table.samples
+        self.names_, self._took_graph = table.samples, is_graph(X)
         record_features(self, table.values.shape[1], table.variables)
+
+
+def check_count(n_clusters: int | None, n_items: int) -> None:
+    """Refuse more clusters than items."""
+    if n_clusters is not None and n_clusters > n_items:
+        raise ParameterError(
+            Parameter("n_clusters", n_clusters),
+            f" exceeds the number of items, n_samples={n_items}.",
+        )
+
+
+def check_exclusive(estimator: BaseEstimator, first: str, second: str) -> None:
+    """Refuse two parameters that cannot both hold."""
+    if getattr(estimator, first) is not None and getattr(estimator, second) is not None:
+        raise ParameterError("Give ", Parameter(first), " or ", Parameter(second), ", not both.")

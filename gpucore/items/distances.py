@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucore.dendrogram.rounding import MAX_DISTANCE
-from gpucore.inputs.square import read_only
+from gpucore.items.reading import read_only
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import stream
 
+MAX_DISTANCE = 1e150  # leaves room to scale a distance by a power of ten
 TILE = 128
 # Up to here, computing a row when it is needed costs less than storing it and reading it back.
 MAX_FEATURES_ON_DEMAND = 24

@@ -1,0 +1,51 @@
+"""The correlations between rows, as a whole matrix."""
+
+import numpy as np
+
+from gpucore.backends.scores import correlate, standardise
+from gpucore.exceptions import ParameterError
+from gpucore.inputs.square import upper_tiles
+from gpucore.measures import Measure
+from gpucore.measures.overlap import resolve_overlap
+from gpucore.messages import Parameter
+from gpucore.runtime.dtypes import Floats
+from gpucore.runtime.threads import serial_blas, stream
+
+_TILE = 256
+
+
+def row_correlations(
+    samples: Floats, measure: Measure, min_overlap: int | str, n_threads: int
+) -> Floats:
+    """Return signed r, exactly symmetric, with a unit diagonal and 0 where r is not defined.
+
+    Fixed tiles, each multiplied on one thread, give the same bits for any number of threads.
+    """
+    samples = samples[:, ~np.isnan(samples).all(axis=0)]
+    n_items, n_features = samples.shape
+    if n_features < 2:
+        raise ValueError(
+            f"A correlation between rows needs at least 2 columns, got {n_features} feature(s)."
+        )
+    overlap = resolve_overlap(min_overlap, n_features)
+    if overlap > n_features:
+        raise ParameterError(
+            Parameter("min_overlap"), f" is {overlap}, but an item has only {n_features} values."
+        )
+    starts = range(0, n_items, _TILE)
+    scores = {start: standardise(samples[start : start + _TILE].T, measure) for start in starts}
+    matrix = np.empty((n_items, n_items))
+
+    def fill(tile: tuple[slice, slice]) -> None:
+        a, b = tile
+        block = correlate(scores[a.start], scores[b.start], overlap)[0]
+        block[np.isnan(block)] = 0.0
+        if a == b:
+            block = (block + block.T) / 2
+        matrix[a, b], matrix[b, a] = block, block.T
+
+    tiles = upper_tiles(n_items, _TILE)
+    with serial_blas():
+        list(stream(fill, tiles, min(n_threads, len(tiles))))
+    np.fill_diagonal(matrix, 1)
+    return matrix

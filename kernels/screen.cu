@@ -1,5 +1,5 @@
-// The general screen: pack columns for matrix products, and filter the products. docs/gpu.md
-// derives the bounds. Each kernel comes in float32 and float64, with arrays of that type.
+// The general screen: pack columns for matrix products, and filter the products. Each kernel
+// comes in float32 and float64, with arrays of that type. docs/internals/screens.md has the bounds.
 #include "common.cuh"
 #include "columns.cuh"
 #include "units.cuh"

@@ -17,12 +17,11 @@ extern "C" __global__ void extend_maxima(int* maxima, int n_gaps, int known, int
     }
 }
 
-// The screen of a given matrix, which reads the weights themselves.
+// The screen of a given matrix, which reads the weights between the region's nodes themselves.
 extern "C" __global__ void filter_matrix(Sweep sweep, Region region, Survivors survivors,
-                                         Matrix matrix) {
+                                         Matrix matrix, const int* rows, const int* columns) {
     filter_region(sweep, region, survivors, [&](int row, int column) {
-        return given_weight(matrix, sweep.nodes[region.rows[row]],
-                            sweep.nodes[region.start + column]);
+        return given_weight(matrix, rows[row], columns[column]);
     });
 }
 

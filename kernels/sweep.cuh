@@ -4,7 +4,7 @@ struct Sweep {
     const int* nodes;
     const int* maxima;  // row k holds max(gaps[i : i + 2^k]) at i
     Edges bars;
-    int n_gaps;
+    int row_step;  // of `maxima`; 0 if every pair has the same bar
     bool is_triangle;  // only pairs whose row comes before their column
 };
 
@@ -26,7 +26,7 @@ struct Survivors {
 // Returns max(gaps[i:j]) for i < j.
 __device__ __forceinline__ int bar_between(const Sweep& sweep, int i, int j) {
     int level = 31 - __clz(j - i);
-    const int* maxima = sweep.maxima + Index(level) * sweep.n_gaps;
+    const int* maxima = sweep.maxima + Index(level) * sweep.row_step;
     return max(maxima[i], maxima[j - (1 << level)]);
 }
 

@@ -43,6 +43,7 @@ def small_buffers(monkeypatch):
     """Make small inputs take the paths of large ones: many rounds, full buffers, many batches."""
     monkeypatch.setattr("gpucore.core.forest.SMALL_SWEEP", 8)
     monkeypatch.setattr("gpucore.core.forest.GROWTH", 3)
+    monkeypatch.setattr("gpucore.core.forest.ROUND_PAIRS", 0.25)
     monkeypatch.setattr("gpucore.core.forest.BUFFER_EDGES", 1)
     monkeypatch.setattr("gpucore.core.greedy.PAIRS_PER_NODE", 1)
     monkeypatch.setattr("gpucore.core.greedy.MIN_PAIRS", 1)

@@ -116,6 +116,7 @@ class Similarity(ABC):
 
     backend: "Backend"
     n_nodes: int
+    round_cost = 1.0  # of a round of sampling, counted in weighed pairs, relative to a CPU's
 
     @abstractmethod
     def pairs(self, u: Ids, v: Ids) -> Floats:

@@ -89,7 +89,7 @@ def pair_weights(similarity: Similarity, u: Ids, v: Ids) -> Floats:
 def _samples(similarity: Similarity, nodes: Ids, floor: float, seed: int) -> Iterator[Ids | None]:
     """Yield disjoint samples of growing size, then None for all that remain."""
     if len(nodes) > SMALL_SWEEP:
-        rng, budget = np.random.default_rng(seed), ROUND_PAIRS
+        rng, budget = np.random.default_rng(seed), ROUND_PAIRS * similarity.round_cost
         share = _share_reaching(similarity, nodes, floor, rng)
         if share * len(nodes) / 2 > budget:
             stops = [len(nodes) // GROWTH]

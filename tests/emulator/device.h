@@ -40,6 +40,7 @@ static ALWAYS_INLINE To same_bits(From value) {
 #define __int_as_float same_bits<float, int>
 #define __clz __builtin_clz
 #define __ffs __builtin_ffs
+#define __ffsll __builtin_ffsll
 
 static ALWAYS_INLINE float __double2float_rd(double x) {
     return float(x) > x ? nextafterf(float(x), -INFINITY) : float(x);

@@ -18,6 +18,12 @@ def cupy(request):
     return cupy_with_device() or request.getfixturevalue("emulator")
 
 
+@pytest.fixture
+def scale():
+    """A factor for node counts. Threads race only where there are enough to fill a real device."""
+    return 300 if cupy_with_device() else 1
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and cupy_with_device() is None:
         pytest.skip("needs a real CUDA device")

@@ -8,8 +8,9 @@ import numpy as np
 
 from gpucore.backends.cuda.columns import make_columns
 from gpucore.backends.cuda.device import Device
+from gpucore.backends.cuda.region import Region, ResidentSweep, Screen, Survivors
 from gpucore.backends.cuda.screen import STEP, float32_slack
-from gpucore.backends.cuda.sweep import Region, ResidentSweep, Screen, Survivors, Sweeper
+from gpucore.backends.cuda.sweep import Sweeper
 from gpucore.backends.interface import NO_NODE, Columns, Sweep
 from gpucore.measures import Pearson
 from gpucore.runtime.progress import ignore
@@ -24,8 +25,8 @@ _verdicts: dict[tuple[Any, int], bool] = {}
 
 class _Halves(NamedTuple):
     words: Any
-    size: int
     n_steps: int
+    first: int
 
 
 class FusedScreen(Screen):
@@ -35,28 +36,29 @@ class FusedScreen(Screen):
         self._device, self._columns, self._signed = device, columns, signed
         self._slack = float32_slack(columns.n_samples, 2.0**-11)
         self._n_steps = -(-columns.n_samples // STEP)
+        self.node_bytes = 2 * STEP * self._n_steps
 
     def side(self, n_bytes: int) -> int:
-        depth = STEP * self._n_steps
-        return max(1, min(isqrt(_REGION_COST // depth), n_bytes // (4 * depth)) // _TILE) * _TILE
+        return max(1, isqrt(_REGION_COST // (STEP * self._n_steps)) // _TILE) * _TILE
+
+    def pack(self, nodes: Any, is_rows: bool) -> Any:
+        n_threads = -(-len(nodes) // _TILE) * _TILE * self._n_steps
+        words = self._device.xp.empty(n_threads * STEP // 2, np.uint32)
+        self._device.launch(
+            "fused.pack_halves",
+            n_threads,
+            *(self._columns, nodes, len(nodes), is_rows, _Halves(words, self._n_steps, 0)),
+        )
+        return words
 
     def run(self, sweep: ResidentSweep, region: Region, survivors: Survivors) -> None:
-        rows, columns = self._pack(region.row_nodes), self._pack(region.column_nodes)
-        self._launch(region, (sweep, region, survivors, rows, columns, self._slack, self._signed))
+        halves = (_Halves(words, self._n_steps, first) for words, first in region.packs)
+        self._launch(region, (sweep, region, survivors, *halves, self._slack, self._signed))
 
     def _launch(self, region: Region, arguments: tuple[Any, ...]) -> None:
-        grid = -(-region.height // _TILE), -(-region.width // _TILE)
+        sides = zip(region.packs, (region.height, region.width), strict=True)
+        grid = tuple(-(-(pack.first % _TILE + size) // _TILE) for pack, size in sides)
         self._device.launch_blocks("fused.screen_fused", grid, 2 * _TILE, *arguments)
-
-    def _pack(self, nodes: Any) -> _Halves:
-        size = -(-len(nodes) // _TILE) * _TILE
-        n_threads = size * self._n_steps
-        words = self._device.xp.empty(n_threads * STEP // 2, np.uint32)
-        halves = _Halves(words, size, self._n_steps)
-        self._device.launch(
-            "fused.pack_halves", n_threads, self._columns, nodes, len(nodes), halves
-        )
-        return halves
 
 
 class PlainTwin(FusedScreen):
@@ -104,9 +106,7 @@ def _passes_probe(device: Device) -> bool:
 
     def listed(sweep: Sweep, screen: Screen) -> list[int]:
         batches = (each.pairs for each in Sweeper(device, sweep, screen).survivors(ignore))
-        return sorted(
-            key for pairs in batches for key in (pairs.u.get() * p + pairs.v.get()).tolist()
-        )
+        return sorted(key for pairs in batches for key in (pairs.u * p + pairs.v).tolist())
 
     def agree(sweep: Sweep, signed: bool) -> bool:
         expected = listed(sweep, PlainTwin(device, columns, signed))

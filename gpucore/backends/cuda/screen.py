@@ -1,4 +1,7 @@
-"""Screens that use matrix products, or read a given matrix. `docs/gpu.md` derives the bounds."""
+"""Screens that use matrix products, or read a given matrix.
+
+`docs/internals/screens.md` derives the bounds.
+"""
 
 from math import isqrt
 from typing import Any, NamedTuple
@@ -6,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucore.backends.cuda.device import Device, Matrix
-from gpucore.backends.cuda.sweep import Region, ResidentSweep, Screen, Survivors
+from gpucore.backends.cuda.region import Region, ResidentSweep, Screen, Survivors
 from gpucore.backends.interface import Columns
 
 STEP = 16  # as in units.cuh
@@ -54,26 +57,13 @@ class ProductScreen(Screen):
         self._bounds = _Bounds(slack, min_overlap, signed, has_gaps)
         self._products = _MASKED_PRODUCTS if has_gaps else _MASKED_PRODUCTS[:1]
         self._n_planes = 3 if has_gaps else 1
+        self.node_bytes = (self._n_planes * n + 2) * self._dtype.itemsize
 
     def side(self, n_bytes: int) -> int:
-        n, n_values = self._columns.n_samples, n_bytes // (2 * self._dtype.itemsize)
-        area = min(n_values, _REGION_COST[self._dtype.name] // n) // len(self._products)
-        return min(isqrt(area), n_values // (2 * self._n_planes * n))
+        affordable = _REGION_COST[self._dtype.name] // self._columns.n_samples
+        return isqrt(min(n_bytes // self._dtype.itemsize, affordable) // len(self._products))
 
-    def run(self, sweep: ResidentSweep, region: Region, survivors: Survivors) -> None:
-        xp = self._device.xp
-        rows, left = self._pack(region.row_nodes)
-        columns, right = self._pack(region.column_nodes)
-        tiles = xp.empty((len(self._products), region.height, region.width), self._dtype)
-        for index, (a, b) in enumerate(self._products):
-            xp.matmul(rows[a], columns[b].T, out=tiles[index])
-        self._device.launch(
-            f"screen.filter_{self._dtype.name}",
-            region.filter_threads,
-            *(sweep, region, survivors, self._bounds, tiles, left, right),
-        )
-
-    def _pack(self, nodes: Any) -> tuple[Any, Any]:
+    def pack(self, nodes: Any, is_rows: bool) -> tuple[Any, Any]:
         """Return the nodes' planes, and the two numbers that each has if there are gaps."""
         size, n = len(nodes), self._columns.n_samples
         n_values = self._n_planes * size * n
@@ -85,9 +75,24 @@ class ProductScreen(Screen):
         )
         return packed[:n_values].reshape(self._n_planes, size, n), packed[n_values:]
 
+    def run(self, sweep: ResidentSweep, region: Region, survivors: Survivors) -> None:
+        xp, height, width = self._device.xp, region.height, region.width
+        ((rows, row_numbers), top), ((columns, column_numbers), left) = region.packs
+        tiles = xp.empty((len(self._products), height, width), self._dtype)
+        for tile, (a, b) in zip(tiles, self._products, strict=True):
+            xp.matmul(rows[a, top : top + height], columns[b, left : left + width].T, out=tile)
+        numbers = row_numbers[2 * top :], column_numbers[2 * left :]
+        self._device.launch(
+            f"screen.filter_{self._dtype.name}",
+            region.filter_threads,
+            *(sweep, region, survivors, self._bounds, tiles, *numbers),
+        )
+
 
 class MatrixScreen(Screen):
-    """The entries of a given matrix, which need no slack."""
+    """The entries of a given matrix, which need no slack. Its packs are the nodes themselves."""
+
+    node_bytes = 4
 
     def __init__(self, device: Device, matrix: Matrix) -> None:
         self._device, self._matrix = device, matrix
@@ -95,7 +100,13 @@ class MatrixScreen(Screen):
     def side(self, n_bytes: int) -> int:
         return isqrt(_REGION_READS)
 
+    def pack(self, nodes: Any, is_rows: bool) -> Any:
+        return nodes
+
     def run(self, sweep: ResidentSweep, region: Region, survivors: Survivors) -> None:
         self._device.launch(
-            "sweep.filter_matrix", region.filter_threads, sweep, region, survivors, self._matrix
+            "sweep.filter_matrix",
+            region.filter_threads,
+            *(sweep, region, survivors, self._matrix),
+            *(nodes[first:] for nodes, first in region.packs),
         )

@@ -10,8 +10,9 @@ import numpy as np
 from gpucore.backends.cuda.columns import resident_columns
 from gpucore.backends.cuda.device import Device
 from gpucore.backends.cuda.fused import FusedScreen, can_fuse
+from gpucore.backends.cuda.region import Screen
 from gpucore.backends.cuda.screen import FLOAT32_SAMPLES, MatrixScreen, ProductScreen
-from gpucore.backends.cuda.sweep import Screen, Sweeper
+from gpucore.backends.cuda.sweep import Sweeper
 from gpucore.backends.interface import (
     Backend,
     Clusters,
@@ -28,6 +29,9 @@ from gpucore.types import Edges
 
 _LAUNCH_COST = 1 << 31  # samples in one launch of the exact arithmetic; bounds the wait for Ctrl-C
 _LISTED_PAIRS = 1 << 24
+# Every round of sampling leaves the device idle while the host orders the nodes. Pairs of few
+# samples are weighed so quickly that several times as many are the better bargain.
+_MOST_ROUND_COST, _SLOW_SAMPLES = 4, 1024
 
 
 class _CudaSimilarity(Similarity):
@@ -92,11 +96,12 @@ class CudaCorrelation(_CudaSimilarity, Correlation):
         self.columns, self.n_nodes = resident_columns(device, columns), len(columns.mean)
         self.measure, self.min_overlap = measure, min_overlap
         self._cost = columns.n_samples
+        self.round_cost = min(max(_SLOW_SAMPLES / self._cost, 1), _MOST_ROUND_COST)
 
     @cached_property
     def _has_gaps(self) -> bool:
         """Tell whether any column that can have an edge has a gap."""
-        count, squares = self.columns.count.get(), self.columns.squares.get()
+        count, squares = self.columns.count, self.columns.squares
         gapped = count < self.columns.n_samples
         return bool((gapped & (count >= self.min_overlap) & (squares > 0)).any())
 
@@ -125,13 +130,14 @@ class CudaCorrelation(_CudaSimilarity, Correlation):
             device.launch(
                 "weights.find_top_samples", size, held, n, size, top[first:], most[first:]
             )
-        return top.get(), most.get() / sizes
+        top, most = device.fetch(top, most)
+        return top, most / sizes
 
 
 class CudaMatrix(_CudaSimilarity):
     """Weights read from a dense matrix in device memory."""
 
-    _cost = 16
+    _cost, round_cost = 16, _MOST_ROUND_COST
 
     def __init__(self, backend: Backend, device: Device, matrix: Any) -> None:
         self.backend, self._device, self.n_nodes = backend, device, len(matrix)

@@ -36,9 +36,9 @@ def test_the_probe_runs_once(emulator):
 @pytest.mark.parametrize(
     ("right", "wrong"),
     [
-        ("{upper.x, lower.x, upper.y, lower.y}", "{upper.x, upper.y, lower.x, lower.y}"),
-        ("right[n][0] = loaded.x, right[n][1]", "right[n][1] = loaded.x, right[n][0]"),
-        ("[r % 2 * 2 + c % 2]", "[r % 2 + c % 2 * 2]"),
+        ("{own.x, own.y, own.z, own.w}", "{own.x, own.z, own.y, own.w}"),
+        ("{far.z, far.w}", "{far.w, far.z}"),
+        ("[k / 8 % 2 * 2 + k % 2]", "[k / 8 % 2 + k % 2 * 2]"),
     ],
     ids=["a", "b", "c"],
 )

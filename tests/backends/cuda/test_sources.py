@@ -4,29 +4,12 @@ import re
 
 import pytest
 
+from benchmarks.compiler import compile_source, fused_figures, instructions_per_product
 from gpucore.backends.cuda import sources
-from gpucore.backends.cuda.sources import OPTIONS, kernel_folder, signatures, source
+from gpucore.backends.cuda.sources import kernel_folder, signatures, source
 
 STEMS = sorted(path.stem for path in kernel_folder().glob("*.cu"))
 ARCHITECTURES = (75, 80, 86, 89, 90, 100, 120)
-
-
-def compile_with_nvrtc(code, architecture):
-    """Return the compiler's log and PTX. `RawModule` would ask for a device first."""
-    from cupy._core.core import assemble_cupy_compiler_options
-    from cupy.cuda import nvrtc
-
-    options = assemble_cupy_compiler_options(OPTIONS)
-    options += ("-ftz=true", "--device-as-default-execution-space", f"-arch=sm_{architecture}")
-    program = nvrtc.createProgram(code, "kernels.cu", [], [])
-    try:
-        try:
-            nvrtc.compileProgram(program, [*options, "--ptxas-options=-v"])
-        except nvrtc.NVRTCError:
-            pytest.fail(nvrtc.getProgramLog(program))
-        return nvrtc.getProgramLog(program), nvrtc.getPTX(program).decode()
-    finally:
-        nvrtc.destroyProgram(program)
 
 
 def layout_checks(stem):
@@ -49,16 +32,26 @@ template <int... sizes> struct Sizes {
 @pytest.mark.parametrize("stem", STEMS)
 def test_nvrtc_compiles_every_kernel_without_spills(stem, architecture):
     code = "\n".join([source(stem), SIZES, *layout_checks(stem)])
-    log, ptx = compile_with_nvrtc(code, architecture)
-    usage = re.findall(
-        r"properties for (\w+)\n.*?(\d+) bytes stack frame, (\d+) bytes spill stores", log
-    )
-    assert {name for name, _, _ in usage} >= set(signatures(stem))
-    assert [each for each in usage if each[1:] != ("0", "0")] == []
+    compiled = compile_source(code, architecture)
+    log, ptx, _ = compiled
+    assert set(compiled.local_bytes) >= set(signatures(stem))
+    assert [name for name, size in compiled.local_bytes.items() if size] == []
     assert "warning" not in log
     assert ("mma.sync" in ptx) == (stem == "fused")
     # The assembler may fuse a multiply and an add only if they name no rounding mode.
     assert not re.search(r"\b(fma\.rn|mul|add|sub)\.f64", ptx)
+
+
+def test_nvrtc_makes_a_slim_fused_kernel():
+    assert 1 < fused_figures(100, 90)[0] <= 4.5
+
+
+def test_instructions_are_counted_along_the_path_without_survivors():
+    lines = ["S2R", "@P0 EXIT", ".L_x_1", "LDG", "HMMA", "HMMA", "@P0 BRA `(.L_x_1)", "FSETP"]
+    assert instructions_per_product([*lines, "@P0 EXIT", "STG", "EXIT"], 3) == (4 + 3 * 4) / 6
+    for other in ([*lines, "BRA `(.L_x_1)"], [*lines, "@P0 EXIT", "HMMA"]):
+        with pytest.raises(SystemExit, match="Verification failed"):
+            instructions_per_product(other, 3)
 
 
 @pytest.mark.parametrize("stem", STEMS)

@@ -158,6 +158,23 @@ def test_few_pairs_are_rescored_in_vain(cuda, gaps):
     assert 0 < kept <= sum(each.pairs.size for each in survivors) < 1.5 * kept
 
 
+@pytest.mark.parametrize("route", ["fused", "products"], indirect=True)
+@pytest.mark.parametrize("n_packed", [300, 140])
+def test_nodes_are_packed_once_a_sweep_if_they_fit(cuda, cpu, monkeypatch, route, n_packed):
+    X = samples.data("modules", 0, 35, 300)
+    found, reference = (
+        each.correlation(each.columns(X, Pearson()), Pearson(), 4) for each in (cuda, cpu)
+    )
+    screen, packed = found._screen(), []
+    pack = screen.pack
+    monkeypatch.setattr(screen, "side", lambda n_bytes: 70)
+    monkeypatch.setattr(screen, "pack", lambda *args: packed.append(args[1]) or pack(*args))
+    monkeypatch.setattr(found, "_screen", lambda: screen)
+    monkeypatch.setattr(cuda.device, "scratch_bytes", lambda: 4 * n_packed * screen.node_bytes)
+    check(found, reference, np.arange(300, dtype=np.int32))
+    assert (packed == 4 * [True, False]) == (n_packed == 300)
+
+
 def test_batches_stay_bounded_when_every_pair_ties(cuda, monkeypatch):
     monkeypatch.setattr("gpucore.backends.cuda.sweep._MOST_PAIRS", 5000)
     X = np.repeat(np.arange(9.0)[:, None], 600, axis=1)

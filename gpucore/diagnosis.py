@@ -11,6 +11,7 @@ from gpucore.backends import BACKENDS, BackendUnavailableError, get_backend
 from gpucore.backends.interface import METHODS
 from gpucore.datasets.synthetic import make_roads, make_simulation
 from gpucore.estimator import CoreClustering
+from gpucore.runtime.optional import install_hint
 from gpucore.types import Graph
 from gpucore.version import __version__
 
@@ -32,6 +33,13 @@ def doctor() -> bool:
 
     A back end that cannot start is listed with what to install. Returns False if one that starts
     then fails, or differs in any bit from `cpu`, and otherwise True. The first run compiles.
+
+    Examples
+    --------
+    >>> is_healthy = doctor()
+    gpucore ...
+    cpu          ok
+    ...
     """
     _show("gpucore", f"{__version__} on Python {platform.python_version()}")
     _show("system", platform.platform())
@@ -39,7 +47,7 @@ def doctor() -> bool:
     driver = _show_hardware()
     for name, extra in _OPTIONAL.items():
         extra = extra.format(12 if 0 < driver < 13000 else 13)
-        _show(name, _version(name) or f'not installed; `pip install ".[{extra}]"` in a clone')
+        _show(name, _version(name) or f"not installed. {install_hint(extra)}")
 
     print()
     is_healthy, reference = True, {}

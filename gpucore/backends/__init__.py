@@ -6,6 +6,7 @@ from gpucore.backends.interface import Backend
 from gpucore.inputs.arrays import is_on_device
 from gpucore.inputs.parameters import check_choice
 from gpucore.inputs.rapids import is_rapids
+from gpucore.messages import Message
 from gpucore.runtime.threads import thread_count
 
 BACKENDS = ("cpu", "cuda", "rapids")
@@ -16,6 +17,9 @@ _WORTH_A_GPU = 1e11
 
 class BackendUnavailableError(RuntimeError):
     """A back end cannot run on this machine; the message says what to install or change."""
+
+    def __init__(self, *parts: object) -> None:
+        super().__init__(Message(*parts))
 
 
 def get_backend(name: str, n_jobs: int | None = -1) -> Backend:

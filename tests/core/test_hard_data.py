@@ -75,8 +75,7 @@ def test_extreme_magnitudes(backend, exponent):
     assert edges(np.ldexp(X, exponent), backend) == edges(X, "cpu")
 
 
-def test_edges_a_billionth_apart(backend, monkeypatch, small_buffers):
-    monkeypatch.setenv("CUPY_TF32", "1")
+def test_edges_a_billionth_apart(backend, tf32, small_buffers):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(50, 2))[:, rng.integers(2, size=60)] + 1e-8 * rng.normal(size=(50, 60))
     X += 1e-4 * rng.normal(size=X.shape) * (np.arange(60) % 3 == 0)

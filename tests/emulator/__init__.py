@@ -8,7 +8,7 @@ It shows logic, not speed or memory ordering.
 """
 
 import sys
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
@@ -18,14 +18,10 @@ import numpy as np
 from tests.emulator.arrays import ndarray
 from tests.emulator.functions import FUNCTIONS
 from tests.emulator.kernels import RawModule
-from tests.emulator.machine import CUDARuntimeError, OutOfMemoryError, machine
+from tests.emulator.machine import TF32, CUDARuntimeError, OutOfMemoryError, Stream, machine
 
 _CONSTANTS = "bool_ float32 float64 inf int32 int64 nan uint8 uint32 uint64"
 _CUDA_VERSION = 13000
-
-
-def _synchronize():
-    machine.counts.syncs += 1
 
 
 def _build():
@@ -43,13 +39,20 @@ def _build():
         get_default_memory_pool=lambda: SimpleNamespace(
             free_bytes=lambda: 0, used_bytes=lambda: machine.used, get_limit=lambda: 0
         ),
+        _core=SimpleNamespace(
+            _routines_linalg=SimpleNamespace(
+                COMPUTE_TYPE_TF32=TF32,
+                get_compute_type=lambda dtype: machine.compute_type,
+                set_compute_type=lambda dtype, kind: setattr(machine, "compute_type", kind),
+            )
+        ),
         cuda=SimpleNamespace(
-            get_current_stream=lambda: SimpleNamespace(synchronize=_synchronize),
-            Stream=SimpleNamespace(null=nullcontext()),
+            get_current_stream=lambda: machine.streams[-1],
+            Stream=Stream,
             memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
             runtime=SimpleNamespace(
                 CUDARuntimeError=CUDARuntimeError,
-                deviceSynchronize=_synchronize,
+                deviceSynchronize=Stream.null.synchronize,
                 driverGetVersion=lambda: _CUDA_VERSION,
                 runtimeGetVersion=lambda: _CUDA_VERSION,
                 getDevice=lambda: 0,

@@ -1,13 +1,12 @@
 """Stand-ins for CuPy's functions. Each takes a subset of the real function's parameters."""
 
-import os
 from types import SimpleNamespace
 
 import numpy as np
 
 from tests.emulator import arrays
 from tests.emulator.arrays import Capsule, allocated, computed, ndarray, operand, uploaded
-from tests.emulator.machine import machine
+from tests.emulator.machine import TF32, machine
 
 # Huge as a float, far out of range as an index, and invalid as a bool.
 POISON = 0x7B
@@ -166,9 +165,9 @@ def fill_diagonal(a, val):
 
 @_public
 def matmul(a, b, /, *, out=None):
-    """Under CUPY_TF32=1, float32 factors lose their last 13 bits, by the worst rounding."""
+    """Where TF32 is allowed, float32 factors lose their last 13 bits, by the worst rounding."""
     a, b = _memory(a), _memory(b)
-    if os.environ.get("CUPY_TF32") == "1" and a.dtype == b.dtype == np.float32:
+    if machine.compute_type == TF32 and a.dtype == b.dtype == np.float32:
         a, b = ((factor.view(np.uint32) & _TF32_BITS).view(np.float32) for factor in (a, b))
     return _result(a @ b, out)
 

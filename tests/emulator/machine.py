@@ -4,6 +4,8 @@ import random
 import weakref
 from dataclasses import dataclass, field
 
+FLOAT32, TF32 = "float32", "TF32"
+
 
 class OutOfMemoryError(MemoryError):
     """As `cupy.cuda.memory.OutOfMemoryError`."""
@@ -15,6 +17,26 @@ class CUDARuntimeError(RuntimeError):
     def __init__(self, status):
         super().__init__(f"CUDA runtime status {status}")
         self.status = status
+
+
+class Stream:
+    """As `cupy.cuda.Stream`. Work is done at once, whichever stream is current."""
+
+    def __init__(self, null=False, non_blocking=False):
+        self.ptr = 0 if null else id(self)
+
+    def __enter__(self):
+        machine.streams.append(self)
+        return self
+
+    def __exit__(self, *error):
+        machine.streams.pop()
+
+    def synchronize(self):
+        machine.counts.syncs += 1
+
+
+Stream.null = Stream(null=True)
 
 
 @dataclass
@@ -38,6 +60,8 @@ class Machine:
     counts: Counts = field(default_factory=Counts)
     kernels: set[str] = field(default_factory=set)  # that have been launched
     schedule: random.Random = field(default_factory=random.Random)
+    streams: list[Stream] = field(default_factory=lambda: [Stream.null])  # the last is current
+    compute_type: str = FLOAT32  # of float32 matrix products
 
     def reset(self, memory=4 << 30, seed=0):
         """Start counting afresh, with `memory` bytes free beside the arrays that still live."""

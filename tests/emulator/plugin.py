@@ -24,6 +24,16 @@ def scale():
     return 300 if cupy_with_device() else 1
 
 
+@pytest.fixture
+def tf32(cupy):
+    """Allow TF32 products. CuPy reads CUPY_TF32 only once, so a test cannot just set that."""
+    linalg = cupy._core._routines_linalg
+    before = linalg.get_compute_type(cupy.float32)
+    linalg.set_compute_type(cupy.float32, linalg.COMPUTE_TYPE_TF32)
+    yield
+    linalg.set_compute_type(cupy.float32, before)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and cupy_with_device() is None:
         pytest.skip("needs a real CUDA device")

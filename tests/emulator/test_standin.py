@@ -46,6 +46,7 @@ def test_every_name_exists_in_cupy(real):
                 yield from missing(getattr(ours, name), getattr(theirs, name))
 
     assert list(missing(standin, real)) == []
+    assert list(missing(standin._core._routines_linalg, real._core._routines_linalg)) == []
     assert set(vars(standin.ndarray)) - set(dir(real.ndarray)) <= {
         "__module__",
         "__weakref__",
@@ -55,7 +56,7 @@ def test_every_name_exists_in_cupy(real):
         "_view_or_copy",
     }
     assert list(missing(standin.get_default_memory_pool(), real.cuda.MemoryPool)) == []
-    assert list(missing(standin.cuda.get_current_stream(), real.cuda.Stream)) == []
+    assert list(missing(standin.cuda.get_current_stream(), real.cuda.Stream.null)) == []
 
 
 def test_every_keyword_exists_in_cupy_and_in_the_same_order(real):
@@ -123,11 +124,11 @@ def test_work_is_counted(emulator):
     }
 
 
-def test_tf32_lowers_the_precision_of_products(emulator, monkeypatch):
-    a = emulator.full((1, 1), 1 + 2.0**-11, np.float32)
-    assert emulator.matmul(a, a).item() > 1
-    monkeypatch.setenv("CUPY_TF32", "1")
-    assert emulator.matmul(a, a).item() == 1
+def test_tf32_lowers_the_precision_of_products(cupy, request):
+    a = cupy.full((512, 512), 1 + 2.0**-13, np.float32)
+    assert cupy.matmul(a, a).min() > 512
+    request.getfixturevalue("tf32")
+    assert cupy.matmul(a, a).max() == 512
 
 
 @pytest.mark.parametrize("protocol", ["dlpack", "array interface"])

@@ -9,12 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucore.backends import BackendUnavailableError
-from gpucore.backends.cuda.sources import OPTIONS, Parameter, signatures, source
+from gpucore.backends.cuda.sources import OPTIONS, Declared, signatures, source
+from gpucore.messages import Message, Parameter, Wording
+from gpucore.runtime.optional import install_hint
 
 BLOCK = 256
+REPORT = Message(
+    "Please report this, with the output of ", Wording("gpucore.doctor()", "gpucore doctor"), "."
+)
 
-_INSTALL = 'run `pip install ".[cuda13]"` in a clone of gpucore (".[cuda12]" for a CUDA 12 driver)'
-_OR_CPU = 'or use backend="cpu"'
+_INSTALL = f"{install_hint('cuda13', 'cuda12')}, to match the driver's CUDA version"
+_OR_CPU = Message(". Or use ", Parameter("backend", "cpu"), ", which gives the same result.")
 # The values of cudaError_t.
 _OLD_DRIVER, _NO_DEVICE = 35, 100
 # What libraries say when an allocation of their own fails, outside CuPy's pool.
@@ -113,13 +118,14 @@ class Device:
                 or any(words in str(error).lower() for words in _NO_MEMORY_WORDS)
             ):
                 raise
-            raise MemoryError(
+            advice = (
                 "The GPU has too little free memory for this job. Free some (nvidia-smi lists "
-                "what holds it), choose a larger GPU with CUDA_VISIBLE_DEVICES, pass fewer "
-                f"variables, {_OR_CPU}, which gives the same result."
-            ) from error
+                "what holds it), choose a larger GPU with CUDA_VISIBLE_DEVICES, or pass fewer "
+                "variables"
+            )
+            raise MemoryError(Message(advice, _OR_CPU)) from error
 
-    def _argument(self, parameter: Parameter, value: Any) -> Any:
+    def _argument(self, parameter: Declared, value: Any) -> Any:
         if parameter.is_pointer:
             return self._checked(parameter, value)
         if parameter.members:
@@ -127,7 +133,7 @@ class Device:
             return np.array([self._record(parameter, value)], parameter.dtype)
         return np.array(self._record(parameter, value), parameter.dtype)[()]
 
-    def _record(self, parameter: Parameter, value: Any) -> Any:
+    def _record(self, parameter: Declared, value: Any) -> Any:
         if parameter.is_pointer:
             return self._checked(parameter, value).data.ptr
         if parameter.members:
@@ -137,7 +143,7 @@ class Device:
         # NumPy refuses a Python integer that does not fit, but would wrap one of its own.
         return value.item() if isinstance(value, np.generic) else value
 
-    def _checked(self, parameter: Parameter, array: Any) -> Any:
+    def _checked(self, parameter: Declared, array: Any) -> Any:
         if not (
             isinstance(array, self.xp.ndarray)
             and array.dtype == parameter.dtype
@@ -163,20 +169,21 @@ def _working_cupy() -> Any:
         import cupy
     except ImportError as error:
         raise BackendUnavailableError(
-            f"GPU back ends need CuPy, which could not be imported: {_INSTALL}, {_OR_CPU}."
+            f"GPU back ends need CuPy, which could not be imported. {_INSTALL}", _OR_CPU
         ) from error
     runtime = cupy.cuda.runtime
     try:
         if not runtime.getDeviceCount():
             raise runtime.CUDARuntimeError(_NO_DEVICE)
     except runtime.CUDARuntimeError as error:
-        raise BackendUnavailableError(f"{_reason(runtime, error)}, {_OR_CPU}.") from error
+        raise BackendUnavailableError(_reason(runtime, error), _OR_CPU) from error
     try:
         _function(cupy, "forest", "take_edges")
     except Exception as error:  # a missing compiler, an unsupported GPU and a busy one all differ
         raise BackendUnavailableError(
             f"CuPy finds a GPU but cannot load a kernel on it ({error}). Check with nvidia-smi "
-            f"that the GPU is free; to get CUDA's compiler and libraries, {_INSTALL}; {_OR_CPU}."
+            f"that the GPU is free, and that CUDA's compiler is installed. {_INSTALL}",
+            _OR_CPU,
         ) from error
     return cupy
 

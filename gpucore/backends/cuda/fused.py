@@ -1,18 +1,19 @@
 """The tensor-core screen of complete data, and the probe that it must pass before it is used."""
 
-import warnings
 from math import isqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpucore.backends.cuda.columns import make_columns
-from gpucore.backends.cuda.device import Device
+from gpucore.backends.cuda.device import REPORT, Device
 from gpucore.backends.cuda.region import Region, ResidentSweep, Screen, Survivors
 from gpucore.backends.cuda.screen import STEP, float32_slack
 from gpucore.backends.cuda.sweep import Sweeper
 from gpucore.backends.interface import NO_NODE, Columns, Sweep
+from gpucore.exceptions import warn
 from gpucore.measures import Pearson
+from gpucore.messages import Message
 from gpucore.runtime.progress import ignore
 from gpucore.types import Edges
 
@@ -77,13 +78,11 @@ def can_fuse(device: Device) -> bool:
         has_mma = (properties["major"], properties["minor"]) >= _FIRST_WITH_MMA
         _verdicts[key] = has_mma and _passes_probe(device)
         if has_mma and not _verdicts[key]:
-            warnings.warn(
+            fault = (
                 "gpucore's tensor-core screen disagrees with its plain twin on this GPU, so matrix "
-                "products take its place. Results are unaffected, but fits are slower. Please "
-                "report this, with the output of gpucore.doctor().",
-                RuntimeWarning,
-                stacklevel=2,
+                "products take its place. Results are unaffected, but fits are slower. "
             )
+            warn(Message(fault, REPORT), RuntimeWarning)
     return _verdicts[key]
 
 

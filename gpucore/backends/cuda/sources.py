@@ -27,13 +27,13 @@ _DTYPES = {
 }
 
 
-class Parameter(NamedTuple):
+class Declared(NamedTuple):
     """A kernel's parameter or a struct's member. For a pointer, `dtype` is what it points to."""
 
     name: str
     dtype: np.dtype[Any]
     is_pointer: bool
-    members: tuple["Parameter", ...]
+    members: tuple["Declared", ...]
 
 
 def kernel_folder() -> Path:
@@ -51,18 +51,18 @@ def source(stem: str) -> str:
 
 
 @cache
-def signatures(stem: str) -> dict[str, tuple[Parameter, ...]]:
+def signatures(stem: str) -> dict[str, tuple[Declared, ...]]:
     """Return the parameters of each kernel in `stem`.cu."""
     text = _COMMENT.sub("", source(stem))
     structs = {name: body.split(";")[:-1] for name, body in _STRUCT.findall(text)}
 
-    def parse(declaration: str) -> Parameter:
+    def parse(declaration: str) -> Declared:
         *words, name = declaration.replace("*", " ").split()
         kind = " ".join(words).removeprefix("const ")
         if kind in _DTYPES:
-            return Parameter(name, np.dtype(_DTYPES[kind]), "*" in declaration, ())
+            return Declared(name, np.dtype(_DTYPES[kind]), "*" in declaration, ())
         members = tuple(map(parse, structs[kind]))
         layout = [(each.name, np.uint64 if each.is_pointer else each.dtype) for each in members]
-        return Parameter(name, np.dtype(layout, align=True), False, members)
+        return Declared(name, np.dtype(layout, align=True), False, members)
 
     return {name: tuple(map(parse, listed.split(","))) for name, listed in _KERNEL.findall(text)}

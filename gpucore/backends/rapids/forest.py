@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from gpucore.backends.cuda.device import Device
+from gpucore.backends.cuda.device import REPORT, Device
 from gpucore.backends.cuda.forest import take
 from gpucore.backends.rapids.library import CuGraph
+from gpucore.messages import Message, Parameter
 from gpucore.types import Edges
 
 
@@ -55,7 +56,7 @@ def _hook(device: Device, edges: Edges, parent: Any) -> int:
 
 def _require(holds: Any, fault: str) -> None:
     if not holds:
+        instead = Parameter("backend", "cuda")
         raise RuntimeError(
-            f'cuGraph returned a spanning forest with {fault}. Use backend="cuda", and please '
-            "report this with the output of gpucore.doctor()."
+            Message(f"cuGraph returned a spanning forest with {fault}. Use ", instead, ". ", REPORT)
         )

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 
 from gpucore.backends import BackendUnavailableError
+from gpucore.exceptions import ParameterError
+from gpucore.messages import Parameter
+from gpucore.runtime.optional import install_hint
 
 MAX_ARCS = 2**31 - 2  # the spanning tree takes only int32 edge ids
 
@@ -18,9 +21,11 @@ def import_cugraph() -> Any:
         from pylibcugraph import minimum_spanning_tree  # noqa: F401  (old releases lack it)
     except (ImportError, OSError) as error:
         raise BackendUnavailableError(
-            f'backend="rapids" needs cuGraph, which could not be imported ({error}): run '
-            '`pip install ".[rapids13]"` in a clone of gpucore (".[rapids12]" for a CUDA 12 '
-            'driver), or use backend="cuda" or "cpu", which give the same result.'
+            Parameter("backend", "rapids"),
+            f" needs cuGraph, which could not be imported ({error}). ",
+            f"{install_hint('rapids13', 'rapids12')}, to match the driver's CUDA version. Or use ",
+            Parameter("backend", "cuda"),
+            ", which gives the same result.",
         ) from error
     return pylibcugraph
 
@@ -38,9 +43,11 @@ class CuGraph:
         cuGraph ignores strides. Left to symmetrise the arcs itself, it would average weights.
         """
         if len(weights) > MAX_ARCS:
-            raise ValueError(
-                f"cuGraph takes at most {MAX_ARCS // 2:,} edges, and this step has "
-                f'{len(weights) // 2:,}. Use backend="cuda".'
+            raise ParameterError(
+                f"cuGraph takes at most {MAX_ARCS // 2:,} edges, and this step has ",
+                f"{len(weights) // 2:,}. Use ",
+                Parameter("backend", "cuda"),
+                ".",
             )
         nodes = self._xp.arange(n_nodes, dtype=np.int32)
         with self._calling():
@@ -70,10 +77,15 @@ class CuGraph:
 
     @contextmanager
     def _calling(self) -> Iterator[None]:
-        """Order cuGraph's stream with CuPy's, and word a failed allocation as the device does."""
+        """Order cuGraph's stream with CuPy's, and word a failed allocation as the device does.
+
+        pylibcugraph zeroes a result on CuPy's current stream and then fills it on its own. Only
+        the null stream is sure to finish first.
+        """
         self._xp.cuda.runtime.deviceSynchronize()
         try:
-            yield
+            with self._xp.cuda.Stream.null:
+                yield
         except MemoryError as error:
             raise MemoryError(f"cuGraph is out of memory: {error}") from error
         self._xp.cuda.runtime.deviceSynchronize()

@@ -1,5 +1,6 @@
 """Start-up errors, memory limits, and the checks on every launch."""
 
+import pickle
 import sys
 
 import numpy as np
@@ -40,6 +41,14 @@ def test_no_working_device(emulator, monkeypatch, status, driver, message):
     with pytest.raises(BackendUnavailableError, match=f'{message}.*backend="cpu"'):
         get_backend("cuda")
     assert choose_backend("auto", None, 1e20, 1).name == "cpu"
+
+
+def test_the_advice_names_its_parameter_even_after_a_trip_from_a_worker(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    with pytest.raises(BackendUnavailableError) as caught:
+        get_backend("cuda")
+    message = pickle.loads(pickle.dumps(caught.value)).args[0]
+    assert "Or use --backend cpu, " in message.for_command(lambda p: f"--{p.name} {p.value}")
 
 
 def test_no_compiler(emulator, monkeypatch):

@@ -21,7 +21,8 @@ def route(request, monkeypatch):
         monkeypatch.setattr("gpucore.backends.cuda.similarity.FusedScreen", PlainTwin)
     elif request.param != "fused":
         monkeypatch.setattr("gpucore.backends.cuda.similarity.can_fuse", lambda device: False)
-    monkeypatch.setenv("CUPY_TF32", str(int(request.param == "tf32")))
+    if request.param == "tf32":
+        request.getfixturevalue("tf32")
 
 
 def sweeps(weights, nodes, seed):
@@ -99,13 +100,12 @@ def test_columns_whose_rounding_errors_all_point_one_way(cuda, cpu):
 
 
 @pytest.mark.usefixtures("scratch")
-@pytest.mark.parametrize("tf32", ["0", "1"])
+@pytest.mark.parametrize("route", ["products", "tf32"], indirect=True)
 @pytest.mark.parametrize(
     ("kind", "similarity", "signed"),
     [("gaps", "spearman", True), ("outliers", "pearson", False), ("outliers", "bicor", False)],
 )
-def test_gaps(cuda, cpu, monkeypatch, tf32, kind, similarity, signed):
-    monkeypatch.setenv("CUPY_TF32", tf32)
+def test_gaps(cuda, cpu, route, kind, similarity, signed):
     X = samples.data(kind, 0, 19, 150)
     X[:12, 1::9] = 0  # bicor leaves these to be centred, unlike the others
     check_data(cuda, cpu, X, similarity, signed)

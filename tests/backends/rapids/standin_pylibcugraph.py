@@ -14,8 +14,6 @@ class ResourceHandle:
     def __init__(self):
         """Take no argument: the stand-in wraps no RAFT handle."""
 
-    pass
-
 
 class GraphProperties:
     def __init__(self, is_symmetric=False, is_multigraph=False):
@@ -119,6 +117,8 @@ def _read(array, *dtypes):
 def _upload(array):
     import cupy
 
+    is_null = cupy.cuda.get_current_stream().ptr == 0
+    _require(is_null, "a result is zeroed on the current stream while another fills it")
     return cupy.asarray(array)
 
 

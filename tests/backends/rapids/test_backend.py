@@ -52,6 +52,14 @@ def test_cugraph_builds_the_forests_and_runs_the_searches(rapids, monkeypatch, f
     assert 0 < len(searches) <= 5 < model.n_clusters_  # no cluster has more than 5 members
 
 
+def test_a_fit_may_run_on_a_stream_of_the_callers(rapids, cupy):
+    X = samples.data("modules", 0)
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        model = CoreClustering(min_cluster_size=4, min_coherence=0.5, backend="rapids").fit(X)
+        assert cupy.cuda.get_current_stream() is stream
+    oracle.assert_matches(model, oracle.weights(X))
+
+
 def test_repeated_edges_count_once(rapids):
     batches = [KITE.edges, Edges.empty(), KITE.edges.take([0, 0, 3])]
     found = get_backend("rapids").spanning_forest(batches, 9)

@@ -12,9 +12,8 @@ from benchmarks.checks import check_graph_fit
 from benchmarks.timing import measure, peak_gigabytes, report, verify
 from gpucore import CoreClustering, Graph
 from gpucore.backends import get_backend
-from gpucore.backends.interface import METHODS, Clusters
-from gpucore.core.representatives import find_centres
-from gpucore.core.subgraphs import from_graph
+from gpucore.backends.interface import METHODS, Groups
+from gpucore.core.details import graph_centres
 from gpucore.datasets import fetch_road, make_roads
 from gpucore.runtime.progress import ignore
 
@@ -59,10 +58,9 @@ def _representatives(size: int) -> list[dict]:
     lengths = sparse.csr_array((1 / graph.weight, (graph.u, graph.v)), (graph.n_nodes,) * 2)
 
     def search(cluster: int, members: np.ndarray) -> tuple:
-        clusters = Clusters(members, np.array([0, len(members)]))
-        scratch, coherence = np.empty(graph.n_nodes, np.int32), model.coherence_[[cluster]]
-        inner = from_graph(graph, model.labels_, clusters, coherence, scratch)
-        return find_centres(backend, inner, ignore)
+        alone = Groups((model.labels_ == cluster) - np.int32(1), model.coherence_[[cluster]])
+        nodes, n_searches = graph_centres(backend, graph, alone, ignore)
+        return np.searchsorted(members, nodes), n_searches
 
     rows = []
     for cluster in range(2):

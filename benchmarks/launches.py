@@ -12,8 +12,10 @@ import numpy as np
 from benchmarks.timing import report, verify
 from gpucore import CoreClustering, Graph
 from gpucore.backends.cuda import CudaBackend
+from gpucore.backends.cuda.bounds import CudaBounds
 from gpucore.backends.cuda.search import FrontierSearch
 from gpucore.backends.cuda.similarity import CudaCorrelation
+from gpucore.backends.cuda.subgraphs import CudaSubgraphs
 from gpucore.datasets import make_modules, make_roads
 from tests.emulator import emulated_cupy
 from tests.emulator.machine import Counts, machine
@@ -26,6 +28,11 @@ _STAGES: dict[str, list[tuple[type, str]]] = {
     "labels": [(CudaBackend, "label")],
     "weights": [(CudaCorrelation, name) for name in ("pairs", "cluster_blocks", "top_samples")],
     "search": [(CudaBackend, "search"), (FrontierSearch, "__call__")],
+    "bounds": [
+        (CudaBackend, "bounds"),
+        *((CudaBounds, name) for name in ("tighten", "use_all_pairs")),
+        *((CudaSubgraphs, name) for name in ("survey", "from_graph", "lowest", "from_blocks")),
+    ],
 }
 
 

@@ -1,7 +1,7 @@
 """Graphs and forests, as values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,8 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpucore.exceptions import ParameterError
+from gpucore.inputs.arrays import is_on_device
 from gpucore.inputs.edges import canonical_edges, numbered_edges
 from gpucore.inputs.rapids import graph_edges, is_rapids, returned_table
+from gpucore.messages import Parameter
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.unionfind import leaf_order
 from gpucore.storage import Stored
@@ -79,7 +82,33 @@ class Graph(_EdgeList):
         The name of each node, which results carry.
     as_cudf : bool
         Whether it came from cuDF or cuGraph, so that its tables and its results' are cuDF too.
+    resident : tuple of three CuPy arrays, or None
+        `u`, `v` and `weight` on the GPU, if they were given there. They reach the host only when
+        something reads them there, and a stored graph leaves this copy behind.
+
+    Examples
+    --------
+    >>> Graph.from_edges([2, 0, 1], [1, 1, 2], [0.5, 0.9, 0.7]).to_frame()
+       source  target  weight
+    0       0       1     0.9
+    1       1       2     0.7
     """
+
+    resident: Edges | None = None
+
+    @property
+    def n_edges(self) -> int:
+        return (self.resident or self.edges).size
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Edges._fields or self.resident is None:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return vars(self).setdefault(name, getattr(self.resident, name).get())
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__() | self.edges._asdict()
+        state.pop("resident", None)
+        return state
 
     @classmethod
     def from_edges(
@@ -99,9 +128,11 @@ class Graph(_EdgeList):
         if names is not None:
             names = pd.Index(names)
             if n_nodes not in (None, len(names)):
-                raise ValueError(f"Got {len(names)} names for n_nodes={n_nodes}.")
+                raise ParameterError(
+                    f"Got {len(names)} names for ", Parameter("n_nodes", n_nodes), "."
+                )
             n_nodes = len(names)
-        return cls(*canonical_edges(u, v, weight, n_nodes, names), names)
+        return cls._of(canonical_edges(u, v, weight, n_nodes, names), names, as_cudf=False)
 
     @classmethod
     def from_frame(
@@ -113,11 +144,12 @@ class Graph(_EdgeList):
         affect any result. With `weight=None`, or if the frame holds nothing but the two ends, edges
         are weighed by shared neighbours as in `from_edges`.
 
+        >>> import pandas as pd
         >>> Graph.from_frame(pd.DataFrame({"source": ["b", "c"], "target": ["a", "b"]})).names[0]
         'a'
         """
         u, v, weights, names = numbered_edges(frame, source, target, weight)
-        return replace(cls.from_edges(u, v, weights, names=names), as_cudf=is_rapids(frame))
+        return cls._of(canonical_edges(u, v, weights, len(names), names), names, is_rapids(frame))
 
     @classmethod
     def from_cugraph(cls, graph: Any) -> "Graph":
@@ -127,7 +159,14 @@ class Graph(_EdgeList):
         weights is weighed by shared neighbours.
         """
         u, v, weights, names = graph_edges(graph)
-        return replace(cls.from_edges(u, v, weights, names=names), as_cudf=True)
+        return cls._of(canonical_edges(u, v, weights, len(names), names), names, as_cudf=True)
+
+    @classmethod
+    def _of(cls, edges: tuple[Any, Any, Any, int], names: Any, as_cudf: bool) -> "Graph":
+        graph = cls(*edges, names, as_cudf)
+        if is_on_device(graph.weight):
+            vars(graph)["resident"] = Edges(*map(vars(graph).pop, Edges._fields))
+        return graph
 
 
 class SpanningForest(_EdgeList):
@@ -139,6 +178,14 @@ class SpanningForest(_EdgeList):
         Edges with `u < v`: heavier first, then by lower `u`, then by lower `v`.
     n_nodes, n_edges : int
     names : pandas.Index or None
+
+    Examples
+    --------
+    >>> import gpucore
+    >>> graph = gpucore.Graph.from_edges([0, 1, 0], [1, 2, 2], [0.9, 0.7, 0.2])
+    >>> forest = gpucore.maximum_spanning_forest(graph)
+    >>> forest.weight, forest.coherence(0, 2)
+    (array([0.9, 0.7]), 0.7)
     """
 
     def coherence(self, i: int, j: int) -> float:

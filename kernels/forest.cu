@@ -27,34 +27,35 @@ extern "C" __global__ void take_edges(Edges edges, const Index* index, Edges tak
     taken.weight[place] = edges.weight[edge];
 }
 
-// A thread per node. It starts a round: `root` names each tree, and no tree has an offer. Roots
-// go to an array of their own, since another thread's path halving could overwrite a parent.
-extern "C" __global__ void name_trees(int* parent, int n_nodes, int* root, int* best) {
-    Index node = thread_index();
-    if (node >= n_nodes) return;
-    root[node] = find(parent, int(node));
-    best[node] = NO_OFFER;
+// A thread per place in `order`, a stable sort of `keys`. It marks the first edge with each key.
+extern "C" __global__ void mark_firsts(const Index* keys, const Index* order, Index n_edges,
+                                       bool* is_first) {
+    Index place = thread_index();
+    if (place < n_edges)
+        is_first[order[place]] = place == 0 || keys[order[place]] != keys[order[place - 1]];
 }
 
-// A thread per edge, which it offers to the trees at both ends. `best` only falls, so an
-// out-of-date read costs one needless atomic.
-extern "C" __global__ void offer_edges(Edges edges, const int* root, int* best) {
-    if (thread_index() >= edges.size) return;
+// A thread per edge, which it offers to the trees at both ends. No root ends in this launch. `best`
+// only falls, so an out-of-date read costs one needless atomic.
+extern "C" __global__ void offer_edges(Edges edges, int round, const int* last_round, int* parent,
+                                       int* best) {
+    if (thread_index() >= edges.size || *last_round < round - 1) return;
     int edge = int(thread_index());
-    int a = root[edges.u[edge]], b = root[edges.v[edge]];
+    int a = find(parent, edges.u[edge]), b = find(parent, edges.v[edge]);
     if (a == b) return;
     const volatile int* offered = best;
     if (edge < offered[a]) atomicMin(&best[a], edge);
     if (edge < offered[b]) atomicMin(&best[b], edge);
 }
 
-// A thread per node; a tree's root takes its best offer. Threads that write the same place in
-// `chosen` or `last_round` write the same value.
-extern "C" __global__ void join_trees(Edges edges, const int* best, int n_nodes, int round,
-                                      int* parent, bool* chosen, int* last_round) {
+// A thread per node; a tree's root takes its best offer, and clears it for the next round. Threads
+// that write the same place in `chosen` or `last_round` write the same value.
+extern "C" __global__ void join_trees(Edges edges, int* best, int n_nodes, int round, int* parent,
+                                      bool* chosen, int* last_round) {
     Index node = thread_index();
     if (node >= n_nodes || best[node] == NO_OFFER) return;
     int edge = best[node];
+    best[node] = NO_OFFER;
     chosen[edge] = true;
     *last_round = round;
     unite(parent, edges.u[edge], edges.v[edge]);

@@ -13,12 +13,14 @@ __device__ __forceinline__ int find(volatile int* parent, int node) {
     return node;
 }
 
-__device__ __forceinline__ void unite(int* parent, int a, int b) {
+// Returns the root that this call ended, which no other call returns; or -1 if the sets were one.
+__device__ __forceinline__ int unite(int* parent, int a, int b) {
     a = find(parent, a), b = find(parent, b);
     while (a != b) {
         int high = max(a, b), low = min(a, b);
         int seen = atomicCAS(&parent[high], high, low);
-        if (seen == high) return;
+        if (seen == high) return high;
         a = find(parent, seen), b = find(parent, low);
     }
+    return -1;
 }

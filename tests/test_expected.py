@@ -42,10 +42,11 @@ def test_yeast(backend, expected_dir, method):
 
 
 @pytest.mark.parametrize("run", range(5))
-def test_new_york(expected_dir, new_york, run):
+@pytest.mark.parametrize("backend", ["cpu", "cuda"], indirect=True)
+def test_new_york(backend, expected_dir, new_york, run):
     expected = json.loads((expected_dir / "road_NY.json").read_text())[run]
     options = {name: expected[name] for name in ("method", "min_cluster_size", "min_coherence")}
-    model = CoreClustering(backend="cpu", **options).fit(new_york)
+    model = CoreClustering(backend=backend, **options).fit(new_york)
     digest = hashlib.sha256(model.labels_.astype("<i4").tobytes()).hexdigest()
     assert digest == expected["labels_sha256"]
     assert model.summary()["size"].tolist() == expected["sizes"]

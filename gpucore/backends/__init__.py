@@ -8,6 +8,7 @@ from gpucore.inputs.parameters import check_choice
 from gpucore.inputs.rapids import is_rapids
 from gpucore.messages import Message
 from gpucore.runtime.threads import thread_count
+from gpucore.types import Graph
 
 BACKENDS = ("cpu", "cuda", "rapids")
 
@@ -47,7 +48,7 @@ def choose_backend(name: str, X: Any, work: float, n_jobs: int | None) -> Backen
     wanted = []
     if is_rapids(X):
         wanted.append("rapids")
-    if wanted or is_on_device(X) or work >= _WORTH_A_GPU:
+    if wanted or is_on_device(X) or (isinstance(X, Graph) and X.resident) or work >= _WORTH_A_GPU:
         wanted.append("cuda")
     for candidate in wanted:
         try:

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucore.backends.interface import Groups
-from gpucore.runtime.dtypes import Floats, Ids, Offsets
+from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.prefetch import prefetch
-from gpucore.runtime.threads import stream
 from gpucore.runtime.unionfind import find, unite
 from gpucore.types import Edges
 
@@ -28,8 +27,7 @@ _STEP = 1 << 22  # edges between chances for Ctrl-C
 class Walk:
     """The sets left by walking `edges`, which come in the total order.
 
-    With `segments`, the offsets of runs of edges that share no node, only each run has to be in
-    order, and the runs are walked on `n_threads` threads.
+    With `sizes`, each node stands for that many, all under τ.
 
     Attributes
     ----------
@@ -38,32 +36,22 @@ class Walk:
     """
 
     def __init__(
-        self,
-        edges: Edges,
-        n_nodes: int,
-        size: int,
-        greedy: bool,
-        segments: Offsets | None = None,
-        n_threads: int = 1,
+        self, edges: Edges, n_nodes: int, size: int, greedy: bool, sizes: Ids | None = None
     ) -> None:
         self._weight, self._size = edges.weight, size
-        self._parent = np.full(n_nodes, -1, np.int32)
+        self._parent = np.full(n_nodes, -1, np.int32) if sizes is None else -sizes
         self._last = np.empty(n_nodes, np.int32)  # for a root of τ nodes or more, its last edge
+        self._most = (n_nodes if sizes is None else int(sizes.sum())) // size
         self.merged = np.zeros(edges.size, np.bool_)
-        state = self._parent, self._last, self.merged
-        bounds = [0, edges.size] if segments is None else segments.tolist()
-
-        def walk(k: int) -> None:
-            for start in range(bounds[k], bounds[k + 1], _STEP):
-                stop = min(start + _STEP, bounds[k + 1])
-                _walk(start, stop, edges.u, edges.v, size, greedy, *state)
-
-        list(stream(walk, range(len(bounds) - 1), min(n_threads, len(bounds) - 1)))
+        for start in range(0, edges.size, _STEP):
+            stop = min(start + _STEP, edges.size)
+            _walk(start, stop, *edges[:2], size, greedy, self._parent, self._last, self.merged)
 
     def groups(self, level: float) -> Groups:
         """Return the clusters whose coherence reaches `level`. This uses up the sets."""
-        coherence = _number(self._parent, self._last, self._weight, self._size, level)
-        return Groups(self._last, coherence)
+        coherence = np.empty(self._most)
+        count = _number(self._parent, self._last, self._weight, self._size, level, coherence)
+        return Groups(self._last, coherence[:count])
 
 
 @jit
@@ -102,9 +90,10 @@ def _walk(
 
 
 @jit
-def _number(parent: Ids, labels: Ids, weight: Floats, size: int, level: float) -> Floats:
-    """Turn `labels` from each root's last edge into each node's cluster; return the coherences."""
-    coherence = np.empty(len(parent) // size)
+def _number(
+    parent: Ids, labels: Ids, weight: Floats, size: int, level: float, coherence: Floats
+) -> int:
+    """Turn `labels` from each root's last edge into each node's cluster; return their count."""
     count = 0
     for node in range(len(parent)):
         root = find(parent, np.int32(node))
@@ -115,4 +104,4 @@ def _number(parent: Ids, labels: Ids, weight: Floats, size: int, level: float) -
                 count += 1
             parent[root] = _NUMBERED
         labels[node] = labels[root]
-    return coherence[:count]
+    return count

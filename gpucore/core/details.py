@@ -1,20 +1,21 @@
 """What a fit records about its clusters and variables, so that it need not keep the data."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucore.backends.interface import Clusters, Correlation, Groups, Similarity, block_corners
-from gpucore.core import subgraphs
+from gpucore.backends.interface import Backend, Clusters, Correlation, Groups, Similarity
 from gpucore.core.clusters import list_members
-from gpucore.core.representatives import find_centres
+from gpucore.core.representatives import find_centres, length_scales, runs
 from gpucore.core.source import OUTSIDE_A_CORE, TOO_WEAK, USABLE, Source
-from gpucore.runtime.dtypes import Floats, Ids
-from gpucore.runtime.jit import jit
+from gpucore.inputs.arrays import to_host
+from gpucore.messages import Message, Parameter
+from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.progress import Advance, progress
-from gpucore.runtime.threads import over_ranges
 from gpucore.types import Edges, Graph
 
 BLOCK_ENTRIES = 1 << 22  # of the clusters' weight matrices that are held at once
@@ -37,113 +38,98 @@ def describe_clusters(
     source: Source, groups: Groups, forest: Edges | None, level: float, centres: bool
 ) -> Details:
     """Find the representatives if `centres`, and the figures that summaries show."""
-    count = len(groups.coherence)
-    details = Details(
-        np.full(count, -1, np.int32),
-        np.full(count, np.inf),
-        _reasons(source, groups, forest, level),
-    )
-    with progress("Representatives", count) as advance:
-        if isinstance(source.weights, Graph):
-            _describe_graph(source, source.weights, groups, centres, details, advance)
-        elif count:
-            _describe_dense(source.weights, groups, centres, details, advance)
+    if isinstance(source.weights, Graph):
+        return _describe_graph(source.backend, source.weights, groups, level, centres)
+    assert forest is not None
+    similarity, clusters = source.weights, list_members(groups)
+    is_linked, is_strong = np.zeros(source.n_nodes, np.bool_), forest.weight >= level
+    is_linked[forest.u[is_strong]] = is_linked[forest.v[is_strong]] = True
+    reasons = np.where(source.status == USABLE, _reasons(is_linked, groups.labels), source.status)
+    details = Details(*_read_blocks(similarity, clusters, groups.coherence, centres), reasons)
+    if len(groups.coherence):
+        members, offsets = clusters
+        anchors = details.representatives if centres else members[offsets[:-1]]
+        details.to_anchor = np.full(source.n_nodes, np.nan)
+        details.to_anchor[members] = similarity.pairs(members, np.repeat(anchors, np.diff(offsets)))
+        if isinstance(similarity, Correlation):
+            details.top_sample, details.top_share = similarity.top_samples(clusters)
     return details
 
 
-def _reasons(
-    source: Source, groups: Groups, forest: Edges | None, level: float
-) -> NDArray[np.int8]:
-    edges = source.weights.edges if isinstance(source.weights, Graph) else forest
-    assert edges is not None
-    reasons = np.where(source.status == USABLE, np.int8(TOO_WEAK), source.status)
-    threads = {"n_threads": source.backend.n_threads, "grain": 1 << 20}
-    over_ranges(_mark_linked, edges.size, *edges, level, groups.labels, reasons, **threads)
-    return reasons
+def dense_centres(similarity: Similarity, groups: Groups) -> Ids:
+    """Return the representative of each connected group, of any size."""
+    return _read_blocks(similarity, list_members(groups), groups.coherence, True)[0]
+
+
+def _reasons(is_linked: Any, labels: Any) -> Any:
+    """Say why usable variables are unclustered, on either side; members get `USABLE`, or 0."""
+    return (is_linked * np.int8(OUTSIDE_A_CORE - TOO_WEAK) + np.int8(TOO_WEAK)) * (labels < 0)
+
+
+def _batches(clusters: Clusters, cost: Offsets, limit: int) -> Iterator[tuple[slice, Clusters]]:
+    for run in runs(cost, limit):
+        offsets = clusters.offsets[run.start : run.stop + 1]
+        yield run, Clusters(clusters.members[offsets[0] : offsets[-1]], offsets - offsets[0])
+
+
+def _read_blocks(
+    similarity: Similarity, clusters: Clusters, coherence: Floats, centres: bool
+) -> tuple[Ids, Floats]:
+    """Return each cluster's representative, or -1 unless `centres`, and its lowest weight."""
+    backend, sizes, scales = similarity.backend, np.diff(clusters.offsets), length_scales(coherence)
+    largest = int(sizes.max(initial=0))
+    require_memory(
+        24 * largest**2,
+        f"Holding the weights inside a cluster of {largest:,} variables",
+        Message("Lower ", Parameter("min_cluster_size"), "."),
+    )
+    found, lowest = np.full(len(sizes), -1, np.int32), np.empty(len(sizes))
+    with progress("Representatives", len(sizes)) as advance:
+        for run, batch in _batches(clusters, sizes**2, BLOCK_ENTRIES):
+            blocks = similarity.cluster_blocks(batch)
+            lowest[run] = backend.subgraphs.lowest(blocks, batch.offsets)
+            if centres:
+                inner = backend.subgraphs.from_blocks(blocks, batch.offsets, scales[run])
+                del blocks
+                found[run] = batch.members[find_centres(backend, inner, advance).nodes]
+    return found, lowest
 
 
 def _describe_graph(
-    source: Source, graph: Graph, groups: Groups, centres: bool, details: Details, advance: Advance
-) -> None:
-    backend, count = source.backend, len(groups.coherence)
-    work = *graph.edges, groups.labels, count
-    threads = {"n_threads": backend.n_threads, "grain": max(1 << 20, 8 * count)}
-    details.lowest = np.min(over_ranges(_lowest_edges, graph.n_edges, *work, **threads), axis=0)
-    if not (centres and count):
-        return
-    clusters = list_members(groups)
-    positions = np.empty(graph.n_nodes, np.int32)
-    for part, batch in subgraphs.batches(clusters, np.diff(clusters.offsets), backend.search_nodes):
-        inner = subgraphs.from_graph(graph, groups.labels, batch, groups.coherence[part], positions)
-        details.representatives[part] = batch.members[find_centres(backend, inner, advance).nodes]
-    details.to_anchor = np.where(groups.labels < 0, np.nan, 0.0)
-    _edges_to_centres(*graph.edges, groups.labels, details.representatives, details.to_anchor)
-    details.to_anchor[details.representatives] = np.nan
+    backend: Backend, graph: Graph, groups: Groups, level: float, centres: bool
+) -> Details:
+    count, labels = len(groups.coherence), backend.xp.asarray(groups.labels)
+    is_linked, lowest = backend.subgraphs.survey(graph, labels, count, level)
+    details = Details(np.full(count, -1, np.int32), lowest, to_host(_reasons(is_linked, labels)))
+    if centres and count:
+        with progress("Representatives", count) as advance:
+            details.representatives = graph_centres(backend, graph, groups, advance)[0]
+        details.to_anchor = _edges_to(backend, graph, groups.labels, details.representatives)
+    return details
 
 
-def _describe_dense(
-    similarity: Similarity, groups: Groups, centres: bool, details: Details, advance: Advance
-) -> None:
-    backend, clusters = similarity.backend, list_members(groups)
+def graph_centres(
+    backend: Backend, graph: Graph, groups: Groups, advance: Advance
+) -> tuple[Ids, Offsets]:
+    """Return the representative of each cluster of a graph, and the searches that it took."""
+    clusters, scales, parts = list_members(groups), length_scales(groups.coherence), []
     sizes = np.diff(clusters.offsets)
-    require_memory(
-        20 * int(sizes.max()) ** 2,
-        f"The weights inside a cluster of {sizes.max():,} variables",
-        "Lower min_cluster_size.",
-    )
-    for part, batch in subgraphs.batches(clusters, sizes**2, BLOCK_ENTRIES):
-        blocks = similarity.cluster_blocks(batch)
-        details.lowest[part] = np.fmin.reduceat(blocks, block_corners(batch.offsets)[:-1])
-        if centres:
-            coherence = groups.coherence[part]
-            inner = subgraphs.from_blocks(blocks, batch.offsets, coherence, backend.n_threads)
-            found = find_centres(backend, inner, advance)
-            details.representatives[part] = batch.members[found.nodes]
-    _relate_to_anchors(similarity, clusters, centres, details)
-    if isinstance(similarity, Correlation):
-        details.top_sample, details.top_share = similarity.top_samples(clusters)
+    for run, batch in _batches(clusters, sizes, backend.subgraphs.batch_nodes()):
+        inner = backend.subgraphs.from_graph(graph, batch, scales[run])
+        nodes, n_searches = find_centres(backend, inner, advance)
+        parts.append((batch.members[nodes], n_searches))
+    nodes, n_searches = map(np.concatenate, zip(*parts, strict=True))
+    return nodes, n_searches
 
 
-def _relate_to_anchors(
-    similarity: Similarity, clusters: Clusters, centres: bool, details: Details
-) -> None:
-    members, offsets = clusters
-    anchors = details.representatives if centres else members[offsets[:-1]]
-    details.to_anchor = np.full(similarity.n_nodes, np.nan)
-    details.to_anchor[members] = similarity.pairs(members, np.repeat(anchors, np.diff(offsets)))
-
-
-@jit
-def _mark_linked(
-    start: int, stop: int, u: Ids, v: Ids, weight: Floats, level: float, labels: Ids,
-    reasons: NDArray[np.int8],
-) -> None:  # fmt: skip
-    """Mark the ends of edges that reach `level`. Threads that meet at a node write one value."""
-    for edge in range(start, stop):
-        if weight[edge] >= level:
-            for node in (u[edge], v[edge]):
-                reasons[node] = OUTSIDE_A_CORE if labels[node] < 0 else USABLE
-
-
-@jit
-def _lowest_edges(
-    start: int, stop: int, u: Ids, v: Ids, weight: Floats, labels: Ids, count: int
-) -> Floats:
-    lowest = np.empty(count + 1)  # the last takes the edges that are in no cluster
-    for label in range(count + 1):
-        lowest[label] = np.inf
-    for edge in range(start, stop):
-        label = labels[u[edge]] if labels[u[edge]] == labels[v[edge]] else -1
-        if weight[edge] < lowest[label]:
-            lowest[label] = weight[edge]
-    return lowest[:count]
-
-
-@jit
-def _edges_to_centres(
-    u: Ids, v: Ids, weight: Floats, labels: Ids, centres: Ids, to_anchor: Floats
-) -> None:
-    for edge in range(len(u)):
-        for node, other in ((u[edge], v[edge]), (v[edge], u[edge])):
-            if labels[node] >= 0 and centres[labels[node]] == other:
-                to_anchor[node] = weight[edge]
+def _edges_to(backend: Backend, graph: Graph, labels: Ids, centres: Ids) -> Floats:
+    """Return the weight of each member's edge to its centre, or 0; NaN for other nodes."""
+    xp, edges = backend.xp, backend.subgraphs.edges(graph)
+    is_centre = xp.zeros(graph.n_nodes, np.bool_)
+    is_centre[xp.asarray(centres)] = True
+    near = xp.flatnonzero(is_centre[edges.u] | is_centre[edges.v])
+    u, v, weight = backend.fetch(*edges.take(near))
+    weights, is_inside = np.where(labels < 0, np.nan, 0.0), labels[u] == labels[v]
+    weights[u[is_inside]] = weights[v[is_inside]] = weight[is_inside]
+    weights[centres] = np.nan
+    return weights

@@ -31,8 +31,8 @@ BUFFER_EDGES = 1 << 20  # the least that is gathered before a merge; 16 a node b
 def source_forest(source: Source, floor: float = 0.0) -> Edges:
     """Return the maximum spanning forest of the edges that weigh at least `floor`."""
     if isinstance(source.weights, Graph):
-        forest = source.backend.spanning_forest([source.weights.edges], source.n_nodes)
-        return at_least(forest, floor)
+        edges = source.backend.subgraphs.edges(source.weights)
+        return at_least(source.backend.spanning_forest([edges], source.n_nodes), floor)
     nodes = source.usable
     with progress("Spanning forest", len(nodes) ** 2 / 2) as advance:
         return stream_forest(source.weights, nodes, floor, source.seed, advance)

@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucore.backends.interface import Correlation, Groups, Similarity, Sweep
+from gpucore.backends.interface import Groups, Similarity, Sweep
 from gpucore.backends.walk import Walk
-from gpucore.core.forest import LIGHTEST, reduce_batches, with_floor
+from gpucore.core.forest import LIGHTEST, pair_weights, reduce_batches, with_floor
 from gpucore.core.source import Source
 from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.progress import Advance, ignore, progress
@@ -63,9 +63,7 @@ class _State:
         i, j = rng.integers(len(self.nodes), size=(2, _SAMPLE_HITS * n_pairs // self.target))
         group = np.append(0, np.cumsum(self.gaps))
         apart = group[i] != group[j]
-        weights = self.similarity.pairs(self.nodes[i[apart]], self.nodes[j[apart]])
-        if isinstance(self.similarity, Correlation):
-            weights = self.similarity.measure.weigh(weights)
+        weights = pair_weights(self.similarity, self.nodes[i[apart]], self.nodes[j[apart]])
         weights = np.sort(weights[weights >= floor])
         level = weights[-_SAMPLE_HITS] if len(weights) >= _SAMPLE_HITS else floor
         return level, bool((weights == level).sum() >= _SAMPLE_HITS)

@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpucore.exceptions import ParameterError
 from gpucore.inputs.arrays import library, to_host
+from gpucore.inputs.device_edges import device_vector, ranked_ends, resident_edges
 from gpucore.inputs.neighbours import shared_neighbours
 from gpucore.inputs.parameters import check_integer
 from gpucore.inputs.tables import MAX_NODES, describe, foreign_frame
+from gpucore.messages import Parameter
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.memory import require_memory
@@ -20,11 +23,15 @@ _SHORT_ROW = 32
 
 def canonical_edges(
     u: Any, v: Any, weight: Any, n_nodes: int | None, names: pd.Index | None
-) -> tuple[Ids, Ids, Floats, int]:
+) -> tuple[Any, Any, Any, int]:
     """Return new arrays without loops, zero weights or parallel edges, and the node count.
 
-    If `weight` is None, edges are weighed by shared neighbours.
+    If `weight` is None, edges are weighed by shared neighbours. Weighted edges that are given in
+    GPU memory stay there.
     """
+    limit = _node_limit(n_nodes)
+    if found := resident_edges(u, v, weight, limit, MAX_EDGES):
+        return *found[:3], found[3] if n_nodes is None else limit
     if weight is None:
         u, v = _vector("u", u), _vector("v", v)
         if len(u) != len(v):
@@ -38,7 +45,8 @@ def canonical_edges(
         )
     if len(u) > MAX_EDGES:
         raise ValueError(f"The graph has {len(u):,} edges; the limit is {MAX_EDGES:,}.")
-    n_nodes = _node_count(u, v, n_nodes)
+    used = _nodes_used(u, v, limit)
+    n_nodes = used if n_nodes is None else limit
     require_memory(8 * n_nodes + 16 * len(u), f"A graph of {n_nodes:,} nodes")
     u, v = np.require(u, np.int32, ["C", "W"]), np.require(v, np.int32, ["C", "W"])
     weight = np.require(weight, np.float64, ["C", "W"])
@@ -67,6 +75,10 @@ def numbered_edges(
 ) -> tuple[Any, Any, Any, pd.Index]:
     """Replace a frame's node names by their ranks; return u, v, weights and the sorted names."""
     frame, weight = _edge_table(frame, source, target, weight)
+    weights = None if weight is None else device_vector(frame[weight])
+    if weights is not None and (ranked := ranked_ends(frame[source], frame[target])):
+        return *ranked[:2], weights, ranked[2]
+    frame = to_host(frame)
     ends = pd.concat([frame[source].infer_objects(), frame[target].infer_objects()])
     if isinstance(ends.dtype, pd.CategoricalDtype):
         ends = ends.astype(ends.dtype.categories.dtype if ends.notna().all() else object)
@@ -93,15 +105,18 @@ def _edge_table(frame: Any, source: Any, target: Any, weight: Any) -> tuple[pd.D
             raise ValueError(f"No column {column!r}; the frame has {headings}.")
     if weight is not None and weight not in headings:
         if weight != "weight" or set(headings) != {source, target}:
-            raise ValueError(
-                f"No column {weight!r}; the frame has {headings}. Pass the heading of the weights "
-                "as weight, or weight=None to weigh edges by shared neighbours."
+            raise ParameterError(
+                f"No column {weight!r}; the frame has {headings}. Pass the weights' heading as ",
+                Parameter("weight"),
+                ", or ",
+                Parameter("weight", None),
+                " to weigh edges by shared neighbours.",
             )
         weight = None
     used = [source, target] if weight is None else [source, target, weight]
     if foreign is not None:
         return pd.DataFrame({column: frame[column].to_numpy() for column in used}), weight
-    return to_host(frame[used]), weight
+    return frame[used], weight
 
 
 def _vector(name: str, values: Any) -> NDArray[Any]:
@@ -114,11 +129,14 @@ def _vector(name: str, values: Any) -> NDArray[Any]:
     return values
 
 
-def _node_count(u: NDArray[Any], v: NDArray[Any], n_nodes: int | None) -> int:
+def _node_limit(n_nodes: int | None) -> int:
     check_integer("n_nodes", n_nodes, 0, (None,))
     if n_nodes is not None and n_nodes > MAX_NODES:
         raise ValueError(f"The graph has {n_nodes:,} nodes; the limit is {MAX_NODES:,}.")
-    limit = MAX_NODES if n_nodes is None else int(n_nodes)
+    return MAX_NODES if n_nodes is None else int(n_nodes)
+
+
+def _nodes_used(u: NDArray[Any], v: NDArray[Any], limit: int) -> int:
     highest = -1
     for ids in (u, v) if len(u) else ():
         top = ids.max().item()
@@ -130,7 +148,7 @@ def _node_count(u: NDArray[Any], v: NDArray[Any], n_nodes: int | None) -> int:
                 f"{limit - 1:,}; for other ids, use Graph.from_frame."
             )
         highest = max(highest, int(top))
-    return highest + 1 if n_nodes is None else limit
+    return highest + 1
 
 
 @jit

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gpucore.inputs.arrays import library, to_host
+from gpucore.inputs.device_edges import device_vector, ranked_ends
 
 
 def is_rapids(value: Any) -> bool:
@@ -21,7 +22,7 @@ def frame_values(frame: Any) -> Any:
 
 
 def graph_edges(graph: Any) -> tuple[Any, Any, Any, pd.Index]:
-    """Return u, v, the weights and the sorted node names of a cuGraph graph, on the host."""
+    """Return u, v, the weights and the sorted node names of a cuGraph graph."""
     if library(graph) != "cugraph":
         raise TypeError(f"Expected a cugraph.Graph, got {type(graph).__name__}.")
     if graph.is_multi_gpu():
@@ -32,12 +33,16 @@ def graph_edges(graph: Any) -> tuple[Any, Any, Any, pd.Index]:
     if not hasattr(graph, "decompress_to_edgelist"):  # a graph gains its methods with its edges
         raise ValueError("The graph has no nodes.")
     # Unlike view_edge_list, this names its columns alike for every kind of graph.
-    edges = to_host(graph.decompress_to_edgelist())
+    edges = graph.decompress_to_edgelist()
     if "src" not in edges.columns:
         raise ValueError(
             "The cuGraph graph names its nodes by several columns. Join them into one column."
         )
     names = pd.Index(to_host(graph.nodes())).rename(None).sort_values()
+    weights = device_vector(edges["weight"]) if graph.is_weighted() else None
+    if weights is not None and (ranked := ranked_ends(edges["src"], edges["dst"], names)):
+        return *ranked[:2], weights, names
+    edges = to_host(edges)
     u, v = (names.get_indexer(edges[end]) for end in ("src", "dst"))
     return u, v, edges["weight"].to_numpy() if graph.is_weighted() else None, names
 

@@ -85,7 +85,8 @@ def _outline(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, np.random.Generator | np.random.RandomState):
         return None  # as a `random_state`: the fit has moved it on, so it repeats nothing
     if _is_storable(kind):
-        state = to_plain(tuple(value)) if isinstance(value, tuple) else Stored.__getstate__(value)
+        get_state = kind.__getstate__ if isinstance(value, Stored) else Stored.__getstate__
+        state = to_plain(tuple(value)) if isinstance(value, tuple) else get_state(value)
         return ["class", kind.__module__, kind.__name__, _outline(state, arrays)]
     raise TypeError(f"gpucore.save cannot store a {kind.__name__}.")
 

@@ -9,7 +9,6 @@ from gpucore.backends import get_backend
 from gpucore.backends.interface import Sweep
 from gpucore.core.forest import with_floor
 from gpucore.core.source import open_source
-from gpucore.core.subgraphs import from_blocks
 from gpucore.inputs.arrays import to_host
 from gpucore.runtime.progress import ignore
 from gpucore.types import Edges
@@ -44,7 +43,8 @@ def test_a_sweep_keeps_exactly_the_pairs_that_beat_their_bar(backend, kind, n_ro
 
 @pytest.mark.parametrize("power", [1, 8, 60])
 @pytest.mark.parametrize("share", [0.02, 0.9])
-def test_searches_give_the_bits_of_dijkstras(backend, power, share):
+def test_searches_give_the_bits_of_dijkstras(backend, monkeypatch, power, share):
+    monkeypatch.setattr("gpucore.backends.cpu.search.SEARCHES_BEFORE_SORTING", 4)
     rng = np.random.default_rng(0)
     blocks = []
     for size in (170, 2, 31):
@@ -52,15 +52,17 @@ def test_searches_give_the_bits_of_dijkstras(backend, power, share):
         W[np.arange(size - 1), np.arange(1, size)] += 0.01
         blocks.append((W + W.T).ravel())
     offsets = np.array([0, 170, 172, 203])
-    graph = from_blocks(np.concatenate(blocks), offsets, np.full(3, 0.01), 1)
+    graph = get_backend("cpu").subgraphs.from_blocks(
+        np.concatenate(blocks), offsets, np.ones(3) / 128
+    )
     matrix = sparse.csr_array((graph.lengths, graph.neighbours, graph.indptr), copy=True)
     search = get_backend(backend).search(graph)
-    for call in range(7):  # enough for the CPU to sort the dense cluster's edges
+    for call in range(6):
         sources = rng.integers(offsets[:-1], offsets[1:]).astype(np.int32)
         sources[1] = sources[1] if call < 2 else -1
         expected = dijkstra(matrix, indices=sources[sources >= 0], min_only=True)
         searched = np.isfinite(expected)
-        np.testing.assert_array_equal(search(sources)[searched], expected[searched])
+        np.testing.assert_array_equal(to_host(search(sources))[searched], expected[searched])
 
 
 @pytest.mark.parametrize("spread", ["tied", "few", "uniform", "skewed"])

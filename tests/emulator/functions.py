@@ -143,6 +143,12 @@ def sort(a, axis=-1):
 
 
 @_public
+def unique(ar):
+    machine.counts.syncs += 1
+    return computed(np.unique(_memory(ar)))
+
+
+@_public
 def argsort(a, axis=-1):
     return computed(np.argsort(_memory(a), axis, kind="stable"))
 

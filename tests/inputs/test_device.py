@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from gpucore import CoreClustering, Graph
+from gpucore import CoreClustering, Graph, load, save
 from gpucore.inputs.arrays import library, to_host
 from gpucore.inputs.tables import as_table
 from tests import samples
@@ -179,6 +179,76 @@ def test_rapids_graphs_keep_their_names(rapids, name, form):
     else:
         given = cugraph_graph(rapids, frame, form == "directed", weight="w")
     assert_same_tables(given, Graph.from_frame(frame, "a", "b", "w"), "rapids", "cudf")
+
+
+@pytest.mark.parametrize("types", ["i4 i4 f8", "i8 u4 f4", "f8 f4 i8"])
+@pytest.mark.parametrize("wrap", [lambda array: array, DLPack])
+def test_device_edge_lists_give_the_hosts_graph(cupy, scale, types, wrap):
+    u, v, weight, _ = samples.graph(1, 30 * scale, 900 * scale)
+    columns = [
+        each.astype(kind) for each, kind in zip((u, v, 4 * weight), types.split(), strict=True)
+    ]
+    strided = [wrap(cupy.asarray(np.repeat(column, 2))[::2]) for column in columns]
+    graph, expected = Graph.from_edges(*strided), Graph.from_edges(*columns)
+    assert library(graph.resident.u) == "cupy"
+    assert (graph.n_nodes, graph.n_edges) == (expected.n_nodes, expected.n_edges)
+    for found, wanted in zip(graph.edges, expected.edges, strict=True):
+        np.testing.assert_array_equal(found, wanted, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        (([0, 1], [1, 2], [1, -0.5]), r"Edge 1, between nodes 1 and 2, has weight -0\.5"),
+        (([0], [1], [np.nan]), "weight nan"),
+        (([0], [1], [np.inf]), "weight inf"),
+        (([0, -1], [1, 2], [1, 1]), "Edge 1 has the node id -1"),
+        (([0], [1.5], [1]), r"node id 1\.5"),
+        (([0], [np.nan], [1]), "node id nan"),
+        (([0], [2**32 + 1], [1]), "node id 4294967297"),
+        (([0], [9], [1]), "from 0 to 8"),
+        (([0, 1], [1], [1]), "equally long"),
+        (([[0]], [1], [1]), "one-dimensional"),
+    ],
+)
+def test_bad_device_edges_name_their_cause(cupy, columns, message):
+    with pytest.raises(ValueError, match=message):
+        Graph.from_edges(*map(cupy.asarray, columns), n_nodes=9)
+
+
+@pytest.mark.parametrize("weight", [[0.0, 1.0], np.float32([1e-42, 1])])
+def test_device_edge_lists_of_loops_zeros_and_subnormals(cupy, weight):
+    columns = [0, 4], [1, 4], weight
+    graph = Graph.from_edges(*map(cupy.asarray, columns))
+    assert graph.n_nodes == 5
+    assert rows(graph.to_frame()) == rows(Graph.from_edges(*columns).to_frame())
+
+
+def test_a_device_graph_is_fitted_where_it_is_and_stored_from_the_host(emulator, tmp_path):
+    edges = samples.grid(30, [0.2, 0.6, 1])[:3]
+    graph, on_host = Graph.from_edges(*map(emulator.asarray, edges)), Graph.from_edges(*edges)
+    assert emulator.machine.counts.bytes_down < 100
+    assert_same_tables(graph, on_host, "cuda", "pandas")
+    assert not {"u", "v", "weight"} & set(vars(graph))
+    save(graph, tmp_path / "graph.npz")
+    for restored in (load(tmp_path / "graph.npz"), pickle.loads(pickle.dumps(graph))):
+        assert restored.resident is None
+        assert restored.to_frame().equals(on_host.to_frame())
+    assert_same_tables(graph, on_host, "cpu", "pandas", backend="cpu")
+
+
+def test_rapids_graphs_with_integer_names_stay_on_the_device(rapids):
+    frame = edge_frame(lambda node: 10**17 - 7 * node)
+    expected = rows(Graph.from_frame(frame, "a", "b", "w").to_frame())
+    for graph in (
+        Graph.from_frame(rapids.cudf.from_pandas(frame), "a", "b", "w"),
+        Graph.from_cugraph(cugraph_graph(rapids, frame, weight="w")),
+    ):
+        assert graph.resident is not None
+        assert rows(graph.to_frame()) == expected
+    lacking = frame.astype({"a": "Int64"}).mask(frame["w"] == frame["w"].max()).assign(w=1.0)
+    with pytest.raises(ValueError, match="lacks a node"):
+        Graph.from_frame(rapids.cudf.from_pandas(lacking), "a", "b", "w")
 
 
 def test_isolated_nodes_of_a_cugraph_graph_are_kept(rapids):

@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from gpucore.backends.cpu.bounds import CpuBounds
 from gpucore.backends.cpu.columns import make_columns
 from gpucore.backends.cpu.labels import kruskal
 from gpucore.backends.cpu.search import BucketSearch
 from gpucore.backends.cpu.similarity import CpuCorrelation, CpuMatrix
 from gpucore.backends.cpu.sorting import sort_edges
+from gpucore.backends.cpu.subgraphs import CpuSubgraphs
 from gpucore.backends.interface import (
     Backend,
+    Bounds,
     ClusterGraph,
     Columns,
     Correlation,
@@ -33,7 +36,7 @@ class CpuBackend(Backend):
 
     def __init__(self, n_threads: int) -> None:
         self.n_threads = n_threads
-        self.search_nodes = n_threads << 18
+        self.subgraphs = CpuSubgraphs(n_threads)
 
     def columns(self, values: Any, measure: Measure) -> Columns:
         return make_columns(to_host(values), measure, self.n_threads)
@@ -56,3 +59,6 @@ class CpuBackend(Backend):
 
     def search(self, graph: ClusterGraph) -> Search:
         return BucketSearch(graph, self.n_threads)
+
+    def bounds(self, graph: ClusterGraph) -> Bounds:
+        return CpuBounds(graph, self.n_threads)

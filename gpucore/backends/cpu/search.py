@@ -19,7 +19,7 @@ from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges
 
-SEARCHES_BEFORE_SORTING = 4
+SEARCHES_BEFORE_SORTING = 32
 DENSE_DEGREE = 128
 
 _GRAIN = 1 << 15  # edges worth a thread
@@ -32,7 +32,8 @@ class BucketSearch:
     def __init__(self, graph: ClusterGraph, n_threads: int) -> None:
         self._graph, self._n_threads = graph, n_threads
         self._distances = np.empty(len(graph.indptr) - 1)
-        self._shortest = np.minimum.reduceat(graph.lengths, graph.indptr[graph.offsets[:-1]])
+        starts = graph.indptr[graph.offsets[:-1]].clip(max=len(graph.lengths) - 1)  # of lone nodes
+        self._shortest = np.minimum.reduceat(graph.lengths, starts)
         self._is_sorted = np.zeros(len(self._shortest), np.bool_)
         self._n_calls = 0
 

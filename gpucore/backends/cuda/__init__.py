@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
+from gpucore.backends.cuda.bounds import CudaBounds
 from gpucore.backends.cuda.columns import make_columns
 from gpucore.backends.cuda.device import Device
 from gpucore.backends.cuda.forest import boruvka, download, joined, ordered
 from gpucore.backends.cuda.labels import label_graph
 from gpucore.backends.cuda.search import FrontierSearch
 from gpucore.backends.cuda.similarity import CudaCorrelation, CudaMatrix
+from gpucore.backends.cuda.subgraphs import CudaSubgraphs
 from gpucore.backends.interface import (
     Backend,
+    Bounds,
     ClusterGraph,
     Columns,
     Correlation,
@@ -27,11 +30,11 @@ class CudaBackend(Backend):
     """Runs on CuPy's current device, or raises `BackendUnavailableError`."""
 
     name = "cuda"
-    search_nodes = 1 << 24
 
     def __init__(self, n_threads: int) -> None:
         self.device = Device()
         self.xp, self.n_threads = self.device.xp, n_threads
+        self.subgraphs = CudaSubgraphs(self.device)
 
     def running(self) -> AbstractContextManager[None]:
         return self.device.explaining_memory()
@@ -49,24 +52,28 @@ class CudaBackend(Backend):
         return CudaMatrix(self, self.device, matrix)
 
     def ordered_forest(self, edges: Edges, n_nodes: int) -> Edges:
-        """Return the maximum spanning forest of resident edges, resident and in the total order.
+        """Return the maximum spanning forest of resident edges, resident and in their order.
 
-        There is at least one edge. They come in the total order, and may repeat. Both
+        There is at least one edge. The stronger come first, and repeats lie side by side. Both
         `spanning_forest` and `label` build their forests here.
         """
         return boruvka(self.device, edges, n_nodes)
 
     def spanning_forest(self, batches: Sequence[Edges], n_nodes: int) -> Edges:
         edges = ordered(self.device, joined(self.device, batches))
-        return download(self.ordered_forest(edges, n_nodes)) if edges.size else Edges.empty()
+        if not edges.size:
+            return Edges.empty()
+        return download(self.device, self.ordered_forest(edges, n_nodes))
 
     def strongest(self, batches: Sequence[Edges], count: int) -> Edges:
-        return download(ordered(self.device, joined(self.device, batches)).take(slice(count)))
+        return download(self.device, ordered(self.device, joined(self.device, batches), count))
 
     def label(self, graph: Graph, method: str, size: int, level: float) -> Groups:
-        return label_graph(
-            self.device, graph, method, size, level, self.ordered_forest, self.n_threads
-        )
+        edges, n_nodes = self.subgraphs.edges(graph), graph.n_nodes
+        return label_graph(self.device, edges, n_nodes, method, size, level, self.ordered_forest)
 
     def search(self, graph: ClusterGraph) -> Search:
         return FrontierSearch(self.device, graph)
+
+    def bounds(self, graph: ClusterGraph) -> Bounds:
+        return CudaBounds(self.device, graph)

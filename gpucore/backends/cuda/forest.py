@@ -10,15 +10,18 @@ from gpucore.backends.cuda.device import Device
 from gpucore.inputs.edges import MAX_EDGES
 from gpucore.types import Edges
 
+_NO_OFFER = 2**31 - 1
+_ROUNDS = 5  # before the first wait for the device; a round that follows the last does nothing
+
 
 def new_edges(device: Device, size: int) -> Edges:
     """Allocate room for edges."""
     return Edges(*(device.xp.empty(size, dtype) for dtype in (np.int32, np.int32, np.float64)))
 
 
-def download(edges: Edges) -> Edges:
+def download(device: Device, edges: Edges) -> Edges:
     """Copy resident edges to the host."""
-    return Edges(*(part.get() for part in edges))
+    return Edges(*device.fetch(*edges))
 
 
 def joined(device: Device, batches: Sequence[Edges]) -> Edges:
@@ -30,47 +33,53 @@ def joined(device: Device, batches: Sequence[Edges]) -> Edges:
 
 
 def take(device: Device, edges: Edges, index: Any) -> Edges:
-    """Return the edges at an int64 index, in one launch."""
+    """Return a copy of the edges at an int64 index, in one launch."""
     taken = new_edges(device, len(index))
     device.launch("forest.take_edges", taken.size, edges, index, taken)
     return taken
 
 
-def heaviest_first(device: Device, edges: Edges) -> Edges:
-    """Sort by falling weight, keeping the order of ties."""
-    return _sorted(device, edges, "forest.key_by_weight")
+def heaviest_first(device: Device, edges: Edges, count: int | None = None) -> Edges:
+    """Return a copy of the `count` heaviest edges, by falling weight; ties keep their order."""
+    return take(device, edges, _sort(device, edges, "forest.key_by_weight")[1][:count])
 
 
-def ordered(device: Device, edges: Edges) -> Edges:
-    """Sort into the total order."""
-    return heaviest_first(device, _sorted(device, edges, "forest.key_by_ends"))
+def ordered(device: Device, edges: Edges, count: int | None = None) -> Edges:
+    """Return the first `count` edges in the total order."""
+    by_ends = take(device, edges, _sort(device, edges, "forest.key_by_ends")[1])
+    return heaviest_first(device, by_ends, count)
+
+
+def without_repeats(device: Device, edges: Edges) -> Edges:
+    """Keep the first of the edges between any two nodes."""
+    keys, order = _sort(device, edges, "forest.key_by_ends")
+    is_first = device.xp.empty(edges.size, np.bool_)
+    device.launch("forest.mark_firsts", edges.size, keys, order, edges.size, is_first)
+    return take(device, edges, device.xp.flatnonzero(is_first))
 
 
 def boruvka(device: Device, edges: Edges, n_nodes: int) -> Edges:
-    """Return the maximum spanning forest of edges in the total order, in that order.
+    """Return the forest that prefers earlier edges to later ones, in their order.
 
-    Each round at least halves the number of trees that can grow, and takes three launches.
+    Each round at least halves the number of trees that can grow, and takes two launches.
     """
     xp = device.xp
     if edges.size > MAX_EDGES:
         raise ValueError(f"Got {edges.size:,} edges at once; the limit is {MAX_EDGES:,}.")
-    parent = xp.arange(n_nodes, dtype=np.int32)
-    root, best = xp.empty(n_nodes, np.int32), xp.empty(n_nodes, np.int32)
+    parent, best = xp.arange(n_nodes, dtype=np.int32), xp.full(n_nodes, _NO_OFFER, np.int32)
     chosen, last_round = xp.zeros(edges.size, np.bool_), xp.zeros(1, np.int32)
     for number in count(1):
-        device.launch("forest.name_trees", n_nodes, parent, n_nodes, root, best)
-        device.launch("forest.offer_edges", edges.size, edges, root, best)
+        device.launch("forest.offer_edges", edges.size, edges, number, last_round, parent, best)
         device.launch(
             "forest.join_trees", n_nodes, edges, best, n_nodes, number, parent, chosen, last_round
         )
-        if last_round.item() != number:
+        if number >= _ROUNDS and (number - _ROUNDS) % 2 == 0 and last_round.item() != number:
             break
     return take(device, edges, xp.flatnonzero(chosen))
 
 
-def _sorted(device: Device, edges: Edges, kernel: str) -> Edges:
-    if edges.size <= 1:
-        return edges
+def _sort(device: Device, edges: Edges, kernel: str) -> tuple[Any, Any]:
+    """Return the edges' keys, and their order. CuPy's sorts are always stable."""
     keys = device.xp.empty(edges.size, np.int64)
     device.launch(kernel, edges.size, edges, keys)
-    return take(device, edges, device.xp.argsort(keys))  # CuPy's sorts are always stable
+    return keys, device.xp.argsort(keys) if edges.size else keys

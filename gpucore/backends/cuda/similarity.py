@@ -75,11 +75,11 @@ class _CudaSimilarity(Similarity):
         weights = self._weigh_listed(height * width, "weights.list_block", *nodes, width)
         return weights.reshape(height, width)
 
-    def cluster_blocks(self, clusters: Clusters) -> Floats:
+    def cluster_blocks(self, clusters: Clusters) -> Any:
         resident = self._device.resident
         corners = block_corners(clusters.offsets)
         arguments = Clusters(*map(resident, clusters)), resident(corners), len(corners) - 1
-        return self._weigh_listed(int(corners[-1]), "weights.list_cluster_blocks", *arguments).get()
+        return self._weigh_listed(int(corners[-1]), "weights.list_cluster_blocks", *arguments)
 
     def candidates(self, sweep: Sweep, advance: Advance) -> Iterator[Edges]:
         if len(sweep.nodes) >= 2:

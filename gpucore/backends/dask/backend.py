@@ -8,6 +8,7 @@ from gpucore.backends.dask.crew import Crew, check_client
 from gpucore.backends.dask.strips import area
 from gpucore.backends.interface import (
     Backend,
+    Bounds,
     ClusterGraph,
     Clusters,
     Columns,
@@ -37,7 +38,7 @@ class DistributedBackend(Backend):
     def __init__(self, local: Backend, client: Any, name: str) -> None:
         check_client(client)
         self.name, self.xp = local.name, local.xp
-        self.n_threads, self.search_nodes = local.n_threads, local.search_nodes
+        self.n_threads, self.subgraphs = local.n_threads, local.subgraphs
         self._local, self._client, self._wanted = local, client, name
         self._crews: list[Crew] = []
 
@@ -73,6 +74,9 @@ class DistributedBackend(Backend):
     def search(self, graph: ClusterGraph) -> Search:
         return self._local.search(graph)
 
+    def bounds(self, graph: ClusterGraph) -> Bounds:
+        return self._local.bounds(graph)
+
 
 class _SharedCorrelation(Correlation):
     """The crew's data; `local` is the same on the client."""
@@ -94,7 +98,7 @@ class _SharedCorrelation(Correlation):
     def block(self, rows: Ids, columns: Ids) -> Any:
         return self._local.block(rows, columns)
 
-    def cluster_blocks(self, clusters: Clusters) -> Floats:
+    def cluster_blocks(self, clusters: Clusters) -> Any:
         return self._local.cluster_blocks(clusters)
 
     def candidates(self, sweep: Sweep, advance: Advance) -> Iterator[Edges]:

@@ -12,7 +12,7 @@ import numpy as np
 from gpucore.backends.cuda.device import Device
 from gpucore.backends.interface import ClusterGraph
 from gpucore.backends.rapids.library import CuGraph
-from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.runtime.dtypes import Ids
 
 _WARP = 32
 
@@ -24,12 +24,13 @@ class RootedSearch:
         self._cugraph, self._device = cugraph, device
         self._root = int(graph.offsets[-1])
         self._sizes, self._longest = np.diff(graph.offsets), float(graph.lengths.max())
-        tails = np.repeat(np.arange(self._root, dtype=np.int32), np.diff(graph.indptr))
-        self._all_arcs = [device.resident(a) for a in (tails, graph.neighbours, graph.lengths)]
+        indptr, heads, lengths = map(device.resident, graph[1:])
+        tails = device.xp.searchsorted(indptr[1:], device.xp.arange(len(heads)), side="right")
+        self._all_arcs = [tails.astype(np.int32), heads, lengths]
         self._active, self._arcs = np.ones(len(self._sizes), np.bool_), self._all_arcs
         self._graph: Any = None
 
-    def __call__(self, sources: Ids) -> Floats:
+    def __call__(self, sources: Ids) -> Any:
         active = sources >= 0
         starts = sources[active]
         if (active != self._active).any():
@@ -41,7 +42,7 @@ class RootedSearch:
             self._graph = None  # frees its memory for the next one
             self._graph = self._rooted(starts)
         origin = int(starts[0]) if len(starts) == 1 else self._root
-        return self._cugraph.distances(self._graph, origin)[: self._root].get()
+        return self._cugraph.distances(self._graph, origin)[: self._root]
 
     def _rooted(self, starts: Ids) -> Any:
         """Add the root's arcs, and one from a node that no path reaches, to set the bucket width.

@@ -23,7 +23,9 @@ def assert_same_weights(found, expected):
     np.testing.assert_array_equal(
         found.block(NODES[7:], NODES).get(), expected.block(NODES[7:], NODES)
     )
-    np.testing.assert_array_equal(found.cluster_blocks(CLUSTERS), expected.cluster_blocks(CLUSTERS))
+    np.testing.assert_array_equal(
+        found.cluster_blocks(CLUSTERS).get(), expected.cluster_blocks(CLUSTERS)
+    )
 
 
 @pytest.mark.parametrize("similarity", MEASURES)

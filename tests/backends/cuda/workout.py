@@ -30,11 +30,13 @@ def work():
     fit(similarity_matrix(samples.data("modules", 0), backend="cuda"), similarity="precomputed")
     for method in ("hybrid", "greedy"):
         fit(Graph.from_edges(*samples.grid(23, [0.2, 0.6, 1])), method=method, min_cluster_size=20)
+    loose = np.random.default_rng(0).normal(size=(9, 141))  # its centre takes all pairs
+    fit(loose, min_cluster_size=35, min_coherence=0, method="greedy")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    device._MOST_SCRATCH, labels._GRAIN, search.STEPS_PER_LAUNCH = 300_000, 50, 5
+    device._MOST_SCRATCH, labels.SMALLEST_CHUNK, search.STEPS_PER_LAUNCH = 300_000, 50, 5
     if "--device" in sys.argv:
         import cupy
 

@@ -42,6 +42,17 @@ class Index(_Frame):
 class Series(_Frame):
     __module__ = "cudf"
 
+    @property
+    def dtype(self):
+        return DataFrame(self._host.to_frame()).dtypes.iloc[0]
+
+    @property
+    def null_count(self):
+        return int(self._host.isna().sum())
+
+    def to_cupy(self):
+        return DataFrame(self._host.to_frame()).to_cupy()[:, 0]
+
 
 class DataFrame(_Frame):
     __module__ = "cudf"

@@ -97,7 +97,7 @@ def test_extreme_lengths_give_the_bits_of_the_cpu(rapids):
     for sources in ([3, 25, 170], [-1, 169, 171], [-1, 20, -1], [-1, 21, -1], [0, -1, 170]):
         sources = np.array(sources, np.int32)
         searched = np.repeat(sources >= 0, np.diff(graph.offsets))
-        np.testing.assert_array_equal(on_gpu(sources)[searched], on_cpu(sources)[searched])
+        np.testing.assert_array_equal(on_gpu(sources).get()[searched], on_cpu(sources)[searched])
 
 
 def test_settled_clusters_leave_the_graph_and_the_last_needs_no_new_one(rapids, monkeypatch):
@@ -127,8 +127,9 @@ def test_running_out_of_device_memory_says_what_to_do(rapids, monkeypatch, step,
         raise error
 
     monkeypatch.setattr(rapids.pylibcugraph, step, fail)
+    path = Graph.from_edges([0, 1, 2], [1, 2, 3], [1, 1, 1])  # its centre takes a search
     with pytest.raises(MemoryError, match=r'GPU has too little free memory.*backend="cpu"'):
-        CoreClustering(min_cluster_size=2, min_coherence=0, backend="rapids").fit(KITE)
+        CoreClustering(min_cluster_size=4, min_coherence=0, backend="rapids").fit(path)
 
 
 @pytest.mark.parametrize("is_old", [False, True])

@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+OUT ?= results
 BIN = $(VENV)/bin
 
 # Tests and benchmarks on real data look here, unless the variable is set already.
@@ -23,8 +24,9 @@ benchmark: $(VENV)/test.done
 	$(BIN)/python -m benchmarks
 
 # Uses the Python at hand and installs nothing, so it works on a machine without a network.
+# OUT names the folder for its results. ARGS may name parts, as in ARGS="goals tests".
 gpu-check:
-	$(PYTHON) -m benchmarks.gpu_check
+	$(PYTHON) -u -m benchmarks.gpu_check --out "$(OUT)" $(ARGS)
 
 $(VENV)/core.done: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

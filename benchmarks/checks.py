@@ -13,13 +13,14 @@ from tests import oracle
 _TOLERANCE = 1e-11
 
 
-def check_data_fit(model: CoreClustering, X: np.ndarray) -> None:
+def check_data_fit(model: CoreClustering, X: np.ndarray | sparse.sparray) -> None:
     """Check the forest from a sample of nodes, and a sample of the clusters in full."""
     rng = np.random.default_rng(0)
     floor = 0.0 if model.method == "standard" else model.min_coherence_
     columns = _transformed(X, model.similarity)
-    for node in rng.choice(X.shape[1], 8):
-        direct = _weights_from(columns, node, model.similarity != "bicor")
+    nodes = rng.choice(X.shape[1], 8)
+    weights = _weights_from(columns, nodes, model.similarity != "bicor")
+    for node, direct in zip(nodes, weights, strict=True):
         path, parent, last = _paths_from(model.forest_, node)
         verify((direct <= np.maximum(path, floor) + _TOLERANCE).all(), "the cycle property")
         is_child = parent == node
@@ -27,10 +28,14 @@ def check_data_fit(model: CoreClustering, X: np.ndarray) -> None:
     _check_sizes(model)
     if model.method != "greedy":
         found = {frozenset(members) for members in model.summary()["members"]}
-        verify(found == _pieces(model), "the clusters are the forest's pieces")
+        pieces = _pieces(model)
+        if model.min_coherence == "auto":  # the test of significance only takes members away
+            owner = {node: piece for piece in pieces for node in piece}
+            pieces = {each & owner.get(min(each), frozenset()) for each in found}
+        verify(found == pieces, "the clusters are the forest's pieces")
     for label in rng.permutation(model.n_clusters_)[:8]:
         members = np.flatnonzero(model.labels_ == label)
-        W = oracle.weights(X[:, members], similarity=model.similarity)
+        W = oracle.weights(_dense(X[:, members]), similarity=model.similarity)
         verify(oracle.forest(W)[-1][2] == model.coherence_[label], "coherence")
         verify(members[oracle.representative(W)] == model.representatives_[label], "the centre")
 
@@ -70,15 +75,28 @@ def _transformed(X: np.ndarray, similarity: str) -> np.ndarray:
     return X
 
 
-def _weights_from(columns: np.ndarray, node: int, centred: bool) -> np.ndarray:
-    parts = []
-    for block in np.array_split(columns, 1 + columns.size // 2**22, axis=1):
-        a, b = columns[:, [node]] + 0 * block, block + 0 * columns[:, [node]]
-        if centred:
-            a, b = a - np.nanmean(a, axis=0), b - np.nanmean(b, axis=0)
-        ab, aa, bb = (np.nansum(terms, axis=0) for terms in (a * b, a * a, b * b))
-        parts.append(np.abs(ab) / np.sqrt(aa * bb))
-    return np.concatenate(parts)
+def _dense(block: np.ndarray | sparse.sparray) -> np.ndarray:
+    return np.array(block.toarray() if sparse.issparse(block) else block, np.float64)
+
+
+def _weights_from(columns: np.ndarray, nodes: np.ndarray, centred: bool) -> np.ndarray:
+    """Return |r| between each of `nodes` and every column, over the rows that both have."""
+
+    def planes(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values = _dense(block)
+        values -= centred * np.nanmean(values, axis=0)
+        is_gap = np.isnan(values)
+        values[is_gap] = 0
+        return values, 1.0 - is_gap
+
+    (n, p), parts = columns.shape, []
+    a, has_a = (plane.T for plane in planes(columns[:, nodes]))
+    for start in range(0, p, step := 1 + 2**22 // n):
+        b, has_b = planes(columns[:, start : start + step])
+        sum_a, sum_b, share = a @ has_b, has_a @ b, centred / (has_a @ has_b)
+        aa, bb = a**2 @ has_b - share * sum_a**2, has_a @ b**2 - share * sum_b**2
+        parts.append(np.abs(a @ b - share * sum_a * sum_b) / np.sqrt(aa * bb))
+    return np.hstack(parts)
 
 
 def _paths_from(forest: object, node: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

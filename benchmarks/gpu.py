@@ -1,150 +1,119 @@
-"""GPU against CPU: each stage's time, transfers included, peak memory, and equal labels."""
+"""GPU against CPU: each stage's time, transfers included, peak memory, and equal results."""
 
-import time
+import io
+import math
+from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
-import numpy as np
+import pandas as pd
 
-from benchmarks import baselines
-from benchmarks.checks import check_data_fit, check_graph_fit, check_same
-from benchmarks.timing import measure, peak_gigabytes, report
-from gpucore import CoreClustering, Graph
-from gpucore.core.clusters import find_clusters
-from gpucore.core.details import describe_clusters
-from gpucore.core.source import open_source
-from gpucore.datasets import fetch_road, fetch_yeast, make_modules, make_roads
+from benchmarks import gpu_cases
+from benchmarks.gpu_cases import CASES, STAGES
+from benchmarks.timing import report, verify
+from benchmarks.worker import JobFailed, Worker
+from gpucore.datasets.store import find_local
 
-STAGES = ("prepare", "forest and labels", "representatives and summary")
-_ROADS = {"min_coherence": 0.001, "method": "greedy"}
-CASES = {
-    "yeast, 1,663 genes": (lambda: fetch_yeast(subset=True).to_numpy(), {"min_coherence": 0.75}),
-    "New York roads": (fetch_road, _ROADS | {"min_cluster_size": 5000}),
-    "modules(100, 20,000)": (lambda: make_modules(100, 20_000).X, {}),
-    "roads(4900), synthetic, labels": (
-        lambda: Graph.from_edges(*make_roads(4900)),
-        _ROADS | {"min_cluster_size": 50_000, "representative": None},
-    ),
-    "modules(100, 1,000,000)": (lambda: make_modules(100, 1_000_000).X, {}),
-}
-_GPU_ONLY = "modules(100, 1,000,000)"  # minutes on a CPU
+JOB_SECONDS = 150
 
 
-def make_model(name: str, backend: str) -> CoreClustering:
-    """Return the estimator of one case."""
-    options = {"min_cluster_size": 30, "min_coherence": 0.6} | CASES[name][1]
-    return CoreClustering(backend=backend, **options)
+class Bench:
+    """Times cases one by one, and rewrites its table after every job."""
+
+    def __init__(
+        self, out: Path, quick: bool, emulated: bool = False, deadline: float = math.inf
+    ) -> None:
+        self._out, self._quick = out, quick
+        self.worker = Worker(partial(gpu_cases.start, emulated), JOB_SECONDS, deadline)
+        self.backends, self.device = self.worker.run(gpu_cases.hardware)
+        self.tables: dict[str, list[dict[str, Any]]] = {part: [] for part in CASES}
+
+    def run(self, part: str) -> bool:
+        """Time "goals" on `cuda` or "comparisons" on every back end; tell whether none failed."""
+        with self.worker:
+            for index in range(len(CASES[part])):
+                self._time_case(part, index)
+            if part == "comparisons" and "cuda" in self.backends:
+                self._time_yardsticks(part)
+        self._write(part)
+        return not any(row["status"].startswith("FAILED") for row in self.tables[part])
+
+    def _time_case(self, part: str, index: int) -> None:
+        """The first result is verified on its own, and the others against its bits."""
+        case, first = CASES[part][index], None
+        for backend in ["cuda"] if part == "goals" else self.backends:
+            row = {"input": case.name(self._quick), "backend": backend, "status": "unverified"}
+            self.tables[part].append(row)
+            if case.goal and not self._quick:
+                row["goal_seconds"] = case.goal
+            if case.file and not find_local(case.file):
+                row["status"] = f"skipped: GPUCORE_DATA lacks {case.file}"
+            elif self._fill(part, row, gpu_cases.time_fit, part, index, backend, self._quick):
+                if first is not None:
+                    is_same = row["digest"] == first["digest"]
+                    row["status"] = "ok" if is_same else f"FAILED: differs from {first['backend']}"
+                    row[f"speedup_over_{first['backend']}"] = first["seconds"] / row["seconds"]
+                elif self._fill(part, row, gpu_cases.check_fit):
+                    row["status"], first = "ok", row
+            self._announce(part, row)
+
+    def _time_yardsticks(self, part: str) -> None:
+        small, large = (300, 400) if self._quick else (20_000, 1_000_000)
+        for title, job, p in (
+            ("cupy.corrcoef", gpu_cases.time_corrcoef, small),
+            ("float32 products", gpu_cases.time_products, small),
+            ("float32 products", gpu_cases.time_products, large),
+        ):
+            row = {"input": f"modules(100, {p:,})", "backend": title, "status": "ok"}
+            self.tables[part].append(row)
+            self._fill(part, row, job, p)
+            self._announce(part, row)
+
+    def _fill(self, part: str, row: dict[str, Any], job: Callable[..., Any], *args: Any) -> bool:
+        try:
+            row.update(self.worker.run(job, *args))
+        except JobFailed as failure:
+            row["status"] = f"FAILED: {failure.args[0]}"
+            row["traceback"] = failure.args[1]
+            return False
+        with redirect_stdout(io.StringIO()):
+            self._write(part)
+        return True
+
+    def _announce(self, part: str, row: dict[str, Any]) -> None:
+        with redirect_stdout(io.StringIO()):
+            self._write(part)
+        seconds = f"{row['seconds']:.3g} s, " if "seconds" in row else ""
+        print(f"{row['input']} on {row['backend']}: {seconds}{row['status']}", flush=True)
+
+    def _write(self, part: str) -> None:
+        rows = [dict(row) for row in self.tables[part]]
+        tracebacks = list(filter(None, [row.pop("traceback", None) for row in rows]))
+        report(f"gpu_{part}", rows, self._out, **self.device, tracebacks=tracebacks)
 
 
 def run(out: Path, quick: bool) -> None:
-    backends = baselines.usable_backends()
-    has_gpu = len(backends) > 1
+    bench = Bench(out, quick)
+    has_gpu = "cuda" in bench.backends
     if not has_gpu:
         print("No GPU is usable, so this report covers the CPU alone.")
-    rows, device = [], _device() if has_gpu else {"gpu": None}
-    for name in list(CASES)[: 2 if quick else None]:
-        if has_gpu or name != _GPU_ONLY:
-            rows += _compare(name, backends[name == _GPU_ONLY :], quick)
-            print(f"{name}: {rows[-1]['seconds']:.3g} s on {rows[-1]['backend']}")
-    table = report("gpu", rows, out, **device)
-    if has_gpu:
-        report("gpu_floor", _floors([2000] if quick else [20_000, 1_000_000]), out, **device)
+    passed = [bench.run(part) for part in CASES if has_gpu or part != "goals"]
+    verify(all(passed), "every case ends, with the right result")
     if find_spec("matplotlib"):
-        _draw(table, out / "gpu.png", device["gpu"] or "no GPU")
+        _draw(bench.tables["comparisons"], out / "gpu.png", bench.device["gpu"] or "no GPU")
 
 
-def _compare(name: str, backends: list[str], quick: bool) -> list[dict]:
-    X = CASES[name][0]()
-    rows, first = [], None
-    for backend in backends:
-        pool = None if backend == "cpu" else _emptied_pool()
-        timing = measure(partial(make_model(name, backend).fit, X), 1 if quick else 3)
-        model = timing.result
-        if first is None:
-            first = timing
-            (check_graph_fit if isinstance(X, Graph) else check_data_fit)(model, X)
-        check_same(model, first.result)
-        fit = f"make_model({name!r}, {backend!r}).fit(CASES[{name!r}][0]())"
-        code = f"from benchmarks.gpu import *; {fit}"
-        has_cpu = backends[0] == "cpu" and backend != "cpu"
-        rows.append(
-            {
-                "input": name,
-                "backend": backend,
-                "seconds": timing.best,
-                **min((_stages(model, X) for _ in timing.trials), key=lambda s: sum(s.values())),
-                "speedup": first.best / timing.best if has_cpu else None,
-                "labels_agree": has_cpu or None,  # check_same has stopped the run otherwise
-                "host_peak_gb": None if quick else peak_gigabytes(code),
-                "cupy_pool_gb": pool and pool.total_bytes() / 1e9,
-                "trials": timing.trials,
-            }
-        )
-    return rows
-
-
-def _stages(model: CoreClustering, X: object) -> dict[str, float]:
-    """Time the steps of `fit`. Each returns host arrays, so the device has finished."""
-    size, level = model.min_cluster_size_, model.min_coherence_
-    marks = [time.perf_counter()]
-    source = open_source(X, backend=model.backend_)
-    marks.append(time.perf_counter())
-    with source.backend.running():
-        groups, forest = find_clusters(source, model.method, size, level)
-        marks.append(time.perf_counter())
-        describe_clusters(source, groups, forest, level, model.representative is not None)
-    marks.append(time.perf_counter())
-    return dict(zip(STAGES, np.diff(marks).tolist(), strict=True))
-
-
-def _emptied_pool() -> object:
-    import cupy
-
-    cupy.get_default_memory_pool().free_all_blocks()
-    return cupy.get_default_memory_pool()
-
-
-def _device() -> dict:
-    import cupy
-
-    runtime = cupy.cuda.runtime
-    name = runtime.getDeviceProperties(runtime.getDevice())["name"].decode()
-    return {"gpu": name, "cupy": cupy.__version__, "driver": runtime.driverGetVersion()}
-
-
-def _floors(sizes: list[int]) -> list[dict]:
-    """Time the device's float32 products over the upper triangle, and `cupy.corrcoef` alone."""
-    import cupy
-
-    def products(units: object, step: int) -> None:
-        for i in range(0, len(units), step):
-            for j in range(i, len(units), step):
-                units[i : i + step] @ units[j : j + step].T
-        cupy.cuda.Device().synchronize()
-
-    def corrcoef(X: np.ndarray) -> None:
-        cupy.corrcoef(cupy.asarray(X), rowvar=False)
-        cupy.cuda.Device().synchronize()
-
-    rows = []
-    for p in sizes:
-        X = make_modules(100, p).X
-        units = cupy.asarray(baselines.unit_columns(X, np.float32))
-        floor = min(measure(partial(products, units, step), 1).best for step in (4096, 16384))
-        dense = measure(partial(corrcoef, X)).best if p <= 20_000 else None
-        rows.append({"input": f"modules(100, {p:,})", "floor": floor, "cupy.corrcoef": dense})
-    return rows
-
-
-def _draw(table: object, path: Path, device: str) -> None:
+def _draw(rows: list[dict[str, Any]], path: Path, device: str) -> None:
     from benchmarks.figures import panels
 
-    cases = table.groupby("input", sort=False)
-    with panels(path, len(cases), width=3.4) as axes:
-        for ax, (name, rows) in zip(axes, cases, strict=True):
-            rows.plot.bar("backend", list(STAGES), stacked=True, ax=ax, rot=0, legend=False)
-            ax.set(title=name, xlabel="", ylabel="seconds")
+    cases = pd.DataFrame(rows).dropna(subset=STAGES[0]).groupby("input", sort=False)
+    with panels(path, len(cases), width=2.6) as axes:
+        for ax, (name, table) in zip(axes, cases, strict=True):
+            table.plot.bar("backend", list(STAGES), stacked=True, ax=ax, rot=0, legend=False)
+            ax.set(title="\n".join(name.rsplit(", ", 1)), xlabel="", ylabel="seconds")
         figure = axes[0].figure
         figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
         figure.suptitle(f"Time by stage ({device})")

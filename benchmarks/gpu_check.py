@@ -1,59 +1,135 @@
-"""Run the GPU tests, compute-sanitizer and the GPU benchmarks, within eight minutes.
+"""Check gpucore on a GPU: time the goals, run the tests and compute-sanitizer, compare back ends.
 
 It works from a bare checkout with the core dependencies, CuPy and pytest, and uses no network.
-Logs and tables go to the folder given as the argument, or to `results`.
+Every result is written as it ends, and whatever fails or cannot run costs only itself.
 """
 
+import argparse
+import os
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
-from gpucore.backends import BackendUnavailableError, get_backend
+from benchmarks.gpu import Bench
+from gpucore.backends.cuda.sources import kernel_folder, signatures
 
 ROOT = Path(__file__).resolve().parent.parent
-CHECK_SECONDS, BENCHMARK_SECONDS = 230, 230
+PARTS = ("goals", "tests", "sanitizers", "comparisons")
+TESTS = (
+    "tests/backends/cuda",
+    "tests/backends/rapids",
+    "tests/backends/test_gather.py",
+    "tests/backends/test_interface.py",
+    "tests/core",
+    "tests/emulator/test_standin.py",
+    "tests/inputs/test_device.py",
+    "tests/test_diagnosis.py",
+    "tests/test_estimator.py",
+    "tests/test_expected.py",
+)
+TOOLS = ("memcheck", "racecheck", "synccheck")
 
-_PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
-TESTS = {
-    "tests-core": ["-k", "cuda", "tests/core", "tests/test_estimator.py", "tests/test_expected.py"],
-    "tests-kernels": [
-        *("-k", "cuda and not sanitizer and not nvrtc and not emulated"),
-        *("tests/backends/test_interface.py", "tests/backends/cuda"),
-    ],
-}
-_EVERY_KERNEL = [sys.executable, "-m", "tests.backends.cuda.workout", "--device"]
+_GRACE = 10  # seconds in which an interrupted command can still report
+_MOST_WORKERS = 6
 
 
-def main(out: Path) -> int:
-    try:
-        get_backend("cuda")
-    except BackendUnavailableError as error:
-        sys.exit(f"Nothing was run. {error}")
-    if not (sanitizer := shutil.which("compute-sanitizer")):
-        print("sanitizer: FAILED, because compute-sanitizer is not on PATH")
+def main(argv: list[str] | None = None) -> int:
+    began, options = time.monotonic(), _parse(argv)
+    deadline, out = began + options.seconds - _GRACE, options.out.resolve()
+    parts = [part for part in PARTS if part in options.parts or not options.parts]
+    bench = Bench(out, options.rehearse, options.rehearse, deadline)
+    if "cuda" not in bench.backends:
+        bench.worker.stop()
+        sys.exit("Nothing was run, because the cuda back end does not start.")
+    if options.rehearse:
+        print("This is a rehearsal in the emulator. None of its times says anything about a GPU.")
     out.mkdir(parents=True, exist_ok=True)
-    checks = {name: _PYTEST + selection for name, selection in TESTS.items()}
-    for tool in ("memcheck", "racecheck", "synccheck") if sanitizer else ():
-        checks[tool] = [sanitizer, "--tool", tool, "--error-exitcode", "9", *_EVERY_KERNEL]
-    with ThreadPoolExecutor(len(checks)) as pool:
-        passed = list(pool.map(lambda name: _step(name, checks[name], CHECK_SECONDS, out), checks))
-    # Alone, so that nothing disturbs the timings.
-    benchmark = [sys.executable, "-u", "-m", "benchmarks", "gpu", "--out", str(out)]
-    passed.append(_step("benchmarks", benchmark, BENCHMARK_SECONDS, out))
-    return 0 if sanitizer and all(passed) else 1
+
+    passed = {"goals": bench.run("goals")} if "goals" in parts else {}
+    bench.worker.stop()
+    # These run side by side, and leave the timed parts the machine and a share of the time.
+    seconds = (deadline - time.monotonic()) * (0.6 if "comparisons" in parts else 1)
+    passed |= _run_commands(_commands(parts, options.rehearse), seconds, out)
+    if "comparisons" in parts:
+        passed["comparisons"] = bench.run("comparisons")
+    print(*(f"{name}: {'passed' if ok else 'FAILED'}" for name, ok in passed.items()), sep="\n")
+    return 0 if all(passed.values()) else 1
 
 
-def _step(name: str, command: list[str], seconds: int, out: Path) -> bool:
-    log = out / f"{name}.log"
-    with log.open("w") as file:
-        limited = ["timeout", "--kill-after=5", str(seconds), *command]  # it stops children too
-        status = subprocess.call(limited, cwd=ROOT, stdout=file, stderr=subprocess.STDOUT)
+def sanitizer_command(tool: str) -> list[str]:
+    """Return the prefix that runs a program under one of compute-sanitizer's tools."""
+    command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9"]
+    if tool == "memcheck":  # libraries probe for features with calls that may fail
+        return [*command, "--report-api-errors", "no"]
+    # CuPy's own scans order their shared memory by shuffles alone, which these tools report.
+    names = [
+        name for path in sorted(kernel_folder().glob("*.cu")) for name in signatures(path.stem)
+    ]
+    return [*command, *(word for name in names for word in ("--kernel-name", f"kne={name}"))]
+
+
+def _parse(argv: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu_check", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
+    parser.add_argument("--out", type=Path, default=Path("results"), help="default: results")
+    parser.add_argument("--seconds", type=float, default=560, help="for it all; default: 560")
+    parser.add_argument("--rehearse", action="store_true", help="in the emulator, at small sizes")
+    options = parser.parse_args(argv)
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"no part is named {', '.join(sorted(unknown))}")
+    return options
+
+
+def _commands(parts: list[str], rehearse: bool) -> dict[str, list[str]]:
+    commands = {}
+    if "tests" in parts:
+        chosen = "on_device and races" if rehearse else "on_device"
+        workers = 0 if rehearse else min(_MOST_WORKERS, (os.cpu_count() or 1) // 2)
+        commands["tests"] = [
+            *(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short"),
+            *(("-n", str(workers)) if find_spec("xdist") else ()),
+            *("--continue-on-collection-errors", "-k", chosen, *TESTS),
+        ]
+    if "sanitizers" in parts:
+        workout = [sys.executable, "-m", "tests.backends.cuda.workout"]
+        if rehearse:
+            return commands | {"sanitizers": workout}
+        commands |= {tool: [*sanitizer_command(tool), *workout, "--device"] for tool in TOOLS}
+    return commands
+
+
+def _run_commands(commands: dict[str, list[str]], seconds: float, out: Path) -> dict[str, bool]:
+    logs = {name: out / ("tests.log" if name == "tests" else "sanitizers.log") for name in commands}
+    for log in logs.values():
+        log.write_text("")
+    with ThreadPoolExecutor(len(TOOLS) + 1) as pool:
+        run = partial(_run_command, max(round(seconds), 1))
+        passed = pool.map(run, commands, commands.values(), logs.values())
+        return dict(zip(commands, passed, strict=True))
+
+
+def _run_command(seconds: int, name: str, command: list[str], log: Path) -> bool:
+    if shutil.which(command[0]):
+        # After an interrupt, pytest still prints the failures so far. `timeout` stops children too.
+        limited = ["timeout", "--signal=INT", f"--kill-after={_GRACE}", str(seconds), *command]
+        result = subprocess.run(
+            limited, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+        )
+        status, output = result.returncode, result.stdout
+    else:
+        status, output = 1, f"{command[0]} is not on PATH."
     verdict = {0: "passed", 124: f"FAILED, unfinished after {seconds} s"}.get(status, "FAILED")
-    print(f"{name}: {verdict} ({log})", *log.read_text().splitlines()[-12:], sep="\n    ")
+    with log.open("a") as file:
+        file.write(f"== {name}: {verdict}\n{output}\n")
+    ending = [line[:160] for line in output.splitlines()[-8:]]
+    print("\n    ".join([f"{name}: {verdict} ({log})", *ending]), flush=True)
     return status == 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1] if len(sys.argv) > 1 else "results").resolve()))
+    sys.exit(main())

@@ -61,7 +61,6 @@ def machine() -> dict[str, Any]:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     models = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
-    installed = {d.name.lower(): d.version for d in metadata.distributions()}
     blas = [pool for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"]
     return {
         "cpu": models[0] if models else platform.processor(),
@@ -69,7 +68,7 @@ def machine() -> dict[str, Any]:
         "blas": sorted({f"{pool['internal_api']} {pool.get('architecture')}" for pool in blas}),
         "python": platform.python_version(),
         "gpucore": gpucore.__version__,
-        **{name: installed[name] for name in _PACKAGES if name in installed},
+        **{name: each.version for name in _PACKAGES for each in metadata.distributions(name=name)},
     }
 
 

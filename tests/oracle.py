@@ -10,9 +10,10 @@ from scipy.stats import rankdata
 
 def defined_sum(terms):
     """Add along the last axis: term i into partial sum i mod 8, then a balanced tree."""
-    partial = np.zeros((*terms.shape[:-1], 8))
-    for i in range(terms.shape[-1]):
-        partial[..., i % 8] += terms[..., i]
+    *shape, n = terms.shape
+    padded = np.zeros((*shape, n // 8 * 8 + 16))
+    padded[..., 8 : 8 + n] = terms
+    partial = np.cumsum(padded.reshape(*shape, -1, 8), axis=-2)[..., -1, :]  # adds in order
     while partial.shape[-1] > 1:
         partial = partial[..., 0::2] + partial[..., 1::2]
     return partial[..., 0]

@@ -37,7 +37,11 @@ def _build():
         is_available=lambda: True,
         # Freed arrays go straight back to the emulated device, so the pool holds nothing.
         get_default_memory_pool=lambda: SimpleNamespace(
-            free_bytes=lambda: 0, used_bytes=lambda: machine.used, get_limit=lambda: 0
+            free_all_blocks=lambda: None,
+            free_bytes=lambda: 0,
+            get_limit=lambda: 0,
+            total_bytes=lambda: machine.used,
+            used_bytes=lambda: machine.used,
         ),
         _core=SimpleNamespace(
             _routines_linalg=SimpleNamespace(

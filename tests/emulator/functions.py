@@ -164,6 +164,11 @@ def searchsorted(a, v, side="left"):
 
 
 @_public
+def corrcoef(a, *, rowvar=True):
+    return computed(np.corrcoef(_memory(a), rowvar=rowvar))
+
+
+@_public
 def fill_diagonal(a, val):
     machine.counts.operations += 1
     np.fill_diagonal(_memory(a), operand(val))

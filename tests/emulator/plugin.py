@@ -40,6 +40,10 @@ def pytest_runtest_setup(item):
 
 
 def pytest_itemcollected(item):
-    """Let `-k "not emulated"` leave out the tests that need g++ even beside a GPU."""
-    if "emulator" in getattr(item, "fixturenames", ()):
-        item.extra_keyword_matches.add("emulated")
+    """Let `-k on_device` choose the tests that use a GPU where there is one."""
+    fixtures = getattr(item, "fixturenames", ())
+    backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
+    if "emulator" not in fixtures and (
+        {"cupy", "rapids"} & set(fixtures) or backend in ("cuda", "rapids")
+    ):
+        item.extra_keyword_matches.add("on_device")

@@ -50,10 +50,12 @@ def _gapped(p: int) -> np.ndarray:
 def _tall_sparse(n: int) -> sparse.csc_array:
     """Return n x n/100 values, 5% of them stored. Half the columns form modules of 20."""
     p, rng = n // 100, np.random.default_rng(0)
-    shared, own = (
-        sparse.random_array((n, p), density=density, format="csc", random_state=rng)
-        for density in (0.04, 0.01)
-    )
+
+    def scattered(count: int) -> sparse.csc_array:
+        places = rng.integers(n, size=count), rng.integers(p, size=count)
+        return sparse.csc_array((rng.random(count), places), shape=(n, p))
+
+    shared, own = scattered(n * p // 25), scattered(n * p // 100)
     return shared[:, np.where(np.arange(p) < p // 2, np.arange(p) // 20, np.arange(p))] + own
 
 

@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpucore.backends.interface import METHODS
 from gpucore.core.advice import no_cluster_message
-from gpucore.core.clusters import find_clusters
+from gpucore.core.clusters import find_clusters, in_order
 from gpucore.core.details import describe_clusters
-from gpucore.core.report import cluster_columns, member_columns
+from gpucore.core.report import cluster_columns, member_columns, refine_reasons
+from gpucore.core.significance import significant
 from gpucore.core.source import Source, open_source
 from gpucore.core.thresholds import resolve_level, resolve_size
 from gpucore.exceptions import NoClusterWarning, OutlierWarning, warn
@@ -20,6 +21,7 @@ from gpucore.inputs.parameters import check_choice, check_flag, check_integer, c
 from gpucore.inputs.rapids import is_rapids, returned_table
 from gpucore.inputs.tables import record_features
 from gpucore.measures import Pearson, get_measure
+from gpucore.messages import Message, Parameter, Wording
 from gpucore.result import Clustering, used_settings
 from gpucore.runtime.dtypes import Ids
 from gpucore.storage import Stored
@@ -42,8 +44,9 @@ class CoreClustering(Stored, BaseEstimator):
     min_cluster_size : int, "auto" or "paper", default="auto"
         τ, at least 2. "auto" is p // 10 kept within 2 to 10; "paper" is p // 10 and at least 10.
     min_coherence : float, "auto" or "paper", default="auto"
-        ξ, inclusive. "auto" is a level at which noise with the same marginals and gaps forms no
-        cluster, and needs data rather than a graph; "paper" is the 80th percentile of the weights.
+        ξ, inclusive. "auto" is the level at which Gaussian noise forms no cluster, and each cluster
+        must then pass a significance test on its own values; it needs data rather than a graph.
+        A number runs no test. "paper" is the 80th percentile of the weights.
     method : {"hybrid", "standard", "greedy"}, default="hybrid"
         "standard" cuts the spanning forest from its weakest edge until pieces are small enough,
         then drops those below ξ. "hybrid" first removes the edges below ξ, and finds those clusters
@@ -58,8 +61,8 @@ class CoreClustering(Stored, BaseEstimator):
     backend : {"auto", "cpu", "cuda", "rapids"}, default="auto"
         "auto" takes a GPU for device input or a large job. A named back end never falls back.
     min_overlap : int or "auto", default="auto"
-        The samples that a pair must share when values are missing. "auto" is half of them, at most
-        30 and at least min(4, n).
+        The samples that a pair must share when values are missing. "auto" is half of what a
+        typical pair shares, at most 30 and at least min(4, n).
     whole_forest : bool, default=False
         Keep the edges below ξ in `forest_` too. It changes no cluster, and takes longer.
     random_state : int, Generator, RandomState or None, default=0
@@ -94,6 +97,8 @@ class CoreClustering(Stored, BaseEstimator):
     >>> model.summary()["size"].tolist()
     [20, 20]
     """
+
+    _overlap: int | None = None  # the samples that a pair had to share, for data
 
     def __init__(
         self,
@@ -135,16 +140,23 @@ class CoreClustering(Stored, BaseEstimator):
             size = resolve_size(self.min_cluster_size, source.n_nodes)
             level = resolve_level(self.min_coherence, source, size)
             groups, forest = find_clusters(source, self.method, size, level, self.whole_forest)
+            tested = None
+            if self.min_coherence == "auto":
+                tested = significant(source, groups, forest, size)
+                groups = in_order(tested.groups)
             centres = self.representative is not None
             details = describe_clusters(source, groups, forest, level, centres)
             if not len(groups.coherence):
-                warn(no_cluster_message(source, forest, self.method, size, level), NoClusterWarning)
+                why = no_cluster_message(source, forest, self.method, size, level, tested)
+                warn(why, NoClusterWarning)
+        refine_reasons(details.reasons, source, tested)
 
         self.labels_, self.coherence_ = groups
         self.representatives_ = details.representatives
         self.n_clusters_, self.objective_ = len(self.coherence_), float(self.coherence_.sum())
         self.min_cluster_size_, self.min_coherence_ = size, level
         self.backend_ = source.backend.name
+        self._overlap = getattr(source.weights, "min_overlap", None)
         self._as_cudf = as_cudf = is_rapids(X)
         self.forest_ = forest and SpanningForest(*forest, source.n_nodes, source.names, as_cudf)
         self._details, self._samples = details, source.samples
@@ -170,7 +182,7 @@ class CoreClustering(Stored, BaseEstimator):
             self.representatives_ if has_centres else None,
             axis="columns" if is_data else None,
             measure=get_measure(self.similarity, self.signed) if is_data else Pearson(),
-            min_overlap=self.min_overlap,
+            min_overlap=self._overlap or self.min_overlap,
             method="CoreClustering",
             settings=used_settings(self, backend=self.backend_, **used),
             cluster_columns=cluster_columns(self.coherence_, details, self._samples, has_centres),
@@ -192,8 +204,8 @@ class CoreClustering(Stored, BaseEstimator):
         """Return a row for each variable.
 
         `sign` and `similarity` relate a member to its representative. `reason` says why a variable
-        is unclustered: "constant", "too few samples", "too weak" (no similarity reaches ξ) or
-        "outside a core".
+        is unclustered: "constant", "too few samples", "too little overlap" (with most others),
+        "too weak" (no similarity reaches ξ), "outside a core" or "not significant".
         """
         return returned_table(self.to_clustering().variables(), self._as_cudf)
 
@@ -230,7 +242,10 @@ class CoreClustering(Stored, BaseEstimator):
         share = self._details.top_share
         if self.similarity == "pearson" and share is not None and (count := (share > 0.5).sum()):
             warn(
-                f"In {count} of {len(share)} clusters, one sample holds over half of the variance "
-                '(see summary()). similarity="spearman" is not swayed by such a sample.',
+                Message(
+                    f"In {count} of {len(share)} clusters, one sample holds over half of the "
+                    "variance (see ", Wording("summary()", "clusters.tsv"), "). ",
+                    Parameter("similarity", "spearman"), " is not swayed by such a sample.",
+                ),
                 OutlierWarning,
-            )
+            )  # fmt: skip

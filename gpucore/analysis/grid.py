@@ -4,19 +4,22 @@ Under "standard" and "greedy", ξ only drops clusters, so one labelling serves e
 "hybrid" it also shapes them, and each point is one linear pass over the forest.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpucore.backends.interface import METHODS, Groups
-from gpucore.core.clusters import cut_forest, find_clusters
+from gpucore.core.clusters import cut_forest, find_clusters, in_order
 from gpucore.core.forest import source_forest
 from gpucore.core.greedy import greedy_groups
+from gpucore.core.significance import significant
 from gpucore.core.source import Source, open_source
 from gpucore.core.thresholds import resolve_level, resolve_size
+from gpucore.exceptions import ParameterError
 from gpucore.inputs.parameters import check_choice, check_integer, check_number
+from gpucore.messages import Parameter
 from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.progress import progress
@@ -38,7 +41,11 @@ class SweepResult(Stored):
     method : str
     """
 
-    def __init__(self, source: Source, method: str, points: list[tuple[int, float]]) -> None:
+    _tested: Mapping[int, tuple[float, Ids]] = {}  # by size: the automatic level, and its labels
+
+    def __init__(
+        self, source: Source, method: str, points: list[tuple[int, float]], auto: dict[int, float]
+    ) -> None:
         self.method, self._n_nodes = method, source.n_nodes
         self._floor = 0.0 if method == "standard" else min(level for _, level in points)
         self._forest = Edges.empty()
@@ -54,35 +61,44 @@ class SweepResult(Stored):
                     labels, coherence = self._groups(size, level)
                     sizes, last_size = np.bincount(labels + 1)[1:], size
                 kept = _ranking(coherence, level)
-                rows.append((size, level, len(kept), sizes[kept].sum(), coherence[kept].sum()))
+                counts = len(kept), sizes[kept].sum(), coherence[kept].sum()
+                if auto.get(size) == level:
+                    counts = self._test(source, size, level, _numbered(labels, coherence, level))
+                rows.append((size, level, *counts))
                 advance(1)
         self.table = pd.DataFrame(rows, columns=_COLUMNS)
 
-    def labels(self, min_cluster_size: float, min_coherence: float) -> Ids:
+    def labels(self, min_cluster_size: float, min_coherence: float | str) -> Ids:
         """Return the `labels_` of a fit with these parameters.
 
         They need not be on the grid, except that "hybrid" and "greedy" cannot go below its lowest
-        level, and "greedy" knows only its sizes.
+        level, and "greedy" knows only its sizes. A point that was swept as "auto" gives its tested
+        clusters, whether it is asked for by that word or by its number in `table`.
         """
         if isinstance(min_cluster_size, float) and min_cluster_size.is_integer():
             min_cluster_size = int(min_cluster_size)  # a row of `table` is a Series of floats
         check_integer("min_cluster_size", min_cluster_size, 2)
-        check_number("min_coherence", min_coherence, 0)
-        if min_coherence < self._floor:
-            raise ValueError(
-                f"This sweep kept no edge below {self._floor}. Sweep again with "
-                f"min_coherence={min_coherence} in the grid."
-            )
-        if self.method == "greedy" and min_cluster_size not in self._greedy:
-            raise ValueError(
-                f"This greedy sweep covers the sizes {list(self._greedy)}. Sweep again with "
-                f"min_cluster_size={min_cluster_size} in the grid."
-            )
-        labels, coherence = self._groups(int(min_cluster_size), float(min_coherence))
-        kept = _ranking(coherence, float(min_coherence))
-        numbers = np.full(len(coherence) + 1, -1, np.int32)  # label -1 reads the last
-        numbers[kept] = np.arange(len(kept))
-        return numbers[labels]
+        check_number("min_coherence", min_coherence, 0, ("auto",))
+        size = int(min_cluster_size)
+        if size in self._tested and min_coherence in ("auto", self._tested[size][0]):
+            return self._tested[size][1].copy()
+        if min_coherence == "auto":
+            raise ParameterError(
+                "This sweep did not test that size. Sweep again with ",
+                Parameter("min_cluster_size", size), " and ", Parameter("min_coherence", "auto"),
+                " in the grid.",
+            )  # fmt: skip
+        if (level := float(min_coherence)) < self._floor:
+            raise ParameterError(
+                f"This sweep kept no edge below {self._floor}. Sweep again with ",
+                Parameter("min_coherence", min_coherence), " in the grid.",
+            )  # fmt: skip
+        if self.method == "greedy" and size not in self._greedy:
+            raise ParameterError(
+                f"This greedy sweep covers the sizes {list(self._greedy)}. Sweep again with ",
+                Parameter("min_cluster_size", size), " in the grid.",
+            )  # fmt: skip
+        return _numbered(*self._groups(size, level), level).labels
 
     def __repr__(self) -> str:
         return f"SweepResult(method={self.method!r}, n_points={len(self.table)})"
@@ -92,6 +108,11 @@ class SweepResult(Stored):
         if self.method == "greedy":
             return self._greedy[size]
         return cut_forest(self._forest, self._n_nodes, self.method, size, level)
+
+    def _test(self, source: Source, size: int, level: float, groups: Groups) -> tuple[Any, ...]:
+        labels, coherence = in_order(significant(source, groups, self._forest, size).groups)
+        self._tested = {**self._tested, size: (level, labels)}
+        return len(coherence), np.count_nonzero(labels >= 0), coherence.sum()
 
     def _run_greedy(self, source: Source, size: int) -> Groups:
         if isinstance(source.weights, Graph):
@@ -117,9 +138,9 @@ def sweep(
     """Cluster X at every combination of the given sizes τ and levels ξ.
 
     Each point equals a fresh fit of `CoreClustering`, whose input and parameters these are; "auto"
-    and "paper" appear in the result as the numbers they stand for. The forest is built once, and a
-    point then takes O(p) time. "greedy" needs edges outside the forest, so it also runs once for
-    each size.
+    and "paper" appear in the result as the numbers they stand for, and the clusters at "auto" are
+    tested. The forest is built once, and a point then takes O(p) time. "greedy" needs edges outside
+    the forest, so it also runs once for each size.
 
     Examples
     --------
@@ -153,17 +174,26 @@ def sweep(
         if "paper" in levels:  # the same at every size, and costly
             levels = [*set(levels) - {"paper"}, resolve_level("paper", source, 2)]
         points = {(size, resolve_level(level, source, size)) for size in sizes for level in levels}
-        return SweepResult(source, method, sorted(points))
+        auto = {size: resolve_level("auto", source, size) for size in sizes if "auto" in levels}
+        return SweepResult(source, method, sorted(points), auto)
 
 
 def _listed(name: str, values: Any) -> list[Any]:
     if isinstance(values, str) or not np.iterable(values):
         return [values]
     if not (listed := list(values)):
-        raise ValueError(f"{name} must list at least one value.")
+        raise ParameterError(Parameter(name), " must list at least one value.")
     return listed
 
 
 def _ranking(coherence: Any, level: float) -> Any:
     """List the clusters that reach `level`, by falling coherence and then in their given order."""
     return np.argsort(-coherence, kind="stable")[: np.count_nonzero(coherence >= level)]
+
+
+def _numbered(labels: Ids, coherence: Any, level: float) -> Groups:
+    """Keep the clusters that reach `level`, numbered as `_ranking` lists them."""
+    kept = _ranking(coherence, level)
+    numbers = np.full(len(coherence) + 1, -1, np.int32)  # label -1 reads the last
+    numbers[kept] = np.arange(len(kept))
+    return Groups(numbers[labels], coherence[kept])

@@ -1,74 +1,162 @@
-"""When nothing is found, work out the nearest parameters that would give a cluster."""
+"""When nothing is found, say why, and name a step that works."""
 
-from decimal import ROUND_FLOOR, Context
-
-import numpy as np
-
-from gpucore.core.clusters import cut_forest
-from gpucore.core.forest import at_least, source_forest
+from gpucore.backends.interface import Correlation
+from gpucore.core.clusters import forest_clusters
+from gpucore.core.forest import source_forest
+from gpucore.core.nearest import highest_level, largest_size
+from gpucore.core.significance import Cause, Tested, significant
 from gpucore.core.source import Source
-from gpucore.core.thresholds import first_group_level
-from gpucore.runtime.dtypes import Floats, Ids
-from gpucore.runtime.jit import jit
-from gpucore.runtime.unionfind import find, singletons, unite
+from gpucore.core.thresholds import resolve_level
+from gpucore.measures.overlap import resolve_overlap
+from gpucore.messages import Message, Parameter, Wording
 from gpucore.types import Edges, Graph
+
+FEW_SAMPLES = 15  # below this, their number is the likeliest reason for an empty result
+
+_FAULTS = {
+    Cause.DEPTH: Message(
+        "they follow the sequencing depth (the total) of each sample. ",
+        Parameter("normalize", True), " takes that out first.",
+    ),
+    Cause.REPEATS: Message(
+        "some samples repeat others, exactly or nearly, and count once. Keep one of each, or "
+        "their mean."
+    ),
+    Cause.SERIAL: Message(
+        "of serial dependence: each sample resembles the one before, so unrelated variables drift "
+        "together. Cluster the changes from one sample to the next",
+        Wording(", such as X.diff() or numpy.diff(X, axis=0).", "."),
+    ),
+    Cause.SPREAD: Message(
+        "a few samples vary far more than the others, and decide every correlation. Drop those "
+        "samples, or scale all samples to the same spread."
+    ),
+}  # fmt: skip
 
 
 def no_cluster_message(
-    source: Source, forest: Edges | None, method: str, size: int, level: float
-) -> str:
-    """Name the largest τ that gives a cluster at this ξ, and the highest ξ that does at this τ.
-
-    `forest` is what `find_clusters` returned.
-    """
-    n_nodes, graph = source.n_nodes, source.weights
-    if isinstance(graph, Graph):  # the passes below skip the edges that are outside the forest
+    source: Source,
+    forest: Edges | None,
+    method: str,
+    size: int,
+    level: float,
+    tested: Tested | None = None,
+) -> Message:
+    """Word an empty result. `forest` is from `find_clusters`, and `tested` from the test if any."""
+    if isinstance(graph := source.weights, Graph):  # edges outside the forest change nothing below
         forest = source.backend.strongest([graph.edges], graph.n_edges)
-    elif forest is None or method != "standard":
+    elif forest is None or (method != "standard" and not (tested and len(tested.dropped))):
         forest = source_forest(source)
-    reachable = min(size, n_nodes + 1)
-    if method == "standard":
-        highest = cut_forest(forest, n_nodes, method, reachable, 0.0).coherence.max(initial=0.0)
+    highest = highest_level(forest, source.n_nodes, method, size)
+    if tested is None:
+        return Message(_missed(source, forest, method, size, level, highest), _gaps(source))
+    if len(tested.dropped):
+        why = _dropped(source, tested)
     else:
-        highest = first_group_level(forest, n_nodes, reachable)
-    edges = forest if method == "standard" else at_least(forest, level)
-    largest = _largest_size(*edges, n_nodes, level)
-    by_size = f"min_cluster_size={largest} is the largest that" if largest > 1 else "no size"
-    by_level = (
-        f"min_coherence={_round_down(highest)} is the highest that" if highest else "no level"
-    )
-    return (
-        f"No cluster has min_cluster_size={size} and min_coherence={level:g}. At this level, "
-        f"{by_size} gives one; at this size, {by_level} gives one."
-    )
+        why = _too_weak(source, forest, method, size, level, highest)
+    if not highest:
+        return why
+    return Message(
+        why, " ", Parameter("min_coherence", highest),
+        " skips the test and shows the tightest group, which may be chance.",
+    )  # fmt: skip
 
 
-def _round_down(value: float) -> str:
-    """Give six digits that, typed back in, do not exceed the value."""
-    context = Context(prec=6, rounding=ROUND_FLOOR)
-    return repr(float(context.create_decimal(repr(float(value)))))
+def _missed(
+    source: Source, forest: Edges, method: str, size: int, level: float, highest: float
+) -> Message:
+    largest = largest_size(forest, source.n_nodes, method, level)
+    by_size = Message(Parameter("min_cluster_size", largest), " is the largest that")
+    by_level = Message(Parameter("min_coherence", highest), " is the highest that")
+    return Message(
+        "No cluster has ", Parameter("min_cluster_size", size), " and ",
+        Parameter("min_coherence", float(f"{level:g}")), ". At this level, ",
+        by_size if largest > 1 else "no size", " gives one; at this size, ",
+        by_level if highest else "no level", " gives one.",
+    )  # fmt: skip
 
 
-@jit
-def _largest_size(u: Ids, v: Ids, weight: Floats, n_nodes: int, level: float) -> int:
-    """Return the largest τ at which cutting this forest leaves a piece of coherence >= `level`.
+def _dropped(source: Source, tested: Tested) -> Message:
+    """Say why the groups that reached the level failed the test."""
+    assert isinstance(source.weights, Correlation)
+    n, measure = source.weights.columns.n_samples, source.weights.measure
+    if tested.cause == Cause.DEPTH and source.is_normalised:
+        why = Message("their zeros follow the sequencing depth. Drop the shallowest samples.")
+    elif tested.cause in _FAULTS:
+        why = _FAULTS[tested.cause]
+    elif tested.cause == Cause.OVERLAP and source.shared is not None:
+        why = Message(
+            f"of too little overlap: a typical pair shares {_typical(source):.0f} of the {n:,} "
+            "samples. Drop the variables and samples with the most gaps."
+        )
+    elif n < FEW_SAMPLES:
+        why = Message(
+            f"there are too few samples: {n} skewed or tied values often fall in the same order "
+            "by chance. Add samples", ", or take logarithms." if measure.is_linear else ".",
+        )  # fmt: skip
+    else:
+        ranks = Message(", or pass ", Parameter("similarity", "spearman"))
+        why = Message(
+            "they rest on outliers or on rare values in a few samples. Drop the variables that are "
+            "nearly constant", ranks if measure.is_linear else "", ".",
+        )  # fmt: skip
+    return Message(
+        f"No cluster is significant. {len(tested.dropped):,} variables form groups, but chance "
+        "would give those too, because ", why,
+    )  # fmt: skip
 
-    A piece of s nodes is a cluster if τ <= s < 2τ, and it is a whole tree or is cut from 2τ nodes
-    or more.
-    """
-    parent = singletons(n_nodes)
-    is_tight = np.zeros(n_nodes, np.bool_)
-    largest = 0
-    for edge in range(len(u)):
-        a, b = find(parent, u[edge]), find(parent, v[edge])
-        if a == b:
-            continue
-        for root in (a, b):
-            size = min(-parent[root], -(parent[a] + parent[b]) // 2)
-            if is_tight[root] and -parent[root] < 2 * size:
-                largest = max(largest, size)
-        is_tight[unite(parent, a, b)] = weight[edge] >= level
-    for root in range(n_nodes):
-        if is_tight[root]:
-            largest = max(largest, -parent[root])
-    return largest
+
+def _too_weak(
+    source: Source, forest: Edges, method: str, size: int, level: float, highest: float
+) -> Message:
+    """Say why no group reached the automatic level."""
+    assert isinstance(source.weights, Correlation)
+    n, usable = source.weights.columns.n_samples, len(source.usable)
+    if usable < size:
+        why = f"only {usable:,} variable(s) vary and have enough samples."
+    elif not highest:
+        why = f"no {size:,} variables are connected at all."
+    else:
+        why = (
+            f"the tightest group of {size:,} has a coherence of {highest:g}, and with {n:,} "
+            f"samples it takes {level:g} to beat chance."
+        )
+    if n - source.lost_samples < FEW_SAMPLES and usable >= size:
+        why = f"there are too few samples. Add some: {why}"
+    other = _significant_size(source, forest, method, size)
+    step = Message(" ", Parameter("min_cluster_size", other), " gives one.") if other else ""
+    return Message(f"No cluster is significant, because {why}", _gaps(source), step)
+
+
+def _significant_size(source: Source, forest: Edges, method: str, size: int) -> int | None:
+    """Try smaller groups, which may be tighter, and larger ones, which need a lower level."""
+    for other in dict.fromkeys([(size + 1) // 2, 3, 2, 2 * size, 4 * size, 10 * size]):
+        if other != size and 2 <= other <= len(source.usable):
+            level = resolve_level("auto", source, other)
+            if highest_level(forest, source.n_nodes, method, other) >= level:
+                groups = forest_clusters(source, forest, method, other, level)
+                if len(significant(source, groups, forest, other).groups.coherence):
+                    return other
+    return None
+
+
+def _gaps(source: Source) -> Message:
+    """Say so if most pairs have no weight."""
+    weights = source.weights
+    if not (source.has_gaps and isinstance(weights, Correlation)):
+        return Message()
+    if (typical := _typical(source)) >= weights.min_overlap:
+        return Message()
+    lower = resolve_overlap("auto", weights.columns.n_samples, typical)
+    step = Message("Drop the variables and samples with the most gaps.")
+    if lower < min(weights.min_overlap, typical):
+        step = Message("Pass ", Parameter("min_overlap", lower), ".")
+    return Message(
+        f" There is too little overlap: a typical pair shares {typical:.1f} samples, and needs ",
+        Parameter("min_overlap", weights.min_overlap), " to have a weight. ", step,
+    )  # fmt: skip
+
+
+def _typical(source: Source) -> float:
+    assert source.shared is not None
+    return float(source.shared[source.shared >= 0].mean())

@@ -28,15 +28,28 @@ def find_clusters(
         groups = source.backend.label(source.weights, method, size, level)
         return _renumbered(groups, source.backend.n_threads), None
     forest = source_forest(source, 0.0 if whole or method == "standard" else level)
+    return forest_clusters(source, forest, method, size, level), forest
+
+
+def forest_clusters(source: Source, forest: Edges, method: str, size: int, level: float) -> Groups:
+    """Return the numbered clusters of dense weights, given as much of the forest as they need."""
     if method == "greedy":
-        return _renumbered(greedy_groups(source, at_least(forest, level), size, level)), forest
-    return cut_forest(forest, source.n_nodes, method, size, level), forest
+        return _renumbered(greedy_groups(source, at_least(forest, level), size, level))
+    return cut_forest(forest, source.n_nodes, method, size, level)
 
 
 def cut_forest(forest: Edges, n_nodes: int, method: str, size: int, level: float) -> Groups:
     """Return the numbered "standard" or "hybrid" clusters of a forest, in linear time."""
     edges = forest if method == "standard" else at_least(forest, level)
     return _renumbered(Walk(edges, n_nodes, min(size, n_nodes + 1), greedy=False).groups(level))
+
+
+def in_order(groups: Groups) -> Groups:
+    """Number groups, however they were, by falling coherence and then by lowest member."""
+    members, offsets = list_members(groups)
+    order = np.argsort(members[offsets[:-1]])
+    numbers = np.append(np.argsort(order), -1).astype(np.int32)
+    return _renumbered(Groups(numbers[groups.labels], groups.coherence[order]))
 
 
 def list_members(groups: Groups) -> Clusters:

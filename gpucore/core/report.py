@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpucore.backends.interface import Correlation
 from gpucore.core.details import Details
-from gpucore.core.source import REASONS
+from gpucore.core.significance import Tested
+from gpucore.core.source import NO_OVERLAP, NOT_SIGNIFICANT, REASONS, TOO_WEAK, Source
 from gpucore.runtime.dtypes import Floats, Ids
 
 
@@ -31,3 +33,11 @@ def member_columns(labels: Ids, details: Details, has_centres: bool) -> dict[str
         "similarity": np.abs(to_anchor) if has_centres else np.nan,
         "reason": pd.CategoricalIndex(pd.Categorical.from_codes(details.reasons, REASONS)),
     }
+
+
+def refine_reasons(reasons: Any, source: Source, tested: Tested | None) -> None:
+    """Put in the reasons that the forest does not show."""
+    if source.shared is not None and isinstance(source.weights, Correlation):
+        reasons[(reasons == TOO_WEAK) & (source.shared < source.weights.min_overlap)] = NO_OVERLAP
+    if tested is not None:
+        reasons[tested.dropped] = NOT_SIGNIFICANT

@@ -1,6 +1,7 @@
 """Turn the user's input into weights that a back end can compute."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,20 +12,25 @@ from scipy import sparse
 from gpucore.backends import choose_backend
 from gpucore.backends.dask import DistributedBackend
 from gpucore.backends.interface import Backend, Columns, Similarity
-from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning, warn
+from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning, ParameterError, warn
 from gpucore.inputs.arrays import library, to_host
 from gpucore.inputs.matrices import canonical_csc, observed_rows
 from gpucore.inputs.parameters import check_choice, check_flag, check_integer, generator
 from gpucore.inputs.square import as_square, check_weights
 from gpucore.inputs.tables import Table, as_table, describe
 from gpucore.measures import MEASURES, Bicor, Measure, get_measure
-from gpucore.measures.overlap import resolve_overlap
-from gpucore.runtime.dtypes import Ids
+from gpucore.measures.overlap import resolve_overlap, shared_samples
+from gpucore.messages import Message, Parameter, Wording
+from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.types import Graph
 
 # Why a variable is in no cluster; a variable's code is its reason's position here.
-REASONS = ("", "constant", "too few samples", "too weak", "outside a core")
-USABLE, CONSTANT, TOO_FEW_SAMPLES, TOO_WEAK, OUTSIDE_A_CORE = range(len(REASONS))
+# Stored results hold the codes, so a new reason goes last.
+REASONS = (
+    "", "constant", "too few samples", "too weak", "outside a core", "not significant",
+    "too little overlap",
+)  # fmt: skip
+USABLE, CONSTANT, TOO_FEW_SAMPLES, TOO_WEAK, OUTSIDE_A_CORE, NOT_SIGNIFICANT, NO_OVERLAP = range(7)
 
 _EDGE_WORK = 1e4  # multiply-adds that take a CPU as long as one edge of a graph does
 
@@ -39,12 +45,20 @@ class Source:
     status: NDArray[np.int8]  # USABLE, CONSTANT or TOO_FEW_SAMPLES
     samples: pd.Index | None = None  # for data: the rows that are not wholly missing
     seed: int = 0  # of the draws that save time; they never change a result
+    values: Any = None  # for data: those rows of the matrix as it was given
+    shared: Floats | None = None  # with gaps: the samples that each variable shares with another
+    lost_samples: int = 0  # to covariates
+    is_normalised: bool = False
 
     @property
     def n_nodes(self) -> int:
         return self.weights.n_nodes
 
     @property
+    def has_gaps(self) -> bool:
+        return self.shared is not None
+
+    @cached_property
     def usable(self) -> Ids:
         return np.flatnonzero(self.status == USABLE).astype(np.int32)
 
@@ -68,10 +82,10 @@ def open_source(
     if library(X) == "cugraph":
         X = Graph.from_cugraph(X)
     if client is not None and (isinstance(X, Graph) or similarity == "precomputed"):
-        raise ValueError(
-            "client shares the computing of correlations, and a graph or a similarity matrix has "
-            "none to compute. Pass client=None."
-        )
+        raise ParameterError(
+            Parameter("client"), " shares the computing of correlations, and a graph or a "
+            "similarity matrix has none to compute. ", Wording("Pass client=None.", "Leave it out."),
+        )  # fmt: skip
     if isinstance(X, Graph):
         return _graph_source(X, choose_backend(backend, X, X.n_edges * _EDGE_WORK, n_jobs))
     table = as_square(X) if similarity == "precomputed" else as_table(X)
@@ -106,12 +120,15 @@ def _data_source(
     values = canonical_csc(table.values) if sparse.issparse(table.values) else table.values
     samples = pd.RangeIndex(values.shape[0]) if table.samples is None else table.samples
     columns = backend.columns(values, measure)
-    count, squares = to_host(columns.count), to_host(columns.squares)
+    count, squares = backend.fetch(columns.count, columns.squares)
     if np.isinf(squares).any():
         column = describe(int(squares.argmax()), table.variables)
         raise ValueError(
-            f"Column {column} holds an infinite value. Replace it by NaN to treat it as missing."
-        )
+            Message(
+                f"Column {column} holds an infinite value. Replace it by ",
+                Wording("NaN", "NA"), " to treat it as missing.",
+            )
+        )  # fmt: skip
     if count.max() < len(samples):
         rows = observed_rows(values)
         if 1 < len(rows) < len(samples):
@@ -122,14 +139,20 @@ def _data_source(
     n = len(samples)
     if n < 2:
         raise ValueError(f"A correlation needs at least 2 samples, and X has {n} sample(s).")
-    overlap = resolve_overlap(min_overlap, n)
-    if overlap > n:
-        raise ValueError(f"min_overlap is {overlap}, but X has only {n} samples.")
+    if min_overlap != "auto" and int(min_overlap) > n:
+        raise ParameterError(
+            Parameter("min_overlap"), f" is {min_overlap}, but ", Wording("X", "the table"),
+            f" has only {n} samples.",
+        )  # fmt: skip
+    shared, typical = shared_samples(values, count, min_overlap)
+    overlap = resolve_overlap(min_overlap, n, typical)
 
     status = np.select([count < overlap, squares == 0], [TOO_FEW_SAMPLES, CONSTANT], USABLE)
     _warn_about_columns(status, columns, measure, overlap)
     correlation = backend.correlation(columns, measure, overlap)
-    return Source(backend, correlation, table.variables, status.astype(np.int8), samples, seed)
+    has_gaps = (count[count >= min(overlap, count.max())] < n).any()
+    data = {"samples": samples, "values": values, "shared": shared if has_gaps else None}
+    return Source(backend, correlation, table.variables, status.astype(np.int8), seed=seed, **data)
 
 
 def _warn_about_columns(status: Any, columns: Columns, measure: Measure, overlap: int) -> None:

@@ -1,12 +1,18 @@
 """Resolve the "auto" and "paper" values of τ and ξ."""
 
 import math
+from typing import Any
+
+import numpy as np
+from scipy import special
 
 from gpucore.backends.interface import Correlation
 from gpucore.backends.walk import Walk
 from gpucore.core.percentile import weight_percentile
 from gpucore.core.source import Source
+from gpucore.exceptions import ParameterError
 from gpucore.measures.null import chance_level
+from gpucore.messages import Parameter
 from gpucore.types import Edges
 
 FALSE_ALARM_RATE = 0.05
@@ -27,27 +33,36 @@ def resolve_level(level: float | str, source: Source, size: int) -> float:
     if level != "auto":
         return float(level) + 0.0  # never -0.0
     if not isinstance(source.weights, Correlation):
-        raise ValueError(
-            'min_coherence="auto" compares data with noise, and a given graph or similarity '
-            "matrix has no noise model. Pass a number, such as min_coherence=0.5."
-        )
-    return gaussian_level(source.weights.columns.n_samples, len(source.usable), size)
+        raise ParameterError(
+            Parameter("min_coherence", "auto"), " compares data with noise, and a given graph or "
+            "similarity matrix has no noise model. Pass a number, such as ",
+            Parameter("min_coherence", 0.5), ".",
+        )  # fmt: skip
+    n_samples = source.weights.columns.n_samples - source.lost_samples
+    return gaussian_level(n_samples, len(source.usable), size)
 
 
 def gaussian_level(n_samples: int, n_variables: int, size: int) -> float:
-    """Return the level at which Gaussian noise forms a group of `size` at most 5% of the time.
-
-    Such a group holds a tree. There are C(p, τ) τ^(τ-2) trees, and the τ - 1 edges of one are
-    independent, each with r² ~ Beta(1/2, (n - 2)/2). The union bound is solved for their level.
-    """
+    """Return the level at which Gaussian noise forms a group of `size` at most 5% of the time."""
     if n_samples <= 2:
         return 1.0 + _STEP  # every correlation is ±1
+    return math.ceil(1e6 * chance_level(n_samples, edge_tail(n_variables, size))) / 1e6
+
+
+def edge_tail(n_variables: int, size: Any, smallest: int | None = None) -> Any:
+    """Return the p-value at which noise connects `size` variables at most 5% of the time.
+
+    Such a group holds a tree. There are C(p, τ) τ^(τ-2) trees, and the τ - 1 edges of one are
+    independent, so the union bound can be solved for their p-value. Where a group may pass at any
+    size from `smallest` up, the larger sizes together add a tenth to that rate.
+    """
     p = max(n_variables, 2)
-    size = min(size, p)
-    log_sets = math.lgamma(p + 1) - math.lgamma(size + 1) - math.lgamma(p - size + 1)
-    log_trees = log_sets + (size - 2) * math.log(size)
-    tail = math.exp((math.log(FALSE_ALARM_RATE) - log_trees) / (size - 1))
-    return math.ceil(1e6 * chance_level(n_samples, tail)) / 1e6
+    size = np.minimum(size, p)
+    log_sets = math.lgamma(p + 1) - special.gammaln(size + 1) - special.gammaln(p - size + 1)
+    log_trees = log_sets + (size - 2) * np.log(size)
+    above = 0 if smallest is None else np.maximum(size - smallest, 0)
+    rate = FALSE_ALARM_RATE / np.maximum(10.0 * above * (above + 1), 1)
+    return np.exp((np.log(rate) - log_trees) / (size - 1))
 
 
 def first_group_level(forest: Edges, n_nodes: int, size: int) -> float:

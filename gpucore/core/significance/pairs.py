@@ -1,0 +1,187 @@
+"""The p-value of a pair of variables, whatever their values and the table's rows are like."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpucore.backends.gather import host_values
+from gpucore.backends.interface import Correlation
+from gpucore.core.significance.causes import Cause
+from gpucore.core.significance.depth import find_depths
+from gpucore.core.significance.permutation import Pairs, pair_up, permutation_tail
+from gpucore.core.significance.rows import MOST_MEMORY, Rows, learn_rows
+from gpucore.core.significance.shapes import MOST_CROWDING, Shapes, could_be_gaussian
+from gpucore.core.source import Source
+from gpucore.measures import Spearman
+from gpucore.measures.null import gaussian_tail
+from gpucore.runtime.dtypes import Flags, Floats, Ids
+from gpucore.types import Edges
+
+FIRST_ROWS = 128  # of a tall table; most pairs need no more
+_GROWTH = 4  # of the number of rows from one look to the next
+_EARLY_SHARE = 0.1  # of its limit, for a p-value to count before all rows are read
+_FETCHED_VALUES, _PAIRED_VALUES, _SAMPLED_VALUES = 1 << 22, 1 << 17, 1 << 14
+
+
+class Limits(NamedTuple):
+    """The p-values that matter to each pair."""
+
+    lowest: Floats  # one below this need not be exact
+    usual: float
+    highest: Floats  # nor need one above this
+
+    def take(self, index: Any) -> "Limits":
+        return Limits(self.lowest[index], self.usual, self.highest[index])
+
+
+class PairTest:
+    """Tests pairs of a source's variables."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._looks = source, dict[int, _Look]()
+
+    def p_values(self, edges: Edges, owner: Ids, limits: Limits) -> tuple[Floats, Any]:
+        """Return each pair's p-value and `Cause`. Pairs of one `owner` are adjacent.
+
+        A tall table is read at a growing number of evenly spaced rows, and a pair that is clearly
+        significant on some of them is settled.
+        """
+        p_values, causes = np.ones(edges.size), np.zeros(edges.size, np.int8)
+        n, is_open = len(self._source.samples), np.ones(edges.size, np.bool_)
+        step = n // FIRST_ROWS if n >= 2 * FIRST_ROWS else 1
+        while is_open.any():
+            early = limits._replace(lowest=limits.lowest * (_EARLY_SHARE if step > 1 else 1))
+            is_due = is_open
+            if step > 1:  # only the pairs that so few rows could settle
+                is_due = is_open & ((1 - edges.weight**2) ** (n / step / 2) < early.lowest)
+            for part in _parts(np.flatnonzero(is_due), owner, _FETCHED_VALUES * step // (2 * n)):
+                if step not in self._looks:
+                    self._looks[step] = _Look(self._source, step)
+                found = self._looks[step].test(edges.take(part), owner[part], early.take(part))
+                p_values[part], causes[part] = found
+                is_open[part] = p_values[part] > early.lowest[part]
+            if step == 1:
+                break
+            step = step // _GROWTH if step >= 2 * _GROWTH else 1
+        return p_values, causes
+
+
+class _Look:
+    """The table at every `step`th row."""
+
+    def __init__(self, source: Source, step: int) -> None:
+        assert isinstance(source.weights, Correlation)
+        self._source, self._step, self._weights = source, step, source.weights
+        n, usable = len(range(0, len(source.samples), step)), source.usable
+        width = min(np.clip(_SAMPLED_VALUES // n, 128, 1024), max(_FETCHED_VALUES // n, 32))
+        nodes = usable[np.linspace(0, len(usable) - 1, min(width, len(usable))).astype(np.intp)]
+        depths = find_depths(source.values, nodes, step, source.is_normalised)
+        self.rows: Rows = learn_rows(self._fetch(nodes), depths, self._weights.measure)
+
+    @cached_property
+    def _shapes(self) -> Shapes:
+        return Shapes(self.rows.sample)
+
+    def test(self, edges: Edges, owner: Ids, limits: Limits) -> tuple[Floats, Any]:
+        nodes, ends = np.unique([edges.u, edges.v], return_inverse=True)
+        given = np.ascontiguousarray(self._fetch(nodes)[:, self.rows.kept])
+        cleaned = self.rows.clean(given) if self.rows.changes_values else given
+        u, v = ends.reshape(2, -1)
+        found = [
+            self._test(given, cleaned, u[k], v[k], owner[k], limits.take(k))
+            for k in _parts(np.arange(len(u)), owner, _PAIRED_VALUES // given.shape[1])
+        ]
+        p_values, causes = map(np.concatenate, zip(*found, strict=True))
+        return p_values, causes
+
+    def _fetch(self, nodes: Ids) -> Floats:
+        return host_values(self._source.backend, self._weights.columns, nodes, self._step)
+
+    def _test(
+        self, given: Floats, cleaned: Floats, u: Any, v: Any, owner: Ids, limits: Limits
+    ) -> tuple[Floats, Any]:
+        rows, sign, group = self.rows, np.zeros(len(u)), np.unique(owner, return_inverse=True)[1]
+        plain = pairs = pair_up(given, u, v, sign)
+        if rows.changes_values:
+            pairs = pair_up(cleaned, u, v, sign)
+        memory = np.maximum(_own_memory(pairs, group, given.shape[1]), rows.memory)
+        redundancy = np.full(len(u), rows.redundancy)
+        if memory.any():
+            pairs = pair_up(cleaned, u, v, sign, memory)
+            left = np.where(memory > rows.memory, _pooled(pairs.own_lag, group) ** 2, 0.0)
+            redundancy = np.maximum(redundancy, (1 + left) / (1 - left))
+        if len(rows.trends) > 1:
+            spread = [rows.spread_by_depth(cleaned[end]) for end in (u, v)]
+            redundancy *= 1 + np.maximum(np.einsum("ij,ij->i", *spread), 0)
+        lost = self._source.lost_samples * pairs.count / len(self._source.samples)
+        n_left = pairs.count / redundancy - lost - (len(rows.trends) - 1)
+
+        # f copies of each sample raise a p-value to the power f.
+        power = np.maximum(n_left - 2, 1e-3) / np.maximum(pairs.count - 2, 1)
+        p_values = permutation_tail(pairs, limits.lowest ** (1 / power)) ** power
+        gaussian = gaussian_tail(n_left, np.fmax(pairs.r, 0), limits.lowest)
+        if pairs is not plain:
+            p_values = np.maximum(p_values, permutation_tail(plain, limits.lowest))
+        wanted = (p_values > limits.lowest) & (gaussian <= limits.highest)
+        wanted &= p_values > np.minimum(limits.usual, 10 * gaussian)
+        if self._step == 1 and wanted.any():
+            for k in self._gaussian_groups(plain, group, wanted & (memory == 0)):
+                own = group == k
+                members = cleaned[np.union1d(u[own], v[own])]
+                crowding = self._shapes.crowding(members, int(np.median(pairs.count[own])))
+                if crowding <= MOST_CROWDING:
+                    p_values[own] = np.minimum(p_values[own], crowding**2 * gaussian[own])
+        p_values = np.maximum(p_values, gaussian)
+        causes = np.full(len(u), Cause.FEW_VALUES, np.int8)
+        if (is_weak := gaussian > limits.usual).any():
+            causes[is_weak] = rows.causes[0] if rows.causes else Cause.OVERLAP
+            causes[is_weak & (memory > rows.memory) & (not rows.causes)] = Cause.SERIAL
+            if self._source.has_gaps:
+                shared = plain.count * len(self._source.samples) / given.shape[1]
+                causes[gaussian_tail(shared - lost, plain.r) > limits.usual] = Cause.OVERLAP
+        return p_values, causes
+
+    def _gaussian_groups(self, pairs: Pairs, group: Any, wanted: Flags) -> Any:
+        """List the groups of wanted pairs whose values are not plainly tied or heavy-tailed."""
+        if isinstance(self._weights.measure, Spearman) or self.rows.memory:
+            return []
+        is_asked = np.isin(group, group[wanted])
+        pairs, group = pairs.take(is_asked), group[is_asked]
+        ordered = np.sort(pairs.a, axis=1)
+        ties = np.count_nonzero((np.diff(ordered, axis=1) == 0) & (ordered[:, 1:] != 0), axis=1)
+        is_plain = (ties < pairs.count / 3) & could_be_gaussian(pairs.peak, pairs.count)
+        return np.unique(group[(_pooled(is_plain, group) > 0.5) & (pairs.count > 2)])
+
+
+def _own_memory(pairs: Pairs, group: Any, n_rows: int) -> Floats:
+    """Return the autocorrelation of groups that drift, though the rest of the table may not.
+
+    Related variables differ by noise, even in a table sorted by group. Unrelated ones that drift
+    side by side differ by another drift.
+    """
+    count = _pooled(pairs.count, group)
+    residual = _pooled(pairs.residual_lag, group) + 1 / count
+    is_sure = residual > 4 / np.sqrt(count * np.bincount(group)[group])
+    if not is_sure.any():
+        return np.zeros(len(group))
+    own = _pooled(pairs.own_lag, group) + 4 / count
+    memory = np.clip(np.minimum(own, 2.5 * residual), 0, MOST_MEMORY)
+    return np.where(is_sure, memory ** (count / n_rows), 0.0)
+
+
+def _pooled(values: Any, group: Any) -> Floats:
+    """Give each pair the mean over its group."""
+    return np.bincount(group, np.nan_to_num(values))[group] / np.bincount(group)[group]
+
+
+def _parts(index: Any, owner: Ids, size: int) -> Iterator[Any]:
+    """Cut `index` into runs of about `size`, between owners where that is possible."""
+    start, owners = 0, owner[index]
+    while start < len(index):
+        stop = start + max(size, 1)
+        if stop < len(index) and owners[stop] != owners[start]:
+            stop = int(np.searchsorted(owners, owners[stop]))
+        yield index[start:stop]
+        start = stop

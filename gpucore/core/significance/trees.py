@@ -1,0 +1,109 @@
+"""Choose the pairs to test in each group, and read the verdict off their p-values."""
+
+import numpy as np
+
+from gpucore.backends.gather import host_values
+from gpucore.backends.interface import Clusters, Correlation, Groups, block_corners
+from gpucore.core.clusters import list_members
+from gpucore.core.source import Source
+from gpucore.core.subgraphs import batches
+from gpucore.runtime.dtypes import Flags, Floats, Ids
+from gpucore.runtime.jit import jit
+from gpucore.runtime.unionfind import find, unite
+from gpucore.types import Edges
+
+BLOCK_ENTRIES = 1 << 20  # of the groups' weight matrices that are held at once
+_OVERLAP_ROWS = 256  # enough to tell which pairs share the most samples
+
+
+def inner_edges(source: Source, groups: Groups, forest: Edges | None) -> Edges:
+    """Return edges that hold each group's maximum spanning tree, and none below its coherence.
+
+    With gaps, the heaviest pairs are often those that share few samples, so all pairs are wanted.
+    """
+    labels, weights = groups.labels, source.weights
+    assert isinstance(weights, Correlation)
+    if forest is not None and not source.has_gaps:
+        inside = forest.take((labels[forest.u] == labels[forest.v]) & (labels[forest.u] >= 0))
+        if inside.size == np.count_nonzero(labels >= 0) - len(groups.coherence):
+            return inside
+    clusters, found = list_members(groups), []
+    for part, batch in batches(clusters, np.diff(clusters.offsets) ** 2, BLOCK_ENTRIES):
+        edges = _block_edges(weights.cluster_blocks(batch), batch, groups.coherence[part])
+        is_small = edges.size < 32 * len(batch.members)  # otherwise memory would not be linear
+        found.append(edges if is_small else _thinned(source, labels, edges))
+    return Edges.join(found)
+
+
+def best_trees(source: Source, labels: Ids, edges: Edges) -> Edges:
+    """Return a spanning tree of each group, group by group, of the pairs with the most evidence."""
+    if edges.size > np.count_nonzero(labels >= 0) - labels.max() - 1:
+        edges = _most_evident(source, edges)
+    return edges.take(np.argsort(labels[edges.u], kind="stable"))
+
+
+def surviving_members(
+    labels: Ids, trees: Edges, p_values: Floats, tails: Floats, stray: Floats
+) -> Flags:
+    """Tell which variables stay in their group.
+
+    `tails[s]` is the p-value at which s connected members pass. The first set of a group to pass
+    then takes in the members that pairs with a p-value of at most the group's `stray` lead to.
+    """
+    order = np.argsort(p_values, kind="stable")
+    parent, seeds = np.full(len(labels), -1, np.int32), np.full(len(stray), -1, np.int32)
+    is_kept = np.zeros(len(labels), np.bool_)
+    u, v, _ = trees.take(order)
+    _grow(u, v, p_values[order], labels, tails, stray, parent, seeds, is_kept)
+    return is_kept
+
+
+def _block_edges(blocks: Floats, batch: Clusters, floors: Floats) -> Edges:
+    sizes = np.diff(batch.offsets)
+    corners = block_corners(batch.offsets)
+    entries = np.flatnonzero(blocks >= np.repeat(floors, sizes**2))
+    owner = np.searchsorted(corners, entries, side="right") - 1
+    i, j = np.divmod(entries - corners[owner], sizes[owner])
+    u, v = (batch.members[batch.offsets[owner] + k] for k in (i, j))
+    return Edges(u, v, blocks[entries]).take(u < v)
+
+
+def _thinned(source: Source, labels: Ids, edges: Edges) -> Edges:
+    heaviest = source.backend.spanning_forest([edges], source.n_nodes)
+    return Edges.join([heaviest, _most_evident(source, edges)]) if source.has_gaps else heaviest
+
+
+def _most_evident(source: Source, edges: Edges) -> Edges:
+    """Return the spanning forest by Gaussian log-likelihood, which counts shared samples."""
+    if not source.has_gaps:
+        return source.backend.spanning_forest([edges], source.n_nodes)
+    assert isinstance(source.weights, Correlation)
+    columns = source.weights.columns
+    nodes, ends = np.unique([edges.u, edges.v], return_inverse=True)
+    step = -(-columns.n_samples // _OVERLAP_ROWS)
+    seen = np.packbits(~np.isnan(host_values(source.backend, columns, nodes, step)), axis=1)
+    u, v = ends.reshape(2, -1)
+    shared = step * np.bitwise_count(seen[u] & seen[v]).sum(axis=1, dtype=np.int64)
+    evidence = -np.maximum(shared - 2, 1) * np.log1p(-np.minimum(edges.weight**2, 1 - 1e-9))
+    chosen = source.backend.spanning_forest([edges._replace(weight=evidence)], source.n_nodes)
+    return chosen._replace(weight=source.weights.measure.weigh(source.weights.pairs(*chosen[:2])))
+
+
+@jit
+def _grow(
+    u: Ids, v: Ids, p_values: Floats, labels: Ids, tails: Floats, stray: Floats,
+    parent: Ids, seeds: Ids, is_kept: Flags,
+) -> None:  # fmt: skip
+    for edge in range(len(u)):
+        group = labels[u[edge]]
+        if seeds[group] < 0 or p_values[edge] <= stray[group]:
+            root = unite(parent, find(parent, u[edge]), find(parent, v[edge]))
+            if p_values[edge] <= tails[-parent[root]] and tails[-parent[root]] > 0:
+                if seeds[group] < 0 or parent[root] < parent[find(parent, seeds[group])]:
+                    seeds[group] = root
+    for edge in range(len(u)):
+        seed = seeds[labels[u[edge]]]
+        if seed >= 0 and find(parent, u[edge]) == find(parent, seed):
+            is_kept[u[edge]] = True
+        if seed >= 0 and find(parent, v[edge]) == find(parent, seed):
+            is_kept[v[edge]] = True

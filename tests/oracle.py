@@ -48,12 +48,20 @@ def transform(column, similarity):
     return out, centred
 
 
+def default_overlap(X):
+    """Half of the mean number of rows that two columns share, from 4 to 30."""
+    seen = ~np.isnan(X)
+    seen = seen[:, seen.sum(axis=0) >= min(4, seen.sum(axis=0).max())].astype(int)
+    shared = (seen.T @ seen)[np.triu_indices(seen.shape[1], seen.shape[1] > 1)]
+    return max(min(int(np.ceil(shared.mean() / 2)), 30), min(4, len(X)))
+
+
 def correlations(X, similarity="pearson", min_overlap=None):
     """Return r for every pair of columns, with NaN where there is none."""
     X = np.asarray(X, dtype=float)
     X = X[~np.isnan(X).all(axis=1)]
-    n, p = X.shape
-    min_overlap = min_overlap or max(min(int(np.ceil(n / 2)), 30), min(4, n))
+    p = X.shape[1]
+    min_overlap = min_overlap or default_overlap(X)
     columns, centred = zip(*(transform(column, similarity) for column in X.T), strict=True)
     r = np.full((p, p), np.nan)
     if not np.isnan(X).any():

@@ -6,7 +6,7 @@ from gpucore.backends.scores import correlate, standardise
 from gpucore.exceptions import ParameterError
 from gpucore.inputs.square import upper_tiles
 from gpucore.measures import Measure
-from gpucore.measures.overlap import resolve_overlap
+from gpucore.measures.overlap import resolve_overlap, shared_samples
 from gpucore.messages import Parameter
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.threads import serial_blas, stream
@@ -27,11 +27,14 @@ def row_correlations(
         raise ValueError(
             f"A correlation between rows needs at least 2 columns, got {n_features} feature(s)."
         )
-    overlap = resolve_overlap(min_overlap, n_features)
-    if overlap > n_features:
+    if min_overlap != "auto" and int(min_overlap) > n_features:
         raise ParameterError(
-            Parameter("min_overlap"), f" is {overlap}, but an item has only {n_features} values."
+            Parameter("min_overlap"),
+            f" is {min_overlap}, but an item has only {n_features} values.",
         )
+    count = np.count_nonzero(~np.isnan(samples), axis=1)
+    typical = shared_samples(samples.T, count, min_overlap)[1]
+    overlap = resolve_overlap(min_overlap, n_features, typical)
     starts = range(0, n_items, _TILE)
     scores = {start: standardise(samples[start : start + _TILE].T, measure) for start in starts}
     matrix = np.empty((n_items, n_items))

@@ -44,7 +44,7 @@ def no_cluster_message(
 ) -> Message:
     """Word an empty result. `forest` is from `find_clusters`, and `tested` from the test if any."""
     if isinstance(graph := source.weights, Graph):  # edges outside the forest change nothing below
-        forest = source.backend.strongest([graph.edges], graph.n_edges)
+        forest = source.backend.strongest([source.backend.subgraphs.edges(graph)], graph.n_edges)
     elif forest is None or (method != "standard" and not (tested and len(tested.dropped))):
         forest = source_forest(source)
     highest = highest_level(forest, source.n_nodes, method, size)

@@ -66,7 +66,8 @@ def _reasons(is_linked: Any, labels: Any) -> Any:
     return (is_linked * np.int8(OUTSIDE_A_CORE - TOO_WEAK) + np.int8(TOO_WEAK)) * (labels < 0)
 
 
-def _batches(clusters: Clusters, cost: Offsets, limit: int) -> Iterator[tuple[slice, Clusters]]:
+def batches(clusters: Clusters, cost: Offsets, limit: int) -> Iterator[tuple[slice, Clusters]]:
+    """Yield runs of clusters whose costs add up to at most `limit`, or a costlier one alone."""
     for run in runs(cost, limit):
         offsets = clusters.offsets[run.start : run.stop + 1]
         yield run, Clusters(clusters.members[offsets[0] : offsets[-1]], offsets - offsets[0])
@@ -85,7 +86,7 @@ def _read_blocks(
     )
     found, lowest = np.full(len(sizes), -1, np.int32), np.empty(len(sizes))
     with progress("Representatives", len(sizes)) as advance:
-        for run, batch in _batches(clusters, sizes**2, BLOCK_ENTRIES):
+        for run, batch in batches(clusters, sizes**2, BLOCK_ENTRIES):
             blocks = similarity.cluster_blocks(batch)
             lowest[run] = backend.subgraphs.lowest(blocks, batch.offsets)
             if centres:
@@ -114,7 +115,7 @@ def graph_centres(
     """Return the representative of each cluster of a graph, and the searches that it took."""
     clusters, scales, parts = list_members(groups), length_scales(groups.coherence), []
     sizes = np.diff(clusters.offsets)
-    for run, batch in _batches(clusters, sizes, backend.subgraphs.batch_nodes()):
+    for run, batch in batches(clusters, sizes, backend.subgraphs.batch_nodes()):
         inner = backend.subgraphs.from_graph(graph, batch, scales[run])
         nodes, n_searches = find_centres(backend, inner, advance)
         parts.append((batch.members[nodes], n_searches))

@@ -84,7 +84,8 @@ def open_source(
     if client is not None and (isinstance(X, Graph) or similarity == "precomputed"):
         raise ParameterError(
             Parameter("client"), " shares the computing of correlations, and a graph or a "
-            "similarity matrix has none to compute. ", Wording("Pass client=None.", "Leave it out."),
+            "similarity matrix has none to compute. ",
+            Wording("Pass client=None.", "Leave it out."),
         )  # fmt: skip
     if isinstance(X, Graph):
         return _graph_source(X, choose_backend(backend, X, X.n_edges * _EDGE_WORK, n_jobs))

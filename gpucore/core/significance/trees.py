@@ -5,8 +5,8 @@ import numpy as np
 from gpucore.backends.gather import host_values
 from gpucore.backends.interface import Clusters, Correlation, Groups, block_corners
 from gpucore.core.clusters import list_members
+from gpucore.core.details import batches
 from gpucore.core.source import Source
-from gpucore.core.subgraphs import batches
 from gpucore.runtime.dtypes import Flags, Floats, Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.unionfind import find, unite
@@ -29,7 +29,8 @@ def inner_edges(source: Source, groups: Groups, forest: Edges | None) -> Edges:
             return inside
     clusters, found = list_members(groups), []
     for part, batch in batches(clusters, np.diff(clusters.offsets) ** 2, BLOCK_ENTRIES):
-        edges = _block_edges(weights.cluster_blocks(batch), batch, groups.coherence[part])
+        (blocks,) = source.backend.fetch(weights.cluster_blocks(batch))
+        edges = _block_edges(blocks, batch, groups.coherence[part])
         is_small = edges.size < 32 * len(batch.members)  # otherwise memory would not be linear
         found.append(edges if is_small else _thinned(source, labels, edges))
     return Edges.join(found)
@@ -98,9 +99,10 @@ def _grow(
         group = labels[u[edge]]
         if seeds[group] < 0 or p_values[edge] <= stray[group]:
             root = unite(parent, find(parent, u[edge]), find(parent, v[edge]))
-            if p_values[edge] <= tails[-parent[root]] and tails[-parent[root]] > 0:
-                if seeds[group] < 0 or parent[root] < parent[find(parent, seeds[group])]:
-                    seeds[group] = root
+            size, best = -parent[root], seeds[group]
+            passes = tails[size] > 0 and p_values[edge] <= tails[size]
+            if passes and (best < 0 or size > -parent[find(parent, best)]):
+                seeds[group] = root
     for edge in range(len(u)):
         seed = seeds[labels[u[edge]]]
         if seed >= 0 and find(parent, u[edge]) == find(parent, seed):

@@ -14,7 +14,7 @@ BENCHMARKS = {
     "startup": "import, first fit, second process and Ctrl-C",
     "noise": "how often the defaults find a cluster in noise",
     "gpu": "GPU against CPU, stage by stage",
-    "launches": "kernel launches, syncs and transfers, counted in the emulator",
+    "launches": "launches, syncs, transfers and instructions of the cuda back end, without a GPU",
     "scale_out": "one Dask worker against two",
     "paper_simulations": "the paper's three simulations",
     "paper_yeast": "the paper's yeast study",

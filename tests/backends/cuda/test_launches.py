@@ -1,18 +1,28 @@
 """Launches and host syncs for the forest and the labels grow at most logarithmically."""
 
-from collections import Counter
 from math import log2
 
+import numpy as np
 import pytest
 
-from benchmarks.launches import count_fit, rising_path, ruler_path
 from gpucore import Graph
+from gpucore.backends import get_backend
+from gpucore.backends.cuda.fused import can_fuse
+from gpucore.core.forest import source_forest
+from gpucore.core.source import open_source
 from tests import samples
 
-pytestmark = [
-    pytest.mark.filterwarnings("ignore::UserWarning"),
-    pytest.mark.usefixtures("emulator"),
-]
+
+def rising_path(n_nodes):
+    """Its trees join in one long chain, the worst case for merging labels."""
+    steps = np.arange(n_nodes - 1)
+    return Graph.from_edges(steps, steps + 1, steps + 1)
+
+
+def ruler_path(n_nodes):
+    """Its trees only ever join in pairs, the worst case for Borůvka's rounds."""
+    ends = np.arange(1, n_nodes)
+    return Graph.from_edges(ends - 1, ends, 1 / (ends & -ends))
 
 
 def tied_grid(n_nodes):
@@ -22,20 +32,23 @@ def tied_grid(n_nodes):
 @pytest.mark.parametrize("method", ["standard", "hybrid"])
 @pytest.mark.parametrize("build", [rising_path, ruler_path, tied_grid])
 @pytest.mark.parametrize("n_nodes", [1 << 6, 1 << 12, 1 << 18])
-def test_labels(method, build, n_nodes):
-    options = {"min_cluster_size": 8, "min_coherence": 0, "representative": None}
-    counts = count_fit(build(n_nodes), method=method, **options)["labels"]
-    assert counts["launches"] + counts["operations"] <= 3 * log2(n_nodes) + 36
-    assert counts["syncs"] <= log2(n_nodes) + 12
+def test_labels(emulator, method, build, n_nodes):
+    graph = build(n_nodes)
+    found, expected = (get_backend(name).label(graph, method, 8, 0.0) for name in ("cuda", "cpu"))
+    np.testing.assert_array_equal(found.labels, expected.labels)
+    counts = emulator.machine.counts
+    assert counts.launches + counts.operations <= 3 * log2(n_nodes) + 36
+    assert counts.syncs <= log2(n_nodes) + 12
 
 
-@pytest.mark.parametrize("method", ["standard", "hybrid"])
+@pytest.mark.parametrize("floor", [0, 0.7])
 @pytest.mark.parametrize("p", [300, 1200, 4800])
-def test_the_forest_of_data(method, p):
+def test_the_forest_of_data(emulator, floor, p):
     X = samples.data("modules", 0, 16, p)
-    stages = count_fit(X, method=method, min_cluster_size=30, min_coherence=0.7)
-    counts = stages["screen"] + stages["forest"]
-    assert 0 < counts["launches"] <= 15 * log2(p)
-    assert counts["syncs"] <= 6 * log2(p)
-    whole = stages.pop("whole fit")
-    assert sum(stages.values(), Counter())["launches"] == whole["launches"]
+    source = open_source(X, backend="cuda")
+    can_fuse(source.backend.device)
+    emulator.machine.reset()
+    expected = source_forest(open_source(X, backend="cpu"), floor)
+    np.testing.assert_array_equal(source_forest(source, floor), expected)
+    assert 0 < emulator.machine.counts.launches <= 10 * log2(p)
+    assert emulator.machine.counts.syncs <= 3 * log2(p)

@@ -5,7 +5,7 @@ from scipy import sparse
 from gpucore import eigengenes, extend_clusters, module_membership
 from gpucore.backends.scores import correlate, standardise
 from gpucore.measures import get_measure
-from tests import samples
+from tests import oracle, samples
 from tests.analysis.cases import cross_correlations, fit, planted
 
 SIMILARITIES = ["pearson", "spearman", "bicor"]
@@ -22,7 +22,7 @@ def test_correlations_match_the_oracle(kind, similarity):
     X = samples.data(kind, 0, p=30)
     X = X[:, np.arange(30) % 7 > 0]  # float64 cannot hold the mean of the columns near 1e15
     X[:, 3] = np.where(np.isnan(X[:, -1]), 7.0, 1.0)  # constant wherever the last is observed
-    overlap = max(-(-len(X) // 2), 4)
+    overlap = oracle.default_overlap(X)
     r, count = correlate(
         *(standardise(part, get_measure(similarity)) for part in np.hsplit(X, [18])), overlap
     )

@@ -36,7 +36,7 @@ class Columns(NamedTuple):
     no gaps, `trend[j]` is `basis` times its stored values.
     """
 
-    values: Any  # float64
+    values: Any  # float64; on the host float32 if the input is, and if that holds them exactly
     rows: Any  # int32; empty when dense
     starts: Any  # int64
     stops: Any  # int64
@@ -194,6 +194,10 @@ class Similarity(ABC):
         A pair with both ends in `sweep.rows` may come twice. `advance` is told how many pairs
         were visited.
         """
+
+    def rough(self) -> "Similarity | None":
+        """Return weights close to these and far cheaper to read, if there are such."""
+        return None
 
     def reduce(self, task: "Task", sweep: Sweep, advance: Advance) -> Edges:
         """Return the task's result for the sweep. One machine takes it whole."""

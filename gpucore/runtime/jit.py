@@ -15,7 +15,19 @@ def jit(function: Function) -> Function:
     There is no fast-math, so no sum is reordered or fused. Loops go parallel through
     `gpucore.runtime.threads`, which is safe under fork and from several threads at once.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    return _compile(function)
+
+
+def lean(function: Function) -> Function:
+    """Like `jit`, for a function that allocates nothing, and so need not count references.
+
+    It compiles sooner, and threads that share its arrays do not contend for their counts.
+    """
+    return _compile(function, _nrt=False)
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled.enable_caching()
     return cast(Function, compiled)

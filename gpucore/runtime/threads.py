@@ -13,6 +13,9 @@ from typing import Any, TypeVar
 import joblib
 from threadpoolctl import ThreadpoolController
 
+from gpucore.exceptions import ParameterError
+from gpucore.messages import Parameter, Wording
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -24,7 +27,8 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is None:
         return 1
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be a non-zero integer or None, got {n_jobs!r}.")
+        kinds = Wording("a non-zero integer or None", "a non-zero integer")
+        raise ParameterError(Parameter("n_jobs"), " must be ", kinds, f", got {n_jobs!r}.")
     return int(n_jobs) if n_jobs > 0 else max(1, _cpu_count() + 1 + int(n_jobs))
 
 
@@ -38,7 +42,7 @@ def stream(
     if n_threads <= 1:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(n_threads, thread_name_prefix="gpucore")
+    pool = ThreadPoolExecutor(n_threads, "gpucore", initializer=serial_blas.extend)
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
@@ -66,7 +70,7 @@ def over_ranges(
 
 
 class _SerialBlas:
-    """Holds BLAS to one thread while any caller needs that; the setting is process-wide."""
+    """Holds BLAS to one thread while any caller, on any thread, needs that."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -75,17 +79,31 @@ class _SerialBlas:
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
-        with self._lock:
+        with self._changing():
             if self._users == 0:
                 self._limit = self._controller().limit(limits=1, user_api="blas")
             self._users += 1
         try:
             yield
         finally:
-            with self._lock:
+            with self._changing():
                 self._users -= 1
                 if self._users == 0:
                     self._limit.restore_original_limits()
+
+    def extend(self) -> None:
+        """Limit a new thread too, since MKL and OpenMP keep a limit for each thread."""
+        if self._users:
+            with self._changing():
+                if self._users:
+                    self._controller().limit(limits=1, user_api="blas")
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        # The thread that changes OpenBLAS's limit owns it, and other threads are ignored, until
+        # it leaves a block of threadpoolctl's. This one limits no library.
+        with self._lock, self._controller().select(user_api=[]).limit():
+            yield
 
 
 serial_blas = _SerialBlas()

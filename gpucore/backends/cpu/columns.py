@@ -1,7 +1,8 @@
-"""Scale and transform columns, a dense block at a time."""
+"""Copy, scale and transform columns. Sparse ones stay sparse, and float32 stays float32."""
 
 import math
-from collections.abc import Callable
+from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,142 +11,202 @@ from scipy import sparse
 from gpucore.backends.cpu.simd import centred_dot, defined_sum, extremes
 from gpucore.backends.interface import Columns
 from gpucore.measures import Measure
-from gpucore.runtime.dtypes import Flags, Floats, Ids
-from gpucore.runtime.jit import jit
+from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.runtime.jit import lean
 from gpucore.runtime.memory import require_memory
-from gpucore.runtime.threads import stream
+from gpucore.runtime.threads import over_ranges, stream
 
-_BLOCK_VALUES = 1 << 17
+_BLOCK_VALUES = 1 << 17  # that stay in the cache
+_TASK_VALUES = 1 << 19  # that are worth a thread
+_COPIED_ROWS = 256  # whose cache lines stay loaded while a table is transposed
 _CONSTANT_SPREAD = 4 * 2.0**-52
+
+
+class _TooNarrowError(Exception):
+    """A scaled or transformed value does not fit float32."""
 
 
 def make_columns(values: Any, measure: Measure, n_threads: int) -> Columns:
     """Transform the columns of a NumPy array or a canonical CSC matrix."""
-    is_sparse = sparse.issparse(values)
-
-    def load(part: slice, block: Floats, out: Columns) -> None:
-        block[:] = (values[:, part].toarray() if is_sparse else values[:, part]).T
-        zeros = block == 0 if is_sparse else None
-        _describe(block, *_statistics(out, part))
-        if not measure.is_linear and np.isfinite(out.squares[part]).all():
-            out.centred[part] = measure.transform(block, out.count[part])
-            _describe(block, *_statistics(out, part))
-        if zeros is not None:
-            image = block[np.arange(len(block)), zeros.argmax(axis=1)]
-            out.fill[part] = np.where(zeros.any(axis=1), image, 0.0)
-
-    n, p = values.shape
-    return _build(n, p, is_sparse, load, n_threads)
+    if values.dtype == np.float32:
+        with suppress(_TooNarrowError):
+            return _prepared(_copied(values, np.float32, n_threads), measure, n_threads)
+    return _prepared(_copied(values, np.float64, n_threads), measure, n_threads)
 
 
 def dense_columns(columns: Columns, nodes: Ids) -> Floats:
-    """Return a new array with one row for each of the given columns."""
+    """Return a new float64 array with one row for each of the given columns."""
     if not columns.is_sparse:
-        return columns.values.reshape(-1, columns.n_samples)[nodes]
+        return columns.values.reshape(-1, columns.n_samples)[nodes].astype(np.float64, copy=False)
     block = np.empty((len(nodes), columns.n_samples))
     _expand(columns, nodes, block)
     return block
 
 
-def _build(
-    n: int, p: int, is_sparse: bool, load: Callable[[slice, Floats, Columns], None], n_threads: int
-) -> Columns:
-    require_memory(8 * p * (8 if is_sparse else n + 8), f"A working copy of {n:,} x {p:,} values")
-    starts = np.arange(p, dtype=np.int64) * n
-    values = np.empty(0 if is_sparse else n * p)
+def _copied(values: Any, dtype: Any, n_threads: int) -> Columns:
+    """Lay the values out by column, with statistics that are yet to be taken."""
+    (n, p), is_sparse = values.shape, sparse.issparse(values)
+    size = values.nnz if is_sparse else n * p
+    what = f"A working copy of {n:,} x {p:,} values"
+    require_memory(size * np.dtype(dtype).itemsize + 64 * p, what)
+    if is_sparse:
+        stored, bounds = values.data[:size].astype(dtype), values.indptr.astype(np.int64)
+        rows = np.require(values.indices[:size], np.int32, ["C", "A", "W"])
+    else:
+        stored, bounds = _transposed(values, dtype, n_threads), np.arange(p + 1, dtype=np.int64) * n
+        rows = np.empty(0, np.int32)
     statistics = np.empty(p), np.empty(p), np.empty(p, np.int32), np.ones(p, np.bool_)
-    no_rows = np.empty(0, np.int32)
-    out = Columns(values, no_rows, starts, starts + n, np.zeros(p), *statistics, n, is_sparse)
-
-    def build(part: slice) -> Any:
-        if not is_sparse:
-            return load(part, values.reshape(p, n)[part], out)
-        block = np.empty((part.stop - part.start, n))
-        load(part, block, out)
-        stored = block != out.fill[part, None]
-        return block[stored], stored.nonzero()[1].astype(np.int32), stored.sum(axis=1)
-
-    step = max(8, _BLOCK_VALUES // n)
-    parts = [slice(start, min(start + step, p)) for start in range(0, p, step)]
-    pieces = list(stream(build, parts, min(n_threads, len(parts))))
-    if not is_sparse:
-        return out
-    values, rows, counts = map(np.concatenate, zip(*pieces, strict=True))
-    stops = np.cumsum(counts, dtype=np.int64)
-    return out._replace(values=values, rows=rows, starts=stops - counts, stops=stops)
+    return Columns(stored, rows, bounds[:-1], bounds[1:], np.zeros(p), *statistics, n, is_sparse)
 
 
-def _statistics(columns: Columns, part: slice) -> tuple[Flags, Floats, Floats, Ids]:
-    return columns.centred[part], columns.mean[part], columns.squares[part], columns.count[part]
+def _transposed(values: Any, dtype: Any, n_threads: int) -> Any:
+    n, p = values.shape
+    out = np.empty((p, n), dtype)
+    width = min(p, max(_TASK_VALUES // n, 64))
+    height = max(_TASK_VALUES // width, _COPIED_ROWS)
+    step = _COPIED_ROWS if abs(values.strides[0]) > abs(values.strides[1]) else height
+
+    def copy(corner: tuple[int, int]) -> None:
+        part, last = slice(corner[1], corner[1] + width), min(corner[0] + height, n)
+        for top in range(corner[0], last, step):
+            rows = slice(top, min(top + step, last))
+            out[part, rows] = values[rows, part].T
+
+    corners = list(product(range(0, n, height), range(0, p, width)))
+    list(stream(copy, corners, min(n_threads, len(corners))))
+    return out.reshape(-1)
 
 
-@jit
-def normalise(x: Floats, start: Any, n: int) -> float:
-    """Scale x[start:start + n] to a largest magnitude in [0.5, 1), skipping NaN.
+def _prepared(columns: Columns, measure: Measure, n_threads: int) -> Columns:
+    n, p = columns.n_samples, len(columns.mean)
 
-    Returns that magnitude; or 0 for constant values, and inf for infinite ones.
+    def prepare(start: int, stop: int) -> None:
+        scratch, step = np.empty(n), max(1, _BLOCK_VALUES // n)
+        for first in range(start, stop, stop - start if measure.is_linear else step):
+            last = stop if measure.is_linear else min(first + step, stop)
+            is_exact = _describe(columns, first, last, scratch)
+            if is_exact and not measure.is_linear and columns.squares[first:last].max() < np.inf:
+                is_exact = _transform(columns, first, last, measure)
+                is_exact &= _describe(columns, first, last, scratch)
+            if not is_exact:
+                raise _TooNarrowError
+
+    if p:
+        over_ranges(prepare, p, n_threads=n_threads, grain=_BLOCK_VALUES // n)
+    return columns
+
+
+def _transform(columns: Columns, start: int, stop: int, measure: Measure) -> bool:
+    """Transform some columns in place, and tell whether their type holds the result."""
+    part, stored = slice(start, stop), slice(columns.starts[start], columns.stops[stop - 1])
+    block = dense_columns(columns, np.arange(start, stop, dtype=np.int32))
+    columns.centred[part] = measure.transform(block, columns.count[part])
+    result = block.reshape(-1)
+    if columns.is_sparse:
+        owners = np.repeat(np.arange(len(block)), columns.stops[part] - columns.starts[part])
+        result = block[owners, columns.rows[stored]]
+        block[owners, columns.rows[stored]] = np.nan  # what is left is the image of the fill
+        columns.fill[part] = np.nan_to_num(np.fmax.reduce(block, axis=1))
+    columns.values[stored] = result
+    return result.dtype == columns.values.dtype or np.array_equal(
+        columns.values[stored], result, equal_nan=True
+    )
+
+
+@lean
+def scaling(low: float, high: float) -> tuple[float, float]:
+    """Return two powers of two that bring the largest magnitude in a range into [0.5, 1).
+
+    One would overflow for subnormal values. The second is 0 if the range counts as constant.
     """
-    low, high = extremes(x, start, n)
-    magnitude = max(-low, high)
-    if low > high or magnitude == np.inf:
-        return max(magnitude, 0.0)
-    if not 0.5 <= magnitude < 1:
-        # Two factors, because 2^-exponent overflows for subnormal values; scaling up is exact.
+    magnitude, first, second = max(-low, high), 1.0, 1.0
+    if magnitude == np.inf:
+        return first, second
+    if low < high and not 0.5 <= magnitude < 1:
         exponent = math.frexp(magnitude)[1]
         first = math.ldexp(1.0, -max(exponent, -1000))
         second = math.ldexp(1.0, max(exponent, -1000) - exponent)
-        for i in range(n):
-            x[np.uint64(start + i)] = x[np.uint64(start + i)] * first * second
-        low, high = low * first * second, high * first * second
-    largest = max(-low, high)
-    return largest if high - low > _CONSTANT_SPREAD * largest else 0.0
+    spread = high * first * second - low * first * second
+    varies = low < high and spread > _CONSTANT_SPREAD * (magnitude * first * second)
+    return first, second if varies else 0.0
 
 
-@jit
-def _describe(block: Floats, centred: Flags, mean: Floats, squares: Floats, count: Ids) -> None:
-    """Normalise each row and take its statistics. Constant rows become 0, so they stay constant."""
-    n = block.shape[1]
-    observed = np.empty(n)
-    for j in range(len(block)):
-        column = block[j]
-        largest = normalise(column, np.int64(0), n)
-        if largest == 0:
-            for i in range(n):
-                column[i] = 0.0 * column[i]
-        x, m = column, n
-        total = defined_sum(x, 0, m)
+@lean
+def _describe(columns: Columns, start: int, stop: int, x: Floats) -> bool:
+    """Scale columns and take their statistics; tell whether their type held the scaled values.
+
+    Constant columns become 0, so they stay constant. `x` is room for one column.
+    """
+    n, is_rounded = columns.n_samples, False
+    for j in range(start, stop):
+        values = columns.values[columns.starts[j] : columns.stops[j]]
+        low, high = extremes(values, 0, len(values))
+        if len(values) < n:
+            low, high = min(low, columns.fill[j]), max(high, columns.fill[j])
+        first, second = scaling(low, high)
+        for i in range(len(values)):
+            scaled = values[i] * first * second
+            values[i] = scaled
+            is_rounded |= abs(values[i] - scaled) > 0
+        columns.fill[j] = columns.fill[j] * first * second
+        load_column(columns, j, x)
+        m, total = n, defined_sum(x, 0, n)
         if total != total:
-            x, m = observed, 0
+            m = 0
             for i in range(n):
-                observed[m] = column[i]
-                m += column[i] == column[i]
+                value = x[np.uint64(m)] = x[i]
+                m += value == value
             total = defined_sum(x, 0, m)
-        count[j] = m
-        mean[j] = total / m if centred[j] and m else 0.0
-        squares[j] = np.inf if largest == np.inf else centred_dot(x, 0, mean[j], 0, mean[j], m)
+        mean = total / m if columns.centred[j] and m else 0.0
+        is_finite = max(-low, high) < np.inf
+        columns.count[j], columns.mean[j] = m, mean
+        columns.squares[j] = centred_dot(x, 0, mean, 0, mean, m) if is_finite else np.inf
+    return not is_rounded
 
 
-@jit
+@lean
+def first_stored(columns: Columns, node: int, top: int) -> int:
+    """Return where in `values` a column goes on from row `top`."""
+    low, high = columns.starts[node], columns.stops[node]
+    if not columns.is_sparse:
+        return low + top
+    while top and low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if columns.rows[middle] < top else (low, middle)
+    return low
+
+
+@lean
+def load_rows(columns: Columns, node: int, top: int, cursor: int, out: Floats) -> int:
+    """Fill `out` with a column's rows from `top` on.
+
+    `cursor` is `first_stored` for these rows, and the result is that for the next.
+    """
+    values, rows, size = columns.values, columns.rows, len(out)
+    if not columns.is_sparse:
+        for i in range(size):
+            out[i] = values[np.uint64(cursor + i)]
+        return cursor + size
+    fill, stop = columns.fill[node], columns.stops[node]
+    for i in range(size):
+        out[i] = fill
+    while cursor < stop and rows[np.uint64(cursor)] < top + size:
+        out[np.uint64(rows[np.uint64(cursor)] - top)] = values[np.uint64(cursor)]
+        cursor += 1
+    for c in range(len(columns.basis)):
+        weight = columns.trend[node, c]
+        for i in range(size):
+            out[i] -= weight * columns.basis[c, np.uint64(top + i)]
+    return cursor
+
+
+@lean
 def load_column(columns: Columns, node: int, out: Floats) -> None:
     """Write all `n_samples` values of one column to `out`."""
-    part = slice(columns.starts[node], columns.stops[node])
-    values = columns.values[part]
-    if columns.is_sparse:
-        fill, rows = columns.fill[node], columns.rows[part]
-        for i in range(columns.n_samples):
-            out[i] = fill
-        for i in range(len(values)):
-            out[rows[i]] = values[i]
-        for c in range(len(columns.basis)):
-            weight, direction = columns.trend[node, c], columns.basis[c]
-            for i in range(columns.n_samples):
-                out[i] -= weight * direction[i]
-    else:
-        for i in range(len(values)):
-            out[i] = values[i]
+    load_rows(columns, np.int64(node), np.int64(0), columns.starts[node], out[: columns.n_samples])
 
 
-@jit
+@lean
 def _expand(columns: Columns, nodes: Ids, block: Floats) -> None:
     for k in range(len(nodes)):
-        load_column(columns, nodes[k], block[k])
+        load_column(columns, np.int64(nodes[k]), block[k])

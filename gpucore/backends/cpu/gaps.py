@@ -1,25 +1,19 @@
 """The screen of data with gaps: masked products give each pair a bound of its own.
 
-Let a and b be unit columns that share m rows, with sums taken over those rows and ε as in
-`screen.py`. The errors of Σab, Σa and Σa² are at most ε/2 times √(Σa² Σb²), √(m Σa²) and Σa², so
-those of the covariance and the variance are under 4ε times √(Σa² Σb²) and Σa². Where an outlier
-faces a gap, the variance is tiny beside Σa² and the pair passes.
-
-The exact weight centres on a rounded mean. That can only raise its variances, and it moves the
-covariance by at most twice the sum of the two columns' *drift*.
-
-Σa, Σb and m take three more products, which data with few gaps does without. A centred column sums
-to 0, so Σa is minus its sum over the g gaps of b, and (Σa)² <= g (1 - Σa²) by Cauchy-Schwarz.
+Σab, Σa² and Σb² over the shared rows take three products. Σa, Σb and the number of those rows
+take three more, which data with few gaps does without.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
-from gpucore.backends.cpu.screen import ProductScreen, Tile
+from gpucore.backends.cpu.products import ProductScreen
+from gpucore.backends.cpu.screen import Tile, new_tile
 from gpucore.backends.interface import Columns
-from gpucore.runtime.dtypes import Ids
-from gpucore.runtime.jit import jit
+from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.runtime.jit import lean
 
 # The root mean square share of gaps above which the bound on Σa lets too many pairs through.
 FEW_GAPS = 0.12
@@ -32,48 +26,52 @@ _PRODUCTS = (
 _TINY = 1e-18  # far above anything that underflow can lose from a sum of squares
 
 
+def drifts(columns: Columns) -> Floats:
+    """Bound the length of what the rounding of its mean adds to each unit column."""
+    n = columns.n_samples
+    with np.errstate(divide="ignore"):
+        return (n + 8) * 2.0**-53 * np.sqrt(n / columns.squares)
+
+
 class MaskedScreen(ProductScreen):
-    """Upper bounds on pairwise-complete correlations."""
+    """Upper bounds on pairwise-complete correlations. `share` is that of gaps in a column."""
 
-    def __init__(self, columns: Columns, signed: bool, min_overlap: int, usable: Any) -> None:
-        super().__init__(columns, signed)
+    def __init__(self, columns: Columns, signed: bool, min_overlap: int, share: float) -> None:
         n = columns.n_samples
-        gaps = n - columns.count.astype(np.float64)
-        has_few = np.mean(gaps[usable] ** 2) <= (FEW_GAPS * n) ** 2
-        self._products = _PRODUCTS[:3] if has_few else _PRODUCTS
+        # The bound on Σa costs share² of r, which must stay small beside r's spread by chance.
+        has_few = share**2 <= FEW_GAPS**2 * min(1, 32 / math.sqrt(n))
+        self.n_products = 3 if has_few else 6
+        super().__init__(columns, signed)
         self._bound = _bound_by_gaps if has_few else _bound_by_sums
-        self.cost = len(self._products) * n
         self.absolute = False
-        with np.errstate(divide="ignore"):
-            drift = (n + 8) * 2.0**-53 * np.sqrt(n / columns.squares)
-        self._traits = np.array([columns.centred, drift, gaps], self.dtype).T
-        # Numbers go to the kernels in the tile's type, so that nothing widens to float64.
+        self._traits = np.array([columns.centred, drifts(columns), n - columns.count], np.float32)
+        # Numbers go to the kernels as float32, so that nothing widens to float64.
         numbers = 4 * self.slack, _TINY, np.inf, 1 if signed else -1, 1, n, min_overlap
-        self._numbers = tuple(np.array(numbers, self.dtype))
+        self._numbers = tuple(np.array(numbers, np.float32))
 
-    def pack(self, nodes: Ids) -> Any:
-        """Give each node a row: its mask, values and squares, then its three traits."""
-        packed = np.empty((len(nodes), 3 * self.columns.n_samples + 3), self.dtype)
-        _pack_planes(super().pack(nodes), packed)
-        packed[:, -3:] = self._traits[nodes]
+    def pack(self, nodes: Ids, top: int, bottom: int) -> Tile:
+        packed = np.empty((len(nodes), 3, bottom - top), np.float32)
+        _pack_planes(super().pack(nodes, top, bottom), packed)
         return packed
 
-    def pack_all(self, nodes: Ids, n_threads: int) -> Any:
-        return None
+    def multiply(self, rows: Tile, columns: Tile) -> Tile:
+        sums = np.empty((self.n_products, len(rows), len(columns)), np.float32)
+        for out, (a, b) in zip(sums, _PRODUCTS, strict=False):
+            np.matmul(rows[:, a], columns[:, b].T, out=out)
+        return sums
 
-    def fill(self, rows: Any, columns: Any, tile: Tile) -> None:
-        n = self.columns.n_samples
-        sums = np.empty((len(self._products), *tile.shape), self.dtype)
-        for out, (a, b) in zip(sums, self._products, strict=True):
-            np.matmul(rows[:, a * n : a * n + n], columns[:, b * n : b * n + n].T, out=out)
-        self._bound(sums, rows[:, -3:].T.copy(), columns[:, -3:].T.copy(), self._numbers, tile)
+    def bound(self, sums: Tile, rows: Ids, columns: Ids) -> Tile:
+        tile = new_tile(len(rows), len(columns))
+        traits = self._traits.take(rows, axis=1), self._traits.take(columns, axis=1)
+        self._bound(sums, *traits, self._numbers, tile)
+        return tile
 
 
-@jit
+@lean
 def _pack_planes(units: Tile, packed: Tile) -> None:
     n = units.shape[1]
     for k in range(len(units)):
-        mask, value, square = packed[k, :n], packed[k, n : 2 * n], packed[k, 2 * n : 3 * n]
+        mask, value, square = packed[k, _MASK], packed[k, _VALUE], packed[k, _SQUARE]
         for i in range(n):
             mask[i] = units[k, i] == units[k, i]
         for i in range(n):
@@ -82,7 +80,7 @@ def _pack_planes(units: Tile, packed: Tile) -> None:
             square[i] = value[i] * value[i]
 
 
-@jit
+@lean
 def _ratio(
     covariance: Any, drift: Any, aa: Any, shift_a: Any, bb: Any, shift_b: Any, numbers: Any
 ) -> Any:
@@ -95,7 +93,7 @@ def _ratio(
     return bound if (variance_a > tiny) & (variance_b > tiny) else infinity
 
 
-@jit
+@lean
 def _bound_by_sums(sums: Tile, rows: Tile, columns: Tile, numbers: Any, tile: Tile) -> None:
     _, _, infinity, flip, _, _, min_overlap = numbers
     for i in range(tile.shape[0]):
@@ -112,7 +110,7 @@ def _bound_by_sums(sums: Tile, rows: Tile, columns: Tile, numbers: Any, tile: Ti
             tile[i, j] = bound if m >= min_overlap else -infinity
 
 
-@jit
+@lean
 def _bound_by_gaps(sums: Tile, rows: Tile, columns: Tile, numbers: Any, tile: Tile) -> None:
     error, _, _, flip, one, n, min_overlap = numbers
     for i in range(tile.shape[0]):

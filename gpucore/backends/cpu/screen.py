@@ -1,132 +1,175 @@
-"""Cheap tiles that bound weights from above, so that few pairs need the exact arithmetic.
+"""What a screen is: it takes a region of a sweep, and lists the pairs that may beat their bar.
 
-With eps the precision of the tile's type, let ε = (n + 8) eps. That is twice the standard bound
-on an inner product of n rounded terms, summed in any order, with or without fused multiply-adds:
-|computed - true| <= ε Σ|a b|. The spare half covers the float64 rounding of the exact weight.
+Only these survivors need the exact arithmetic. `docs/internals/screens.md` proves the bounds.
 """
 
-import math
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucore.backends.cpu.columns import load_column
-from gpucore.backends.cpu.simd import prefetch
-from gpucore.backends.interface import Columns
+from gpucore.backends.cpu.simd import LANES, highest_bit, lowest_bit, passing
+from gpucore.backends.interface import Sweep
 from gpucore.inputs.square import ASYMMETRY
-from gpucore.runtime.dtypes import Ids
-from gpucore.runtime.jit import jit
-from gpucore.runtime.threads import over_ranges
+from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.runtime.jit import lean
 
 Tile = NDArray[np.floating[Any]]
 
-# Beyond this, ε in float32 nears the spread of null correlations and stops ruling pairs out.
-_FLOAT32_SAMPLES = 1 << 14
-# With few samples the tile should stay in the cache; with many, BLAS should repack less.
-SMALL_TILE, LARGE_TILE, _FEW_SAMPLES = (256, 512), (512, 1024), 256
-_GRAIN = 1 << 18  # values worth a thread
+
+class Layout(NamedTuple):
+    """A sweep as compiled code reads it."""
+
+    nodes: Ids
+    maxima: Ids  # row k holds the highest of each 2^k gaps in a row
+    bar_u: Ids
+    bar_v: Ids
+    bar_weight: Floats
+    is_triangle: bool
+
+    @classmethod
+    def of(cls, sweep: Sweep) -> "Layout":
+        """Tabulate the gaps, so that two reads give the bar of any pair."""
+        size = len(sweep.gaps)
+        maxima = np.empty((size.bit_length(), size), np.int32)
+        maxima[:1] = sweep.gaps
+        for k in range(1, len(maxima)):
+            half, count = 1 << (k - 1), size - (1 << k) + 1
+            np.maximum(maxima[k - 1, :count], maxima[k - 1, half:][:count], out=maxima[k, :count])
+        return cls(sweep.nodes, maxima, *sweep.bars, sweep.rows is None)
+
+
+class Region(NamedTuple):
+    """The pairs between some ascending positions of a sweep, and those from start to stop."""
+
+    rows: Ids
+    start: int
+    stop: int
 
 
 class Screen(ABC):
-    """Fills tiles such that weight <= value + `slack`, the value's sign dropped if `absolute`."""
+    """Bounds weights from above: weight <= value + `slack`, the sign dropped if `absolute`."""
 
-    dtype: Any
     slack: float
-    absolute: bool
-    ceiling: float  # no weight is higher
-    shape: tuple[int, int]  # of a tile
-    cost: int  # multiply-adds a pair
+    absolute = False
+    ceiling = 1.0  # no weight is higher
+    shape: tuple[int, int]  # of the largest region
 
     @abstractmethod
-    def pack(self, nodes: Ids) -> Any:
-        """Gather what `fill` needs of some nodes; the result can be sliced by node."""
+    def run(self, layout: Layout, region: Region) -> tuple[list[Ids], int]:
+        """Return the survivors of a region's first rows, and how many rows those were.
 
-    def pack_all(self, nodes: Ids, n_threads: int) -> Any:
-        """Pack many nodes for repeated use, or return None where that would take much memory."""
-        return None
+        Survivors come in arrays of three rows: u, v and the bar. Their number is bounded.
+        """
+
+    def sift(self, layout: Layout, rows: Ids, starts: Ids, stop: int, tile: Tile) -> Ids:
+        """List the survivors among values. Line k pairs `rows[k]` with `starts[k]` and on."""
+        found = np.empty((3, tile.size), np.int32)
+        limits = self.slack, self.ceiling, self.absolute
+        return found[:, : _sift(layout, rows, starts, stop, tile, *limits, found)].copy()
+
+
+class TiledScreen(Screen):
+    """A screen that writes all its values out, a tile at a time."""
 
     @abstractmethod
-    def fill(self, rows: Any, columns: Any, tile: Tile) -> None:
-        """Write the tile between two packs."""
+    def tiles(self, rows: Ids, columns: Ids, skew: int) -> Iterator[tuple[int, int, Tile]]:
+        """Yield the top, left and values of tiles from `new_tile` that cover two lists of nodes.
+
+        Row i may leave out the columns before i + `skew`. A tile may overwrite the last.
+        """
+
+    def run(self, layout: Layout, region: Region) -> tuple[list[Ids], int]:
+        rows, start, stop = region
+        skew = int(rows[0]) + 1 - start if layout.is_triangle else -len(rows)
+        found = []
+        for top, left, tile in self.tiles(layout.nodes[rows], layout.nodes[start:stop], skew):
+            starts = np.full(len(tile), start + left, np.int32)
+            found.append(self.sift(layout, rows[top : top + len(tile)], starts, stop, tile))
+        return found, len(rows)
 
 
-class ProductScreen(Screen):
-    """Inner products of unit columns. Since Σ|a b| <= 1, each is within ε of r."""
-
-    ceiling = 1.0
-
-    def __init__(self, columns: Columns, signed: bool) -> None:
-        self.columns = columns
-        self.cost = columns.n_samples
-        self.dtype = np.float32 if columns.n_samples <= _FLOAT32_SAMPLES else np.float64
-        self.slack = (columns.n_samples + 8) * float(np.finfo(self.dtype).eps)
-        self.absolute = not signed
-        self.shape = SMALL_TILE if columns.n_samples <= _FEW_SAMPLES else LARGE_TILE
-
-    def pack(self, nodes: Ids) -> Any:
-        units = np.empty((len(nodes), self.columns.n_samples), self.dtype)
-        _pack_units(self.columns, nodes, units)
-        return units
-
-    def pack_all(self, nodes: Ids, n_threads: int) -> Any:
-        if self.columns.is_sparse:
-            return None
-        n = self.columns.n_samples
-        units = np.empty((len(nodes), n), self.dtype)
-
-        def pack(start: int, stop: int) -> None:
-            _pack_units(self.columns, nodes[start:stop], units[start:stop])
-
-        over_ranges(pack, len(nodes), n_threads=n_threads, grain=_GRAIN // n)
-        return units
-
-    def fill(self, rows: Any, columns: Any, tile: Tile) -> None:
-        np.matmul(rows, columns.T, out=tile)
+def new_tile(height: int, width: int, dtype: Any = np.float32) -> Tile:
+    """Allocate a tile that may be read a vector beyond its end."""
+    return np.empty(height * width + LANES, dtype)[: height * width].reshape(height, width)
 
 
-class MatrixScreen(Screen):
+class MatrixScreen(TiledScreen):
     """Entries of a given matrix, without their mirrors, which lie far away in memory."""
 
-    shape = (32, 8192)
-    cost = 100
-    absolute = False
+    shape = (128, 8192)
+    _HEIGHT = 32
 
-    def __init__(self, matrix: Tile) -> None:
-        self.matrix = matrix
-        self.dtype = matrix.dtype.type
-        self.ceiling = float(matrix.max())
-        self.slack = 2 * ASYMMETRY * self.ceiling
+    def __init__(self, matrix: Tile, ceiling: float) -> None:
+        self.matrix, self.ceiling = matrix, ceiling
+        self.slack = 2 * ASYMMETRY * ceiling
 
-    def pack(self, nodes: Ids) -> Any:
-        return nodes
-
-    def fill(self, rows: Any, columns: Any, tile: Tile) -> None:
-        _gather(self.matrix, rows, columns, tile)
+    def tiles(self, rows: Ids, columns: Ids, skew: int) -> Iterator[tuple[int, int, Tile]]:
+        for top in range(0, len(rows), self._HEIGHT):
+            part, left = rows[top : top + self._HEIGHT], max(top + skew, 0)
+            tile = new_tile(len(part), len(columns) - left, self.matrix.dtype)
+            _gather(self.matrix, part, columns[left:], tile)
+            yield top, left, tile
 
 
-@jit
-def _pack_units(columns: Columns, nodes: Ids, units: Tile) -> None:
-    n = columns.n_samples
-    expanded = np.empty(n)
-    for k in range(len(nodes)):
-        node = nodes[k]
-        if columns.is_sparse:
-            load_column(columns, node, expanded)
-            x = expanded
-        else:
-            x = columns.values[node * n : node * n + n]
-            ahead = nodes[min(k + 2, len(nodes) - 1)] * n
-            for i in range(0, min(n, 128), 8):
-                prefetch(columns.values, ahead + i)
-        mean, scale = columns.mean[node], 1.0 / math.sqrt(columns.squares[node])
-        for i in range(n):
-            units[k, i] = (x[i] - mean) * scale
-
-
-@jit
+@lean
 def _gather(matrix: Tile, rows: Ids, columns: Ids, tile: Tile) -> None:
     for i in range(len(rows)):
         for j in range(len(columns)):
-            tile[i, j] = matrix[rows[i], columns[j]]
+            tile[i, j] = matrix[np.uint32(rows[i]), np.uint32(columns[j])]
+
+
+@lean
+def lowest_bar(maxima: Ids, row: int, start: int, stop: int) -> int:
+    """Return the lightest of the bars between one position and those from start to stop."""
+    low, high = min(row, start), max(row, stop - 1)
+    if low == high:
+        return 0
+    k = highest_bit(high - low)
+    ends = np.uint64(low), np.uint64(high - (1 << k))
+    return max(maxima[np.uint64(k), ends[0]], maxima[np.uint64(k), ends[1]])
+
+
+@lean
+def _sift(
+    layout: Layout, rows: Ids, starts: Ids, stop: int, tile: Tile, slack: float, ceiling: float,
+    absolute: bool, found: Ids,
+) -> int:  # fmt: skip
+    """Test 64 values at once against the lightest of their bars, then each against its own."""
+    nodes, maxima, bar_u, bar_v, bar_weight, is_triangle = layout
+    count, width = 0, tile.shape[1]
+    for k in range(len(rows)):
+        row, start = np.int64(rows[k]), np.int64(starts[k])
+        begin, end = max(start, row + 1) if is_triangle else start, min(start + width, stop)
+        level = bar_weight[lowest_bar(maxima, row, begin, end)] - slack if begin < end else 0.0
+        for first in range(begin, end, LANES):
+            place, last = k * width + first - start, min(first + LANES, end)
+            if not passing(tile, place, level, absolute):
+                continue
+            own_level = bar_weight[lowest_bar(maxima, row, first, last)] - slack
+            mask = passing(tile, place, own_level, absolute)
+            while mask:
+                j = first + lowest_bit(mask)
+                mask &= mask - 1
+                if j >= last or j == row:
+                    continue
+                bar = np.uint32(lowest_bar(maxima, row, j, j + 1))
+                value = tile[k, np.uint64(j - start)]
+                if (abs(value) if absolute else value) + slack < bar_weight[bar]:
+                    continue
+                u, v = min(nodes[row], nodes[j]), max(nodes[row], nodes[j])
+                # Nothing outweighs the ceiling or itself, so copies lose their ties unweighed.
+                if bar_weight[bar] >= ceiling or (u == bar_u[bar] and v == bar_v[bar]):
+                    if not wins_tie(u, v, bar_u[bar], bar_v[bar]):
+                        continue
+                found[0, count], found[1, count], found[2, count] = u, v, bar
+                count += 1
+    return count
+
+
+@lean
+def wins_tie(u: int, v: int, other_u: int, other_v: int) -> bool:
+    """Tell whether an edge comes before another of the same weight."""
+    return u < other_u or (u == other_u and v < other_v)

@@ -2,13 +2,16 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gpucore.backends.cpu import weights
+from gpucore.backends.cpu import fused, routes, weights
 from gpucore.backends.cpu.gaps import MaskedScreen
-from gpucore.backends.cpu.screen import MatrixScreen, ProductScreen, Screen
+from gpucore.backends.cpu.products import ProductScreen
+from gpucore.backends.cpu.screen import MatrixScreen, Screen
+from gpucore.backends.cpu.sparse import SparseScreen
 from gpucore.backends.cpu.sweep import Sweeper
 from gpucore.backends.interface import (
     Backend,
@@ -26,13 +29,21 @@ from gpucore.runtime.progress import Advance
 from gpucore.runtime.threads import stream
 from gpucore.types import Edges
 
+# Columns this long are so dear to weigh that, if they are this few, a matrix of bounds comes first.
+TALL_SAMPLES, TALL_NODES = 1 << 13, 1 << 12
+# Shares of stored values below which a sparse product beats the fused screen, and BLAS.
+VERY_SPARSE, SPARSE = 0.1, 0.35
+SPARSE_SAMPLES = 512  # with fewer, writing a tile out costs more than its zeros save
+
 _TASK_COST = 1 << 23  # multiply-adds in one call of the exact arithmetic
+_TASK_PAIRS = 1024  # of long columns, which are read once for all pairs of a call
 
 
 class _CpuSimilarity(Similarity):
-    """Everything follows from a screen and from the exact value of listed pairs."""
+    """Everything follows from screens and from the exact value of listed pairs."""
 
-    screen: Screen
+    screens: list[Screen]  # from quick to fine
+    _cost: int  # multiply-adds that one pair takes
 
     @abstractmethod
     def _values(self, u: Ids, v: Ids) -> Floats:
@@ -42,7 +53,9 @@ class _CpuSimilarity(Similarity):
         return self._values(u, v)
 
     def _in_parts(self, function: Any, size: int, cost: int) -> list[Any]:
-        step = max(1, _TASK_COST // (cost * self.screen.cost))
+        """Call `function` on slices of `size` items, each of which weighs `cost` pairs."""
+        shared = min(_TASK_PAIRS // cost, -(-size // self.backend.n_threads))
+        step = max(1, _TASK_COST // (cost * self._cost), shared)
         parts = [slice(start, min(start + step, size)) for start in range(0, size, step)]
         return list(stream(function, parts, min(self.backend.n_threads, len(parts))))
 
@@ -76,30 +89,53 @@ class _CpuSimilarity(Similarity):
         return out
 
     def candidates(self, sweep: Sweep, advance: Advance) -> Iterator[Edges]:
-        return Sweeper(sweep, self.screen, self._weigh).run(self.backend.n_threads, advance)
+        sweeper = Sweeper(sweep, self.screens, self._weigh, self._cost)
+        return sweeper.winners(self.backend.n_threads, advance)
 
 
 class CpuCorrelation(_CpuSimilarity, Correlation):
     """Correlations of columns in host memory."""
+
+    _rough: "CpuMatrix | None" = None
 
     def __init__(
         self, backend: Backend, columns: Columns, measure: Measure, min_overlap: int
     ) -> None:
         self.backend, self.columns, self.n_nodes = backend, columns, len(columns.mean)
         self.measure, self.min_overlap = measure, min_overlap
-        usable = (columns.count >= min_overlap) & (columns.squares > 0)
-        if (columns.count[usable] < columns.n_samples).any():
-            self.screen = MaskedScreen(columns, measure.signed, min_overlap, usable)
-        else:
-            self.screen = ProductScreen(columns, measure.signed)
-        # A gapped column without edges yields NaN under either function.
-        is_plain = not columns.is_sparse and not isinstance(self.screen, MaskedScreen)
-        self._exact = weights.complete_pairs if is_plain else weights.any_pairs
+        self._cost = n = columns.n_samples
+        # The root mean square share of gaps, among the columns that can have an edge.
+        gaps = 1 - columns.count[(columns.count >= min_overlap) & (columns.squares > 0)] / n
+        self._gaps = float(np.sqrt(np.square(gaps).sum() / max(len(gaps), 1)))
+
+    @cached_property
+    def screens(self) -> list[Screen]:  # type: ignore[override]
+        """Choose the screens that suit the data and the processor."""
+        columns, signed, n = self.columns, self.measure.signed, self.columns.n_samples
+        has_zeros = columns.is_sparse and n >= SPARSE_SAMPLES and not self._gaps
+        density = len(columns.values) / (n * self.n_nodes) if has_zeros else 1
+        screens: list[Screen] = []
+        route = routes.best_route()
+        is_codable = n <= fused.MOST_SAMPLES and self._gaps <= fused.MOST_GAPS
+        if route and is_codable and density >= VERY_SPARSE:
+            options = signed, self.min_overlap, self._gaps, route, self.backend.n_threads
+            screens.append(fused.FusedScreen(columns, *options))
+        if self._gaps:
+            return [*screens, MaskedScreen(columns, signed, self.min_overlap, self._gaps)]
+        if density < SPARSE:
+            screens.append(SparseScreen(columns, signed))
+        return [*screens, ProductScreen(columns, signed)]
+
+    def rough(self) -> Similarity | None:
+        if self.columns.n_samples <= TALL_SAMPLES or self.n_nodes > TALL_NODES:
+            return None
+        if isinstance(first := self.screens[0], ProductScreen):
+            self._rough = CpuMatrix(self.backend, first.matrix(self.backend.n_threads), 1.0)
+            self.screens = [*self._rough.screens, *self.screens[1:]]
+        return self._rough
 
     def _values(self, u: Ids, v: Ids) -> Floats:
-        out = np.empty(len(u))
-        self._exact(self.columns, self.min_overlap, u, v, out)
-        return out
+        return weights.correlations(self.columns, self.min_overlap, self._gaps > 0, u, v)
 
     def _weigh(self, u: Ids, v: Ids) -> Floats:
         return self.measure.weigh(self._values(u, v))
@@ -109,8 +145,11 @@ class CpuCorrelation(_CpuSimilarity, Correlation):
         top, share = np.empty(count, np.int32), np.empty(count)
 
         def fill(part: slice) -> None:
-            weights.top_samples(part.start, part.stop, self.columns, *clusters, top, share)
+            room = np.empty((2, min(self.columns.n_samples, weights.LONG)))
+            work = self.columns, *clusters, cursors, room
+            weights.top_samples(part.start, part.stop, *work, top, share)
 
+        cursors = self.columns.starts[clusters.members]
         self._in_parts(fill, count, int(np.diff(clusters.offsets).max(initial=1)))
         return top, share
 
@@ -118,10 +157,12 @@ class CpuCorrelation(_CpuSimilarity, Correlation):
 class CpuMatrix(_CpuSimilarity):
     """Weights read from a dense matrix in host memory."""
 
-    def __init__(self, backend: Backend, matrix: Any) -> None:
+    _cost = 100
+
+    def __init__(self, backend: Backend, matrix: Any, ceiling: float | None = None) -> None:
         self.backend, self.n_nodes = backend, len(matrix)
         self.matrix = matrix.T if matrix.flags.f_contiguous else matrix
-        self.screen = MatrixScreen(self.matrix)
+        self.screens = [MatrixScreen(self.matrix, ceiling or float(matrix.max()))]
 
     def _values(self, u: Ids, v: Ids) -> Floats:
         return np.maximum(self.matrix[u, v], self.matrix[v, u], dtype=np.float64)

@@ -4,85 +4,146 @@ import math
 
 import numpy as np
 
-from gpucore.backends.cpu.columns import load_column, normalise
-from gpucore.backends.cpu.simd import centred_dot, defined_sum, prefetch
+from gpucore.backends.cpu.columns import load_column, load_rows, scaling
+from gpucore.backends.cpu.simd import add_products, centred_dot, defined_sum, extremes
 from gpucore.backends.interface import Columns
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
-from gpucore.runtime.jit import jit
+from gpucore.runtime.jit import lean
+from gpucore.runtime.prefetch import prefetch
+
+LONG = 2048  # samples, beyond which the columns of many pairs do not stay in the cache
 
 _AHEAD = 4  # pairs between a prefetch and its use
+_CHUNK = 512  # rows of each column that are expanded at once; 8 divides it
+_GROUP = 1024  # pairs that share those chunks
 
 
-@jit
+def correlations(columns: Columns, min_overlap: int, has_gaps: bool, u: Ids, v: Ids) -> Floats:
+    """Return r of each pair. Without `has_gaps`, a pair with a gap gets NaN."""
+    n, out = columns.n_samples, np.full(len(u), np.nan)
+    if n < min_overlap:
+        return out
+    if has_gaps:
+        is_gapped = np.minimum(columns.count[u], columns.count[v]) < n
+        gapped, whole = np.flatnonzero(is_gapped), np.flatnonzero(~is_gapped)
+        _gapped_pairs(columns, min_overlap, u, v, gapped, np.empty(2 * n), out)
+        out[whole] = correlations(columns, min_overlap, False, u[whole], v[whole])
+    elif n <= LONG and not columns.is_sparse:
+        _short_pairs(columns, u, v, out)
+    else:
+        for part in (slice(start, start + _GROUP) for start in range(0, len(u), _GROUP)):
+            nodes, ends = np.unique(np.append(u[part], v[part]), return_inverse=True)
+            room = np.empty((len(nodes), _CHUNK + 8)), np.zeros((len(ends) // 2, 8))
+            _long_pairs(columns, nodes, columns.starts[nodes], ends, *room, out[part])
+    return out
+
+
+@lean
 def _ratio(product: float, squares_a: float, squares_b: float) -> float:
     """Return r within [-1, 1], or NaN for a constant column."""
     r = product / math.sqrt(squares_a * squares_b)
     return 1.0 if r > 1.0 else -1.0 if r < -1.0 else r
 
 
-@jit
-def complete_pairs(columns: Columns, min_overlap: int, u: Ids, v: Ids, out: Floats) -> None:
-    """Write r for pairs of dense columns that have no gaps."""
+@lean
+def _short_pairs(columns: Columns, u: Ids, v: Ids, out: Floats) -> None:
+    """Write r for pairs of dense columns, one pair after another."""
     values, mean, squares, n = columns.values, columns.mean, columns.squares, columns.n_samples
     for k in range(len(u)):
-        a, b = u[k], v[k]
-        for node in (u[min(k + _AHEAD, len(u) - 1)], v[min(k + _AHEAD, len(u) - 1)]):
-            for i in range(0, min(n, 128), 8):
-                prefetch(values, node * n + i)
+        a, b, ahead = u[k], v[k], min(k + _AHEAD, len(u) - 1)
+        for i in range(0, min(n, 128), 8):
+            prefetch(values, u[ahead] * n + i)
+            prefetch(values, v[ahead] * n + i)
         product = centred_dot(values, a * n, mean[a], b * n, mean[b], n)
-        out[k] = _ratio(product, squares[a], squares[b]) if n >= min_overlap else np.nan
+        out[k] = _ratio(product, squares[a], squares[b])
 
 
-@jit
-def any_pairs(columns: Columns, min_overlap: int, u: Ids, v: Ids, out: Floats) -> None:
-    """Write r for pairs of any columns, over the rows that both have."""
-    mean, squares, count, n = columns.mean, columns.squares, columns.count, columns.n_samples
-    x = np.empty(2 * n)  # the shared rows of each column
-    values = np.empty(2 * n) if columns.is_sparse else columns.values
-    for k in range(len(u)):
-        a, b = u[k], v[k]
-        left, right = a * n, b * n
-        if columns.is_sparse:
-            left, right = 0, n
-            load_column(columns, a, values[:n])
-            load_column(columns, b, values[n:])
-        out[k] = np.nan
-        if count[a] == n and count[b] == n:
-            product = centred_dot(values, left, mean[a], right, mean[b], n)
-            out[k] = _ratio(product, squares[a], squares[b]) if n >= min_overlap else np.nan
-            continue
-        m = 0
-        for i in range(n):
-            first, second = values[np.uint64(left + i)], values[np.uint64(right + i)]
-            x[np.uint64(m)], x[np.uint64(n + m)] = first, second
-            m += first + second == first + second
-        if m < min_overlap or normalise(x, np.int64(0), m) == 0 or normalise(x, n, m) == 0:
-            continue
-        mean_a = defined_sum(x, 0, m) / m if columns.centred[a] else 0.0
-        mean_b = defined_sum(x, n, m) / m if columns.centred[b] else 0.0
-        out[k] = _ratio(
-            centred_dot(x, 0, mean_a, n, mean_b, m),
-            centred_dot(x, 0, mean_a, 0, mean_a, m),
-            centred_dot(x, n, mean_b, n, mean_b, m),
-        )
+@lean
+def _long_pairs(
+    columns: Columns, nodes: Ids, cursors: Offsets, ends: Offsets, chunks: Floats, sums: Floats,
+    out: Floats,
+) -> None:  # fmt: skip
+    """Write r for pairs of `nodes`, taking all pairs through one chunk of rows before the next.
+
+    `ends` lists every pair's first end and then every second, as places in `nodes`.
+    """
+    count, stride = len(out), chunks.shape[1]
+    for top in range(0, columns.n_samples, _CHUNK):
+        size = min(_CHUNK, columns.n_samples - top)
+        for k in range(len(nodes)):
+            x, mean = chunks[k], columns.mean[nodes[k]]
+            cursors[k] = load_rows(columns, np.int64(nodes[k]), top, cursors[k], x[:size])
+            for i in range(size):
+                x[i] -= mean
+            for i in range(8):
+                x[size + i] = 0.0
+        for k in range(count):
+            add_products(sums, 8 * k, chunks, ends[k] * stride, ends[count + k] * stride, size)
+    for k in range(count):
+        a, b = nodes[ends[k]], nodes[ends[count + k]]
+        out[k] = _ratio(defined_sum(sums, 8 * k, 8), columns.squares[a], columns.squares[b])
 
 
-@jit
-def top_samples(
-    start: int, stop: int, columns: Columns, members: Ids, offsets: Offsets, top: Ids, share: Floats
+@lean
+def _normalise(x: Floats) -> bool:
+    """Scale values as a whole column is scaled, and tell whether they vary."""
+    low, high = extremes(x, 0, len(x))
+    first, second = scaling(low, high)
+    if first != 1 or second != 1:
+        for i in range(len(x)):
+            x[i] = x[i] * first * second
+    return second != 0
+
+
+@lean
+def _gapped_pairs(
+    columns: Columns, min_overlap: int, u: Ids, v: Ids, listed: Offsets, x: Floats, out: Floats
 ) -> None:
-    """For clusters start to stop, find the first sample that holds the most variance."""
+    """Write r for the listed pairs, over the rows that both ends have, where it is defined."""
     n = columns.n_samples
-    x = np.empty(n)
-    for cluster in range(start, stop):
-        held = np.zeros(n)
-        for node in members[offsets[cluster] : offsets[cluster + 1]]:
-            load_column(columns, node, x)
-            mean, squares = columns.mean[node], columns.squares[node]
-            for i in range(n):
-                deviation = x[i] - mean
-                held[i] += deviation * deviation / squares if deviation == deviation else 0.0
-        best = 0
+    left, right = x[:n], x[n:]
+    for k in listed:
+        a, b, m = np.int64(u[k]), np.int64(v[k]), 0
+        load_column(columns, a, left)
+        load_column(columns, b, right)
         for i in range(n):
-            best = i if held[i] > held[best] else best
-        top[cluster], share[cluster] = best, held[best] / (offsets[cluster + 1] - offsets[cluster])
+            first, second = left[i], right[i]
+            left[np.uint64(m)], right[np.uint64(m)] = first, second
+            m += first + second == first + second
+        if m >= min_overlap and _normalise(left[:m]) and _normalise(right[:m]):
+            mean_a = defined_sum(x, 0, m) / m if columns.centred[a] else 0.0
+            mean_b = defined_sum(x, n, m) / m if columns.centred[b] else 0.0
+            out[k] = _ratio(
+                centred_dot(x, 0, mean_a, n, mean_b, m),
+                centred_dot(x, 0, mean_a, 0, mean_a, m),
+                centred_dot(x, n, mean_b, n, mean_b, m),
+            )
+
+
+@lean
+def top_samples(
+    start: int, stop: int, columns: Columns, members: Ids, offsets: Offsets, cursors: Offsets,
+    room: Floats, top: Ids, share: Floats,
+) -> None:  # fmt: skip
+    """For clusters start to stop, find the first sample that holds the most variance.
+
+    `cursors` holds the start of each member's column, and `room` two chunks of rows.
+    """
+    n, chunk = columns.n_samples, room.shape[1]
+    for cluster in range(start, stop):
+        most = -1.0
+        for first in range(0, n, chunk):
+            x, held = room[0][: n - first], room[1][: n - first]
+            for i in range(len(held)):
+                held[i] = 0.0
+            for k in range(offsets[cluster], offsets[cluster + 1]):
+                node = np.int64(members[k])
+                cursors[k] = load_rows(columns, node, first, cursors[k], x)
+                mean, squares = columns.mean[node], columns.squares[node]
+                for i in range(len(held)):
+                    deviation = x[i] - mean
+                    held[i] += deviation * deviation / squares if deviation == deviation else 0.0
+            for i in range(len(held)):
+                if held[i] > most:
+                    top[cluster], most = first + i, held[i]
+        share[cluster] = most / (offsets[cluster + 1] - offsets[cluster])

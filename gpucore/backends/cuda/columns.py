@@ -49,6 +49,7 @@ def make_columns(device: Device, values: Any, measure: Measure, n_threads: int) 
 
 def resident_columns(device: Device, columns: Columns) -> Columns:
     """Bring columns to the device, unless they are there."""
+    columns = columns._replace(values=columns.values.astype(np.float64, copy=False))
     return Columns._make(each if np.isscalar(each) else device.resident(each) for each in columns)
 
 

@@ -1,0 +1,134 @@
+"""Round unit columns to 8-bit codes, and keep a bound on what each column lost."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpucore.backends.cpu.gaps import drifts
+from gpucore.backends.cpu.products import unit_rows
+from gpucore.backends.cpu.routes import ERROR, STEP, TOTAL, TRAITS, ZERO
+from gpucore.backends.cpu.screen import Tile
+from gpucore.backends.cpu.simd import LANES, centred_dot, defined_sum, extremes
+from gpucore.backends.interface import Columns
+from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.runtime.jit import lean
+from gpucore.runtime.threads import over_ranges
+
+_BLOCK_VALUES = 1 << 17  # that stay in the cache
+_SMALLEST_STEP = 2.0**-40
+
+
+class Codes(NamedTuple):
+    """A record for each column. Adding `offset` to its signed codes makes them unsigned."""
+
+    records: Ids
+    offset: int
+
+    @classmethod
+    def zeros(cls, count: int, length: int, offset: int) -> "Codes":
+        """Allocate records of `length` codes."""
+        return cls(np.zeros((count, -(-length // 4) + TRAITS), np.int32), offset)
+
+    @property
+    def traits(self) -> Tile:
+        return self.records[:, -TRAITS:].view(np.float32)
+
+    def fields(self, part: slice) -> tuple[Any, Tile]:
+        """Return some records as bytes and as floats, for compiled code to fill in."""
+        return self.records[part].view(np.int8), self.records[part].view(np.float32)
+
+    def panels(self, nodes: Ids) -> Ids:
+        """Lay records out as panels, the last of which repeats the last node."""
+        shape = -(-len(nodes) // LANES), self.records.shape[1], LANES
+        memory = np.empty(math.prod(shape) + 16, np.int32)
+        skip = -memory.ctypes.data % 64 // 4  # so that no load straddles a cache line
+        panels = memory[skip : skip + math.prod(shape)].reshape(shape)
+        _fill_panels(self.records, nodes, (128 - self.offset) * 0x01010101, panels)
+        return panels
+
+
+def encode(columns: Columns, top: int, group: int, n_threads: int) -> tuple[list[Codes], Floats]:
+    """Return the codes, from -top to top, of the unit columns with 0 in gaps, and their sums.
+
+    With a `group`, two more codes follow, one for each `group` samples: the largest of their
+    squares, rounded up, and the number of their gaps.
+    """
+    n, p = columns.n_samples, len(columns.mean)
+    planes, totals = [Codes.zeros(p, n, top)], np.empty(p)
+    planes += [Codes.zeros(p, -(-n // group), 0) for _ in range(2)] if group else []
+
+    def fill(start: int, stop: int) -> None:
+        step, room = max(1, _BLOCK_VALUES // n), np.empty(n)
+        for first in range(start, stop, step):
+            part = slice(first, min(first + step, stop))
+            units = unit_rows(columns, np.arange(part.start, part.stop, dtype=np.int32), 0, n)
+            if group:
+                fields = *planes[1].fields(part), *planes[2].fields(part)
+                _summarise(units, top, room[: -(-n // group)], *fields)
+            _quantise(units, top, room, *planes[0].fields(part), totals[part])
+
+    over_ranges(fill, p, n_threads=n_threads, grain=_BLOCK_VALUES // n)
+    if group:
+        planes[0].traits[:, ERROR] += np.minimum(2 * drifts(columns), 2)
+    return planes, totals
+
+
+@lean
+def _quantise(units: Tile, top: int, lost: Floats, codes: Any, floats: Tile, sums: Floats) -> None:
+    """Spread each row's range over all codes. NaN counts as 0."""
+    n, traits = len(lost), floats.shape[1] - TRAITS
+    for k in range(len(units)):
+        for i in range(n):
+            lost[i] = units[k, i] if abs(units[k, i]) < np.inf else 0.0
+        low, high = extremes(lost, 0, n)
+        sums[k] = defined_sum(lost, 0, n)
+        step = np.float64(np.float32(max((high - low) / (2 * top), _SMALLEST_STEP)))
+        inverse, total = 1 / step, 0
+        for i in range(n):
+            code = np.int32((lost[i] - low) * inverse + 0.5)
+            lost[i] -= step * code
+            codes[k, i] = code - top
+            total += code
+        shared = defined_sum(lost, 0, n) / n  # an error common to all samples cancels
+        error = math.sqrt(centred_dot(lost, 0, shared, 0, shared, n))
+        rounding = n * (high - low) ** 2 * 2.0**-24
+        floats[k, traits + STEP], floats[k, traits + TOTAL] = step, total - n * top
+        floats[k, traits + ZERO] = total / n
+        floats[k, traits + ERROR] = error + (error * error + sums[k] * sums[k] / n) / 2 + rounding
+
+
+@lean
+def _summarise(
+    units: Tile, top: int, peaks: Floats, peak_codes: Any, peak_floats: Tile, gap_codes: Any,
+    gap_floats: Tile,
+) -> None:  # fmt: skip
+    """Code each group's largest square and its gaps. Group i is the samples i mod `len(peaks)`."""
+    n, size, traits = units.shape[1], len(peaks), peak_floats.shape[1] - TRAITS
+    for k in range(len(units)):
+        for i in range(size):
+            peaks[i] = 0.0
+        for first in range(0, n, size):
+            part = units[k, first : first + size]
+            for i in range(len(part)):
+                square = np.float64(part[i]) ** 2
+                peaks[i] = square if peaks[i] < square < np.inf else peaks[i]
+                gap_codes[k, i] += square != square
+        step = max(extremes(peaks, 0, size)[1] / (top - 0.01), _SMALLEST_STEP)
+        for i in range(size):
+            peak_codes[k, i] = np.ceil(peaks[i] / step)
+        peak_floats[k, traits + STEP], gap_floats[k, traits + STEP] = step, 1.0
+
+
+@lean
+def _fill_panels(records: Ids, nodes: Ids, lowering: int, panels: Ids) -> None:
+    """Flipping a byte's top bit adds 128, and `lowering` takes away what exceeds the offset."""
+    n_words = records.shape[1] - TRAITS
+    for panel in range(len(panels)):
+        for j in range(LANES):
+            record = records[nodes[min(panel * LANES + j, len(nodes) - 1)]]
+            for word in range(n_words + TRAITS):
+                panels[panel, word, j] = record[word]
+        for word in range(n_words):
+            for j in range(LANES):
+                panels[panel, word, j] = (panels[panel, word, j] ^ 0x80808080) - lowering

@@ -6,7 +6,8 @@ forest found bounds the next, larger round. A round keeps O(p) pairs in expectat
 argument of Karger, Klein and Tarjan, 1995); the draw affects time alone, never the result.
 
 A floor on the weights is a bound too. Where few pairs reach it, the first rounds have nothing to
-add and are skipped, often all but the last.
+add and are skipped, often all but the last. So are they where a back end has rough weights, whose
+forest is nearly the true one.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ import numpy as np
 from gpucore.backends.interface import NO_NODE, Correlation, Similarity, Sweep
 from gpucore.core.source import Source
 from gpucore.runtime.dtypes import Floats, Ids
-from gpucore.runtime.progress import Advance, progress
+from gpucore.runtime.progress import Advance, ignore, progress
 from gpucore.runtime.unionfind import leaf_order
 from gpucore.types import Edges, Graph
 
@@ -25,6 +26,7 @@ LIGHTEST = float(np.nextafter(0.0, 1.0))  # a floor that leaves out only weight 
 GROWTH = 6  # of the number of sampled nodes from one round to the next
 SMALL_SWEEP = 256  # nodes that need no sampling
 ROUND_PAIRS = 20  # for each node, that are quicker to weigh than to avoid by one more round
+CLOSE = 0.02  # rough weights that err by less make sampling pointless
 BUFFER_EDGES = 1 << 20  # the least that is gathered before a merge; 16 a node beyond that
 
 
@@ -42,10 +44,10 @@ def stream_forest(
     similarity: Similarity, nodes: Ids, floor: float, seed: int, advance: Advance
 ) -> Edges:
     """Return the forest of `nodes` over weights >= `floor`. Memory is linear in their number."""
-    forest = Edges.empty()
+    forest, is_close = _guess(similarity, nodes, floor, seed)
     waiting = np.zeros(similarity.n_nodes, np.bool_)
     waiting[nodes] = True
-    for sample in _samples(similarity, nodes, floor, seed):
+    for sample in [None] if is_close else _samples(similarity, nodes, floor, seed):
         order, gaps = leaf_order(forest.u, forest.v, waiting)
         rows = None
         if sample is not None:
@@ -84,6 +86,17 @@ def pair_weights(similarity: Similarity, u: Ids, v: Ids) -> Floats:
     """Return the weight of each pair."""
     values = similarity.pairs(u, v)
     return similarity.measure.weigh(values) if isinstance(similarity, Correlation) else values
+
+
+def _guess(similarity: Similarity, nodes: Ids, floor: float, seed: int) -> tuple[Edges, bool]:
+    """Return the forest that rough weights suggest, weighed exactly, and whether they were close."""
+    if len(nodes) < 2 or (rough := similarity.rough()) is None:
+        return Edges.empty(), False
+    guess = stream_forest(rough, nodes, floor, seed, ignore)
+    exact = guess._replace(weight=pair_weights(similarity, guess.u, guess.v))
+    kept = exact.take(np.flatnonzero(exact.weight >= max(floor, LIGHTEST)))
+    is_close = np.allclose(exact.weight, guess.weight, rtol=0, atol=CLOSE)
+    return similarity.backend.spanning_forest([kept], similarity.n_nodes), is_close
 
 
 def _samples(similarity: Similarity, nodes: Ids, floor: float, seed: int) -> Iterator[Ids | None]:

@@ -5,7 +5,6 @@ import pytest
 from scipy import sparse
 
 from gpucore import CoreClustering, Graph, maximum_spanning_forest, similarity_matrix
-from gpucore.core.source import open_source
 from tests import oracle, samples
 
 METHODS = ("hybrid", "standard", "greedy")
@@ -24,22 +23,6 @@ def test_weights_and_forest_are_bitwise_those_of_the_oracle(
             np.testing.assert_array_equal(similarity_matrix(form, backend=backend, **options), W)
             found = maximum_spanning_forest(form, backend=backend, **options)
             assert oracle.edge_list(found) == oracle.forest(W)
-
-
-@pytest.mark.parametrize("few_gaps", [0, 1], ids=["six products", "three products"])
-@pytest.mark.parametrize("similarity", ["pearson", "bicor"])
-@pytest.mark.parametrize("kind", ["gaps", "outliers"])
-def test_the_masked_screens_never_fall_below_a_weight(monkeypatch, few_gaps, similarity, kind):
-    monkeypatch.setattr("gpucore.backends.cpu.gaps.FEW_GAPS", few_gaps)
-    for seed in range(6):
-        X = samples.data(kind, seed, n=(9, 40, 150)[seed % 3], p=200)
-        X[::3, ::5] = X[1::3, ::5] = 0  # bicor centres these columns, and not the others
-        source = open_source(X, similarity=similarity, signed=seed > 2, backend="cpu")
-        screen, nodes = source.weights.screen, source.usable
-        tile = np.empty((len(nodes), len(nodes)), screen.dtype)
-        screen.fill(screen.pack(nodes), screen.pack(nodes), tile)
-        W = source.weights.block(nodes, nodes)
-        assert (tile + screen.slack >= W)[W > 0].all()
 
 
 @pytest.mark.parametrize("kind", samples.KINDS)

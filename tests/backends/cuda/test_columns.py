@@ -10,6 +10,7 @@ from tests import samples
 
 
 def assert_same(found, expected):
+    expected = expected._replace(values=expected.values.astype(np.float64))  # a host may not
     for name, ours, theirs in zip(expected._fields, found, expected, strict=True):
         np.testing.assert_array_equal(to_host(ours), theirs, err_msg=name, strict=True)
 

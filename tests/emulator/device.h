@@ -16,10 +16,6 @@
 #define __shared__ static
 #define __syncthreads() emulator::meet(emulator::block_meeting, blockDim.x, __LINE__, [] {})
 
-struct alignas(8) uint2 {
-    unsigned x, y;
-};
-
 struct alignas(16) uint4 {
     unsigned x, y, z, w;
 };
@@ -36,15 +32,8 @@ static ALWAYS_INLINE To same_bits(From value) {
 #define __longlong_as_double same_bits<double, long long>
 #define __float_as_uint same_bits<unsigned, float>
 #define __uint_as_float same_bits<float, unsigned>
-#define __float_as_int same_bits<int, float>
-#define __int_as_float same_bits<float, int>
 #define __clz __builtin_clz
-#define __ffs __builtin_ffs
 #define __ffsll __builtin_ffsll
-
-static ALWAYS_INLINE float __double2float_rd(double x) {
-    return float(x) > x ? nextafterf(float(x), -INFINITY) : float(x);
-}
 
 // One type for both arguments, so that a mixed call, which CUDA would convert, does not compile.
 template <class T>
@@ -80,19 +69,6 @@ ATOMIC(atomicMax, max(old, value))
 template <class T>
 static ALWAYS_INLINE T atomicCAS(T* address, T expected, T value) {
     return atomically(address, [=](T old) { return old == expected ? value : old; });
-}
-
-// Only for whole warps, all of whose lanes take part.
-template <class T>
-static ALWAYS_INLINE T __shfl_xor_sync(unsigned lanes, T value, int flipped) {
-    using namespace emulator;
-    static T given[MAX_THREADS], taken[MAX_THREADS];
-    unsigned thread = threadIdx.x, first = thread / WARP * WARP;
-    if (~lanes || flipped >= WARP) fault = "a shuffle must name all lanes, and stay in its warp";
-    given[thread] = value;
-    meet(warp_meetings[thread / WARP], WARP, -flipped,
-         [&] { memcpy(taken + first, given + first, WARP * sizeof(T)); });
-    return taken[thread ^ flipped];
 }
 
 namespace emulator {

@@ -20,9 +20,7 @@ _DTYPES = {
     "float": np.float32,
     "Index": np.int64,
     "int": np.int32,
-    "signed char": np.int8,
     "unsigned": np.uint32,
-    "unsigned char": np.uint8,
     "unsigned long long": np.uint64,
 }
 

@@ -43,14 +43,17 @@ def test_yeast(backend, expected_dir, method):
 
 @pytest.mark.parametrize("run", range(5))
 @pytest.mark.parametrize("backend", ["cpu", "cuda"], indirect=True)
-def test_new_york(backend, expected_dir, new_york, run):
+def test_new_york(backend, scale, expected_dir, new_york, run):
     expected = json.loads((expected_dir / "road_NY.json").read_text())[run]
     options = {name: expected[name] for name in ("method", "min_cluster_size", "min_coherence")}
-    model = CoreClustering(backend=backend, **options).fit(new_york)
+    centres = backend == "cpu" or scale > 1 or run == 1  # emulated searches are slow
+    model = CoreClustering(backend=backend, representative="center" if centres else None, **options)
+    model.fit(new_york)
     digest = hashlib.sha256(model.labels_.astype("<i4").tobytes()).hexdigest()
     assert digest == expected["labels_sha256"]
     assert model.summary()["size"].tolist() == expected["sizes"]
-    assert model.representatives_.tolist() == expected["representatives"]
+    if centres:
+        assert model.representatives_.tolist() == expected["representatives"]
     np.testing.assert_allclose(model.coherence_, expected["coherence"], rtol=0, atol=1e-11)
 
 

@@ -49,9 +49,10 @@ def _close(pivots: Matrix, corner: int) -> None:
     """Let the paths from each pivot pass through the others."""
     for k in range(_PIVOTS):
         for i in range(_PIVOTS):
-            row, via, there = pivots[i], pivots[k], pivots[i, corner + k]
-            for j in range(len(row) if i != k else 0):
-                row[j] = min(row[j], there + via[j])
+            if i != k:
+                row, via, there = pivots[i], pivots[k], pivots[i, corner + k]
+                for j in range(len(row)):
+                    row[j] = min(row[j], there + via[j])
 
 
 @jit

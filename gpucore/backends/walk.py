@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gpucore.backends.interface import Groups
 from gpucore.runtime.dtypes import Floats, Ids
-from gpucore.runtime.jit import jit
+from gpucore.runtime.jit import lean
 from gpucore.runtime.prefetch import prefetch
 from gpucore.runtime.unionfind import find, unite
 from gpucore.types import Edges
@@ -27,7 +27,8 @@ _STEP = 1 << 22  # edges between chances for Ctrl-C
 class Walk:
     """The sets left by walking `edges`, which come in the total order.
 
-    With `sizes`, each node stands for that many, all under τ.
+    It can take over `sets` in which groups under τ have merged already, as `runtime.unionfind` holds
+    them. There a root may also stand for nodes that are left out, by its size.
 
     Attributes
     ----------
@@ -36,12 +37,11 @@ class Walk:
     """
 
     def __init__(
-        self, edges: Edges, n_nodes: int, size: int, greedy: bool, sizes: Ids | None = None
+        self, edges: Edges, n_nodes: int, size: int, greedy: bool, sets: Ids | None = None
     ) -> None:
         self._weight, self._size = edges.weight, size
-        self._parent = np.full(n_nodes, -1, np.int32) if sizes is None else -sizes
+        self._parent = np.full(n_nodes, -1, np.int32) if sets is None else sets
         self._last = np.empty(n_nodes, np.int32)  # for a root of τ nodes or more, its last edge
-        self._most = (n_nodes if sizes is None else int(sizes.sum())) // size
         self.merged = np.zeros(edges.size, np.bool_)
         for start in range(0, edges.size, _STEP):
             stop = min(start + _STEP, edges.size)
@@ -49,12 +49,12 @@ class Walk:
 
     def groups(self, level: float) -> Groups:
         """Return the clusters whose coherence reaches `level`. This uses up the sets."""
-        coherence = np.empty(self._most)
+        coherence = np.empty(len(self._parent) // 2)  # pages are taken only as they are written
         count = _number(self._parent, self._last, self._weight, self._size, level, coherence)
-        return Groups(self._last, coherence[:count])
+        return Groups(self._last, coherence[:count].copy())
 
 
-@jit
+@lean
 def _look_ahead(parent: Ids, ends: Ids, edge: int) -> None:
     """Fetch the first three steps towards a later edge's root, one step at each distance."""
     prefetch(parent, ends[edge + 3 * _AHEAD])
@@ -62,7 +62,7 @@ def _look_ahead(parent: Ids, ends: Ids, edge: int) -> None:
     prefetch(parent, max(parent[max(parent[ends[edge + _AHEAD]], 0)], 0))
 
 
-@jit
+@lean
 def _walk(
     start: int, stop: int, u: Ids, v: Ids, size: int, greedy: bool,
     parent: Ids, last: Ids, merged: NDArray[np.bool_],
@@ -89,7 +89,7 @@ def _walk(
                     parent[root] = _CLUSTER if -parent[root] >= size else _SMALL
 
 
-@jit
+@lean
 def _number(
     parent: Ids, labels: Ids, weight: Floats, size: int, level: float, coherence: Floats
 ) -> int:

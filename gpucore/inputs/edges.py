@@ -14,7 +14,7 @@ from gpucore.inputs.parameters import check_integer
 from gpucore.inputs.tables import MAX_NODES, describe, foreign_frame
 from gpucore.messages import Parameter
 from gpucore.runtime.dtypes import Floats, Ids
-from gpucore.runtime.jit import jit
+from gpucore.runtime.jit import jit, lean
 from gpucore.runtime.memory import require_memory
 
 MAX_EDGES = 2**31 - 2
@@ -151,7 +151,7 @@ def _nodes_used(u: NDArray[Any], v: NDArray[Any], limit: int) -> int:
     return highest + 1
 
 
-@jit
+@lean
 def _count_rows(u: Ids, v: Ids, weight: Floats, starts: Ids) -> int:
     """Set where each lower end's edges will start; return the first bad edge, or -1."""
     for edge in range(len(u)):
@@ -165,7 +165,7 @@ def _count_rows(u: Ids, v: Ids, weight: Floats, starts: Ids) -> int:
     return -1
 
 
-@jit
+@lean
 def _fill_rows(u: Ids, v: Ids, weight: Floats, cursor: Ids, high: Ids, kept: Floats) -> None:
     """Group edges by lower end, which moves each row's cursor from its start to its end."""
     for edge in range(len(u)):
@@ -188,7 +188,7 @@ def _long_rows(ends: Ids) -> list[int]:
     return rows
 
 
-@jit
+@lean
 def _merge_rows(ends: Ids, low: Ids, high: Ids, weight: Floats) -> int:
     """Sort each row by insertion and keep the strongest of parallel edges; return their count."""
     # Mark where rows begin and carry the marks forward: a loop per row would mispredict.

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
-from gpucore.runtime.jit import jit
+from gpucore.runtime.jit import jit, lean
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.threads import stream, thread_count
 
@@ -57,7 +57,7 @@ def _list_neighbours(
         costs[a] += degrees[b]
 
 
-@jit
+@lean
 def _weigh(
     start: int, stop: int, indptr: Offsets, neighbours: Ids, edges: Ids, marks: Ids, weight: Floats
 ) -> None:

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucore.runtime.dtypes import Ids
-from gpucore.runtime.jit import jit
+from gpucore.runtime.jit import jit, lean
 
 
-@jit
+@lean
 def find(parent: Ids, node: Any) -> int:
     """Return the root of a node's set, halving the path to it."""
     while parent[node] >= 0:
@@ -22,7 +22,7 @@ def find(parent: Ids, node: Any) -> int:
     return node
 
 
-@jit
+@lean
 def unite(parent: Ids, a: int, b: int) -> int:
     """Join two different roots, the smaller set under the larger, and return the new root."""
     if parent[a] > parent[b]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpucore.backends.cpu.bounds import CpuBounds
 from gpucore.backends.cpu.columns import make_columns
-from gpucore.backends.cpu.labels import kruskal
+from gpucore.backends.cpu.labels import kruskal, label_graph
 from gpucore.backends.cpu.search import BucketSearch
 from gpucore.backends.cpu.similarity import CpuCorrelation, CpuMatrix
 from gpucore.backends.cpu.sorting import sort_edges
@@ -22,7 +22,6 @@ from gpucore.backends.interface import (
     Search,
     Similarity,
 )
-from gpucore.backends.walk import Walk
 from gpucore.inputs.arrays import to_host
 from gpucore.measures import Measure
 from gpucore.types import Edges, Graph
@@ -54,8 +53,7 @@ class CpuBackend(Backend):
         return sort_edges(batches, self.n_threads).take(slice(count))
 
     def label(self, graph: Graph, method: str, size: int, level: float) -> Groups:
-        edges = sort_edges([graph.edges], self.n_threads, 0.0 if method == "standard" else level)
-        return Walk(edges, graph.n_nodes, size, method == "greedy").groups(level)
+        return label_graph(graph, method, size, level, self.n_threads)
 
     def search(self, graph: ClusterGraph) -> Search:
         return BucketSearch(graph, self.n_threads)

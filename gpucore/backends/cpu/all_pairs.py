@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpucore.backends.interface import ClusterGraph
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
-from gpucore.runtime.jit import jit
+from gpucore.runtime.jit import jit, lean
 from gpucore.runtime.threads import over_ranges
 
 Matrix = NDArray[np.float32]
@@ -23,7 +23,10 @@ def all_totals(graph: ClusterGraph, first: int, stop: int, n_threads: int) -> Fl
     """Return the total distance of each node of the cluster that runs from `first` to `stop`."""
     size = stop - first
     side = -(-size // _PIVOTS) * _PIVOTS
-    matrix, pivots = np.full((side, side), np.inf, np.float32), np.empty((_PIVOTS, side), np.float32)
+    matrix, pivots = (
+        np.full((side, side), np.inf, np.float32),
+        np.empty((_PIVOTS, side), np.float32),
+    )
     _spread(first, stop, *graph[1:], matrix)
     for corner in range(0, side, _PIVOTS):
         pivots[:, :corner] = matrix[:corner, corner : corner + _PIVOTS].T
@@ -33,7 +36,7 @@ def all_totals(graph: ClusterGraph, first: int, stop: int, n_threads: int) -> Fl
     return _sum_rows(matrix, size)
 
 
-@jit
+@lean
 def _spread(
     first: int, stop: int, indptr: Offsets, neighbours: Ids, lengths: Floats, matrix: Matrix
 ) -> None:
@@ -47,15 +50,17 @@ def _spread(
 @jit
 def _close(pivots: Matrix, corner: int) -> None:
     """Let the paths from each pivot pass through the others."""
+    via = np.empty(pivots.shape[1], np.float32)  # a copy, or the loop would not be vectorised
     for k in range(_PIVOTS):
+        for j in range(len(via)):
+            via[j] = pivots[k, j]
         for i in range(_PIVOTS):
-            if i != k:
-                row, via, there = pivots[i], pivots[k], pivots[i, corner + k]
-                for j in range(len(row)):
-                    row[j] = min(row[j], there + via[j])
+            there = pivots[i, corner + k]
+            for j in range(len(via)):
+                pivots[i, j] = min(pivots[i, j], there + via[j])
 
 
-@jit
+@lean
 def _update(start: int, stop: int, pivots: Matrix, matrix: Matrix) -> None:
     """Let paths pass through the pivots, in some rows from their diagonal block on."""
     side = np.uint64(len(matrix))

@@ -10,7 +10,7 @@ from gpucore.backends.cpu.all_pairs import all_totals
 from gpucore.backends.cpu.simd import defined_sum
 from gpucore.backends.interface import Bounds, ClusterGraph
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
-from gpucore.runtime.jit import jit
+from gpucore.runtime.jit import jit, lean
 from gpucore.runtime.threads import over_ranges, stream
 
 _TIE, _REGIONS = Bounds.TIE, Bounds.REGIONS
@@ -57,7 +57,7 @@ class CpuBounds(Bounds):
         return region, np.zeros((len(region), _REGIONS), np.float32)
 
 
-@jit
+@lean
 def _start(
     start: int, stop: int, offsets: Offsets, indptr: Offsets, neighbours: Ids, lengths: Floats,
     shortest: Floats, lower: Floats, sources: Ids, centres: Ids,
@@ -136,11 +136,11 @@ def _tighten(
         for node in range(first, last):
             if lower[node] > limit:
                 continue
-            row, distance = parts[node], distances[node]
+            distance = distances[node]
             for k in range(_REGIONS):
                 there = sizes[k] * distance
                 part = np.float32(abs(there - sums[k]) - rounding * (there + sums[k]))
-                own[k] = row[k] = max(row[k], part)
+                own[k] = parts[node, k] = max(parts[node, k], part)
             bound = lower[node] = max(lower[node], defined_sum(own, 0, _REGIONS) * _SAFE_FLOAT32)
             # A later node matters only if it could push the present centre out of the tie.
             matters = bound <= limit if node < centre else bound * _TIE < totals[centre]

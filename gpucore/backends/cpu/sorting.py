@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpucore.runtime.dtypes import Ids, Offsets
-from gpucore.runtime.jit import jit
+from gpucore.runtime.jit import jit, lean
 from gpucore.runtime.threads import over_ranges, split, stream
 from gpucore.types import Edges
 
@@ -56,14 +56,14 @@ def sort_edges(batches: Sequence[Edges], n_threads: int, floor: float = 0.0) -> 
     return Edges(out[0], out[1], out[2].view(np.float64))
 
 
-@jit
+@lean
 def _count(bits: Offsets, low: int, high: int, shift: int, counts: Offsets) -> None:
     for value in bits:
         if value >= low:
             counts[np.uint64((high - value) >> shift)] += 1
 
 
-@jit
+@lean
 def _scatter(
     u: Ids, v: Ids, bits: Offsets, low: int, high: int, shift: int, cursors: Offsets,
     out_u: Ids, out_v: Ids, out_bits: Offsets,
@@ -76,12 +76,12 @@ def _scatter(
             out_u[slot], out_v[slot], out_bits[slot] = u[edge], v[edge], bits[edge]
 
 
-@jit
+@lean
 def _ends(u: int, v: int) -> Any:
     return (np.int64(u) << 32) | v
 
 
-@jit
+@lean
 def _precedes(bits: int, ends: int, other_bits: int, other_ends: int) -> bool:
     return (bits > other_bits) | ((bits == other_bits) & (ends < other_ends))
 
@@ -105,7 +105,7 @@ def _finish(first: int, last: int, bounds: Offsets, u: Ids, v: Ids, bits: Offset
                     done = start + end
 
 
-@jit
+@lean
 def _insertion_sort(start: int, stop: int, u: Ids, v: Ids, bits: Offsets) -> None:
     for edge in range(start + 1, stop):
         a, b, value = u[edge], v[edge], bits[edge]
@@ -116,7 +116,7 @@ def _insertion_sort(start: int, stop: int, u: Ids, v: Ids, bits: Offsets) -> Non
         u[i], v[i], bits[i] = a, b, value
 
 
-@jit
+@lean
 def _is_sorted(u: Ids, v: Ids, bits: Offsets) -> bool:
     wrong = False
     for i in range(len(bits) - 1):

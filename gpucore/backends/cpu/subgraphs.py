@@ -6,7 +6,7 @@ import numpy as np
 
 from gpucore.backends.interface import ClusterGraph, Clusters, Subgraphs, block_corners
 from gpucore.runtime.dtypes import Flags, Floats, Ids, Offsets
-from gpucore.runtime.jit import jit
+from gpucore.runtime.jit import jit, lean
 from gpucore.runtime.threads import over_ranges
 from gpucore.types import Edges, Graph
 
@@ -62,7 +62,7 @@ def _allocate(offsets: Offsets, degrees: Any) -> ClusterGraph:
     return ClusterGraph(offsets, indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1]))
 
 
-@jit
+@lean
 def _length(weight: float, scale: float) -> float:
     """No shortest path takes an edge as long as the cap, and no total feels one below the floor."""
     return min(max(scale / weight, 1e-30), 1e30)
@@ -86,7 +86,7 @@ def _survey(
     return lowest[:count]
 
 
-@jit
+@lean
 def _fill_entries(
     start: int, stop: int, blocks: Floats, rows: Offsets, firsts: Offsets, scales: Floats,
     indptr: Offsets, neighbours: Ids, lengths: Floats,
@@ -99,7 +99,7 @@ def _fill_entries(
                 slot += 1
 
 
-@jit
+@lean
 def _first_edge(u: Ids, node: int, low: int) -> int:
     """Gallop from `low` to the first edge whose lower end is at least `node`."""
     step = 1
@@ -136,7 +136,7 @@ def _inner_edges(
     return found[0, :count], found[1, :count], found[2, :count]
 
 
-@jit
+@lean
 def _fill_edges(
     u: Ids, v: Ids, weight: Floats, scales: Floats, cursors: Offsets, graph: ClusterGraph
 ) -> None:

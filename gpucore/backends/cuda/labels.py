@@ -54,7 +54,7 @@ def label_graph(
     device.launch("labels.renumber_edges", edges.size, edges, kept, len(kept))
     edges = without_repeats(device, edges)
     *remainder, sizes = device.fetch(*(edges if greedy else forest(edges, len(kept))), sizes[kept])
-    groups = Walk(Edges(*remainder), len(kept), size, greedy, sizes).groups(level)
+    groups = Walk(Edges(*remainder), len(kept), size, greedy, -sizes).groups(level)
 
     found = device.resident(groups.labels)
     device.launch("labels.scatter_labels", n_nodes, kept, found, len(kept), is_met, n_nodes, labels)

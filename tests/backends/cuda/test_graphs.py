@@ -84,11 +84,12 @@ def test_the_host_walks_one_edge_between_groups_that_are_still_small(
     between = [(k + a, k + 3 + a, w) for k, w in [(0, 5), (3, 1), (6, 5)] for a in (1, 2)]
     monkeypatch.setattr(labels, "SMALLEST_CHUNK", 1)
     monkeypatch.setattr(labels, "CHUNKS", 9)
-    with mock.patch.object(labels, "Walk", wraps=labels.Walk) as walk:
+    with mock.patch.object(labels, "Walk") as walk:
+        walk.return_value.groups.return_value.labels = np.zeros(12, np.int32)
         cuda.label(Graph.from_edges(*np.transpose(inside + between)), "greedy", size, 0.0)
-    edges, n_groups, *_, sizes = walk.call_args[0]
+    edges, n_groups, *_, sets = walk.call_args[0]
     assert sorted(zip(edges.u, edges.v, strict=True)) == walked
-    assert sizes.tolist() == [12 // n_groups] * n_groups
+    assert (-sets).tolist() == [12 // n_groups] * n_groups
 
 
 @pytest.mark.parametrize("method", METHODS)

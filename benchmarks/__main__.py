@@ -13,6 +13,7 @@ BENCHMARKS = {
     "graphs": "labels of a US-sized road graph, and the representative of a large cluster",
     "startup": "import, first fit, second process and Ctrl-C",
     "noise": "how often the defaults find a cluster in noise",
+    "modules": "CoreModules against regulons, WGCNA, planted modules and counts",
     "gpu": "GPU against CPU, stage by stage",
     "launches": "launches, syncs, transfers and instructions of the cuda back end, without a GPU",
     "scale_out": "one Dask worker against two",
@@ -39,7 +40,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"no benchmark is named {', '.join(sorted(unknown))}")
-    for name in ("ExcludedVariablesWarning", "NoClusterWarning", "OutlierWarning"):
+    for name in ("ExcludedVariablesWarning", "NoClusterWarning", "OutlierWarning", "PreparationWarning"):
         warnings.simplefilter("ignore", getattr(exceptions, name))
     arguments.out.mkdir(parents=True, exist_ok=True)
     for name in arguments.names or ["overview"]:

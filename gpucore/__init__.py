@@ -31,6 +31,7 @@ if TYPE_CHECKING:  # the same names as below, for type checkers and editors
     from gpucore.io import read_gmt as read_gmt
     from gpucore.io import read_pajek as read_pajek
     from gpucore.io import read_table as read_table
+    from gpucore.modules import CoreModules as CoreModules
     from gpucore.multiscale import MultiscaleClustering as MultiscaleClustering
     from gpucore.multiscale import modularity as modularity
     from gpucore.multiscale import resistance_bounds as resistance_bounds
@@ -46,6 +47,7 @@ _HOMES = {
     "CAST": "cast",
     "Clustering": "result",
     "CoreClustering": "estimator",
+    "CoreModules": "modules",
     "CoreSelector": "selector",
     "Graph": "types",
     "Multidendrogram": "dendrogram",

@@ -12,16 +12,16 @@ from gpucore.backends.interface import METHODS
 from gpucore.core.advice import no_cluster_message
 from gpucore.core.clusters import find_clusters, in_order
 from gpucore.core.details import describe_clusters
-from gpucore.core.report import cluster_columns, member_columns, refine_reasons
+from gpucore.core.report import cluster_columns, member_columns, refine_reasons, warn_of_outliers
 from gpucore.core.significance import significant
 from gpucore.core.source import Source, open_source
 from gpucore.core.thresholds import resolve_level, resolve_size
-from gpucore.exceptions import NoClusterWarning, OutlierWarning, warn
+from gpucore.exceptions import NoClusterWarning, warn
 from gpucore.inputs.parameters import check_choice, check_flag, check_integer, check_number
 from gpucore.inputs.rapids import is_rapids, returned_table
 from gpucore.inputs.tables import record_features
 from gpucore.measures import Pearson, get_measure
-from gpucore.messages import Message, Parameter, Wording
+from gpucore.preparation import Recipe
 from gpucore.result import Clustering, used_settings
 from gpucore.runtime.dtypes import Ids
 from gpucore.storage import Stored
@@ -55,6 +55,8 @@ class CoreClustering(Stored, BaseEstimator):
         With "precomputed", X is a dense or sparse square matrix of weights. A `Graph` needs none.
     signed : bool, default=False
         Weigh a pair by max(r, 0) instead of |r|.
+    normalize : {"none", "auto", "counts", "log"}, default="none"
+        Correct raw counts for depth, or log intensities, as `CoreModules` does.
     representative : "center" or None, default="center"
         The member with the lowest total shortest-path distance to the others, an edge being 1/w
         long. None skips the search.
@@ -87,6 +89,8 @@ class CoreClustering(Stored, BaseEstimator):
         None for a sparse graph, which is labelled without one.
     n_clusters_, min_cluster_size_, min_coherence_, backend_
         What was found, and what was used.
+    preparation_ : Recipe or None
+        What `normalize` and `covariates` did to the data, if anything.
     n_features_in_, feature_names_in_
         As in scikit-learn.
 
@@ -99,6 +103,7 @@ class CoreClustering(Stored, BaseEstimator):
     """
 
     _overlap: int | None = None  # the samples that a pair had to share, for data
+    preparation_: Recipe | None = None
 
     def __init__(
         self,
@@ -108,6 +113,7 @@ class CoreClustering(Stored, BaseEstimator):
         method: str = "hybrid",
         similarity: str = "pearson",
         signed: bool = False,
+        normalize: str | bool | None = "none",
         representative: str | None = "center",
         backend: str = "auto",
         min_overlap: int | str = "auto",
@@ -121,6 +127,7 @@ class CoreClustering(Stored, BaseEstimator):
         self.method = method
         self.similarity = similarity
         self.signed = signed
+        self.normalize = normalize
         self.representative = representative
         self.backend = backend
         self.min_overlap = min_overlap
@@ -129,13 +136,14 @@ class CoreClustering(Stored, BaseEstimator):
         self.n_jobs = n_jobs
         self.client = client
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, covariates: Any = None) -> Self:
         """Cluster the columns of an array, frame or sparse matrix, or the nodes of a `Graph`.
 
         NaN marks a missing value. X is never modified or kept, and `y` is ignored. After a fit to
-        cuDF or cuGraph input, tables are cuDF frames wherever cuDF can run.
+        cuDF or cuGraph input, tables are cuDF frames wherever cuDF can run. `covariates` has a row
+        for each sample and a column for each thing to remove first, such as batch, sex or age.
         """
-        source = self._open(X)
+        source = self._open(X, covariates)
         with source.backend.running():
             size = resolve_size(self.min_cluster_size, source.n_nodes)
             level = resolve_level(self.min_coherence, source, size)
@@ -155,19 +163,19 @@ class CoreClustering(Stored, BaseEstimator):
         self.representatives_ = details.representatives
         self.n_clusters_, self.objective_ = len(self.coherence_), float(self.coherence_.sum())
         self.min_cluster_size_, self.min_coherence_ = size, level
-        self.backend_ = source.backend.name
+        self.backend_, self.preparation_ = source.backend.name, source.recipe
         self._overlap = getattr(source.weights, "min_overlap", None)
         self._as_cudf = as_cudf = is_rapids(X)
         self.forest_ = forest and SpanningForest(*forest, source.n_nodes, source.names, as_cudf)
         self._details, self._samples = details, source.samples
         self._names = pd.RangeIndex(source.n_nodes) if source.names is None else source.names
         record_features(self, source.n_nodes, source.names)
-        self._warn_of_outliers()
+        warn_of_outliers(details.top_share, self.similarity)
         return self
 
-    def fit_predict(self, X: Any, y: Any = None) -> Ids:
+    def fit_predict(self, X: Any, y: Any = None, *, covariates: Any = None) -> Ids:
         """Fit, and return one label for each variable."""
-        return self.fit(X).labels_
+        return self.fit(X, covariates=covariates).labels_
 
     def to_clustering(self) -> Clustering:
         """Return the result as the value that analyses, plots and files take."""
@@ -175,14 +183,17 @@ class CoreClustering(Stored, BaseEstimator):
         labels, details = np.array(self.labels_, np.int32), self._details
         is_data = self._samples is not None
         used = {"min_cluster_size": self.min_cluster_size_, "min_coherence": self.min_coherence_}
-        has_centres = self.representative is not None
+        has_centres, recipe = self.representative is not None, self.preparation_
+        used["normalize"] = "none" if recipe is None else recipe.normalize
+        measure = get_measure(self.similarity, self.signed) if is_data else Pearson()
         return Clustering(
             labels,
             self._names if self.forest_ is None else self.forest_.names,
             self.representatives_ if has_centres else None,
             axis="columns" if is_data else None,
-            measure=get_measure(self.similarity, self.signed) if is_data else Pearson(),
+            measure=measure if recipe is None else recipe.final_measure,
             min_overlap=self._overlap or self.min_overlap,
+            preparation=recipe,
             method="CoreClustering",
             settings=used_settings(self, backend=self.backend_, **used),
             cluster_columns=cluster_columns(self.coherence_, details, self._samples, has_centres),
@@ -220,7 +231,7 @@ class CoreClustering(Stored, BaseEstimator):
         tags.input_tags.pairwise = tags.input_tags.positive_only = is_given
         return tags
 
-    def _open(self, X: Any) -> Source:
+    def _open(self, X: Any, covariates: Any = None) -> Source:
         """Check every parameter, then hand X to a back end."""
         check_integer("min_cluster_size", self.min_cluster_size, 2, ("auto", "paper"))
         check_number("min_coherence", self.min_coherence, 0, ("auto", "paper"))
@@ -232,20 +243,10 @@ class CoreClustering(Stored, BaseEstimator):
             similarity=self.similarity,
             signed=self.signed,
             min_overlap=self.min_overlap,
+            normalize=self.normalize,
+            covariates=covariates,
             backend=self.backend,
             n_jobs=self.n_jobs,
             client=self.client,
             random_state=self.random_state,
         )
-
-    def _warn_of_outliers(self) -> None:
-        share = self._details.top_share
-        if self.similarity == "pearson" and share is not None and (count := (share > 0.5).sum()):
-            warn(
-                Message(
-                    f"In {count} of {len(share)} clusters, one sample holds over half of the "
-                    "variance (see ", Wording("summary()", "clusters.tsv"), "). ",
-                    Parameter("similarity", "spearman"), " is not swayed by such a sample.",
-                ),
-                OutlierWarning,
-            )  # fmt: skip

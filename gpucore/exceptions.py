@@ -39,3 +39,7 @@ class NoClusterWarning(UserWarning):
 
 class OutlierWarning(UserWarning):
     """One sample holds most of the variance of some cluster."""
+
+
+class PreparationWarning(UserWarning):
+    """The data was normalised without being told how, or could not be adjusted as in the fit."""

@@ -3,7 +3,8 @@
 Labels may be of any type and need not agree in numbering. The label -1 means "in no cluster".
 """
 
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from scipy.optimize import linear_sum_assignment
 
 from gpucore.inputs.arrays import to_host
 
-__all__ = ["pair_jaccard", "r_score", "success_ratio"]
+__all__ = ["pair_jaccard", "r_score", "set_recovery", "success_ratio"]
 
 Codes = NDArray[np.intp]
 
@@ -48,6 +49,46 @@ def pair_jaccard(labels_true: Any, labels_pred: Any) -> float:
     both = _pairs(_overlaps(true, found).data)
     either = sum(_pairs(np.bincount(codes[codes >= 0])) for codes in (true, found)) - both
     return both / either if either else 1.0
+
+
+class Recovery(NamedTuple):
+    """How well clusters match known sets; see `set_recovery`."""
+
+    f: float
+    recovery: float
+    relevance: float
+    found: int
+
+
+def set_recovery(sets: Mapping[Any, Iterable[Any]], labels: pd.Series) -> Recovery:
+    """Score clusters against known sets that may overlap, such as regulons or pathways.
+
+    `labels` is indexed by variable. Sets are cut down to those variables, and clusters to the
+    variables in some set; a cluster left with under 3 is dropped. `recovery` is the mean, over the
+    sets, of the best Jaccard index with a cluster. `relevance` is the mean, over the clusters, of
+    the best with a set. `f` is their harmonic mean, and `found` counts the sets matched at 0.5 or
+    more.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> set_recovery({"one": "abcd", "two": "ef"}, pd.Series([0, 0, 0, -1, -1, -1], [*"abcdef"]))
+    Recovery(f=0.5, recovery=0.375, relevance=0.75, found=1)
+    """
+    codes, names = _numbered("labels", labels), pd.Series(labels).index
+    known = [places for each in sets.values() if len(places := np.flatnonzero(names.isin([*each])))]
+    if not known:
+        raise ValueError("No member of the sets is in the index of labels.")
+    inside = codes[np.unique(np.concatenate(known))]
+    sizes = np.bincount(inside + 1, minlength=codes.max() + 2)[1:]
+    shared = np.array([np.bincount(codes[own] + 1, minlength=len(sizes) + 1)[1:] for own in known])
+    jaccard = (shared / (np.array([[len(own)] for own in known]) + sizes - shared))[:, sizes >= 3]
+    if not jaccard.size:
+        return Recovery(0.0, 0.0, 0.0, 0)
+    best = jaccard.max(axis=1)
+    recovery, relevance = float(best.mean()), float(jaccard.max(axis=0).mean())
+    f = 2 * recovery * relevance / (recovery + relevance)
+    return Recovery(f, recovery, relevance, int((best >= 0.5).sum()))
 
 
 def _codes(labels_true: Any, labels_pred: Any) -> tuple[Codes, Codes]:

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from gpucore import exceptions
 from gpucore.inputs.parameters import check_integer, generator
+from gpucore.preparation import Recipe
 from gpucore.result import Clustering
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.progress import progress
@@ -18,6 +19,7 @@ _OF_A_RESAMPLE = (  # warnings that would describe a draw, not the user's data
     exceptions.FallbackWarning,
     exceptions.NoClusterWarning,
     exceptions.OutlierWarning,
+    exceptions.PreparationWarning,
 )
 
 
@@ -26,7 +28,8 @@ def bootstrap_support(
 ) -> pd.DataFrame:
     """Draw the samples with replacement, cluster each draw, and compare with the model.
 
-    Every draw is a whole fit, with the model's back end, τ and ξ; "auto" is not resolved again.
+    Every draw is a whole fit, with the model's back end, τ and preparation; a sample keeps its
+    covariates. A `CoreClustering` keeps its ξ, and `CoreModules` tests its cores again.
     A cluster's match in a draw is the cluster with the highest Jaccard index to it: the members
     they share over the members that either has.
 
@@ -61,7 +64,9 @@ def bootstrap_support(
             "not labels alone."
         )
     refit, labels, chosen = clone(clustering.refit), clustering.labels, clustering.representatives
-    count = clustering.n_clusters
+    count, covariates = clustering.n_clusters, None
+    if isinstance(recipe := clustering.preparation, Recipe) and recipe.known is not None:
+        covariates = recipe.known.design(recipe.known.recalled(data.values))
     sizes = np.bincount(labels + 1)[1:]
     support, retained, again = np.zeros((3, count))
     with warnings.catch_warnings(), progress("Bootstrap", n_resamples) as advance:
@@ -69,7 +74,8 @@ def bootstrap_support(
             warnings.simplefilter("ignore", category)
         for _ in range(n_resamples if count else 0):
             rows = np.sort(rng.choice(data.observed, len(data.observed)))
-            drawn = refit.fit(data.values[rows]).to_clustering()
+            adjusting = {} if covariates is None else {"covariates": covariates[rows]}
+            drawn = refit.fit(data.values[rows], **adjusting).to_clustering()
             support += _best_jaccard(labels, sizes, drawn.labels)
             retained += np.bincount(labels + 1, drawn.labels >= 0)[1:] / sizes
             if chosen is not None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpucore.backends.scores import first_component, standardise
+from gpucore.backends.components import Members
 from gpucore.result import Aligned, Clustering
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
@@ -29,7 +29,7 @@ def eigengenes(model: Any, X: Any) -> pd.DataFrame:
         Anything that `Clustering.of` takes, except a model of a graph or a similarity matrix.
     X : array, frame or sparse matrix
         The fitted data, or other samples of its variables, which get components of their own.
-        Named columns may come in any order. One cluster at a time is made dense, on the host.
+        Named columns may come in any order. A few columns at a time are made dense, on the host.
 
     Examples
     --------
@@ -47,15 +47,15 @@ def eigengenes(model: Any, X: Any) -> pd.DataFrame:
 def cluster_profiles(clustering: Clustering, data: Aligned) -> Floats:
     """Return the eigengenes as an array."""
     members, offsets = clustering.members()
-    n, count, largest = data.values.shape[0], len(offsets) - 1, np.diff(offsets).max(initial=0)
-    require_memory(8 * n * (count + 4 * int(largest)), f"Finding {count:,} eigengenes")
+    n, count = data.values.shape[0], len(offsets) - 1
+    require_memory(8 * n * count, f"Finding {count:,} eigengenes")
     profiles, chosen = np.empty((count, n)), clustering.representatives
     # The matrices are small, so BLAS threads would cost more to wake than they save.
     with serial_blas(), progress("Eigengenes", count) as advance:
         for cluster in range(count):
             nodes = members[offsets[cluster] : offsets[cluster + 1]]
             anchor = 0 if chosen is None else int(nodes.searchsorted(chosen[cluster]))
-            block = standardise(data.block(nodes), clustering.measure)
-            profiles[cluster] = first_component(block, anchor)
+            own = Members(data.block, nodes, n, clustering.measure)
+            profiles[cluster] = own.component(anchor).profile
             advance(1)
     return profiles.T

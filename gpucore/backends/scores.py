@@ -7,7 +7,7 @@ faces a gap. Those pairs are done again in the arithmetic that defines a weight.
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from gpucore.backends import get_backend
 from gpucore.measures import Measure
@@ -35,6 +35,15 @@ def standardise(values: Any, measure: Measure) -> Scores:
     seen = ~np.isnan(scores)
     scores[~seen] = 0.0
     return Scores(values, scores, seen, columns.centred, measure)
+
+
+def transformed(values: Floats, measure: Measure) -> Floats:
+    """Return dense columns after the measure's transform, shifted so that zeros stay 0."""
+    block = np.array(values.T, np.float64, order="C")
+    zeros = block == 0
+    measure.transform(block, np.sum(block == block, axis=1, dtype=np.int32))
+    block -= np.where(zeros.any(axis=1), block[np.arange(len(block)), zeros.argmax(axis=1)], 0)[:, None]
+    return block.T
 
 
 def correlate(left: Scores, right: Scores, min_overlap: int) -> tuple[Floats, Any]:
@@ -74,29 +83,3 @@ def _exactly(left: Scores, right: Scores, i: Any, j: Any, min_overlap: int) -> F
     values = np.hstack([left.values[:, rows], right.values[:, columns]])
     weights = backend.correlation(backend.columns(values, left.measure), left.measure, min_overlap)
     return weights.pairs(u.astype(np.int32), (v + len(rows)).astype(np.int32))
-
-
-def first_component(block: Scores, anchor: int) -> Floats:
-    """Return the standardised component that rises with member `anchor`."""
-    out = np.full(block.scores.shape[1], np.nan)
-    varies = block.scores.any(axis=1)
-    if not varies.any():
-        return out
-    seen = block.seen[varies]
-    scores = block.scores[varies] * np.sqrt(seen.sum(axis=1, keepdims=True))
-    if len(scores) <= len(out):
-        loadings = _leading_vector(scores @ scores.T)
-    else:
-        loadings = scores @ _leading_vector(scores.T @ scores)
-    weight = np.abs(loadings) @ seen
-    rows = weight > 0
-    profile = (loadings @ scores)[rows] / weight[rows]
-    profile -= profile.mean()
-    # In other samples the representative may be constant, and then the next member decides.
-    agreement = np.roll(block.scores[:, rows] @ profile, -anchor)
-    out[rows] = profile / np.copysign(profile.std(ddof=1), agreement[np.argmax(agreement != 0)])
-    return out
-
-
-def _leading_vector(gram: Floats) -> Floats:
-    return linalg.eigh(gram, subset_by_index=[len(gram) - 1] * 2, check_finite=False)[1][:, 0]

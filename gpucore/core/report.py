@@ -9,6 +9,8 @@ from gpucore.backends.interface import Correlation
 from gpucore.core.details import Details
 from gpucore.core.significance import Tested
 from gpucore.core.source import NO_OVERLAP, NOT_SIGNIFICANT, REASONS, TOO_WEAK, Source
+from gpucore.exceptions import OutlierWarning, warn
+from gpucore.messages import Message, Parameter, Wording
 from gpucore.runtime.dtypes import Floats, Ids
 
 
@@ -41,3 +43,16 @@ def refine_reasons(reasons: Any, source: Source, tested: Tested | None) -> None:
         reasons[(reasons == TOO_WEAK) & (source.shared < source.weights.min_overlap)] = NO_OVERLAP
     if tested is not None:
         reasons[tested.dropped] = NOT_SIGNIFICANT
+
+
+def warn_of_outliers(share: Floats | None, similarity: str) -> None:
+    """Warn if one sample holds most of the variance of some clusters."""
+    if similarity == "pearson" and share is not None and (count := (share > 0.5).sum()):
+        warn(
+            Message(
+                f"In {count} of {len(share)} clusters, one sample holds over half of the "
+                "variance (see ", Wording("summary()", "clusters.tsv"), "). ",
+                Parameter("similarity", "spearman"), " is not swayed by such a sample.",
+            ),
+            OutlierWarning,
+        )  # fmt: skip

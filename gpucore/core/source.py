@@ -13,6 +13,7 @@ from gpucore.backends import choose_backend
 from gpucore.backends.dask import DistributedBackend
 from gpucore.backends.interface import Backend, Columns, Similarity
 from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning, ParameterError, warn
+from gpucore.inputs.anndata import obs_covariates
 from gpucore.inputs.arrays import library, to_host
 from gpucore.inputs.matrices import canonical_csc, observed_rows
 from gpucore.inputs.parameters import check_choice, check_flag, check_integer, generator
@@ -21,6 +22,7 @@ from gpucore.inputs.tables import Table, as_table, describe
 from gpucore.measures import MEASURES, Bicor, Measure, get_measure
 from gpucore.measures.overlap import resolve_overlap, shared_samples
 from gpucore.messages import Message, Parameter, Wording
+from gpucore.preparation import Prepared, Recipe, check_normalize, prepare
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.types import Graph
 
@@ -47,8 +49,16 @@ class Source:
     seed: int = 0  # of the draws that save time; they never change a result
     values: Any = None  # for data: those rows of the matrix as it was given
     shared: Floats | None = None  # with gaps: the samples that each variable shares with another
-    lost_samples: int = 0  # to covariates
-    is_normalised: bool = False
+    recipe: Recipe | None = None  # what was done to the data, if anything
+    prepared: Prepared | None = None  # and the outcome
+
+    @property
+    def lost_samples(self) -> int:
+        return 0 if self.recipe is None else self.recipe.lost_samples
+
+    @property
+    def is_normalised(self) -> bool:
+        return self.recipe is not None and self.recipe.normalize == "counts"
 
     @property
     def n_nodes(self) -> int:
@@ -69,6 +79,8 @@ def open_source(
     similarity: str = "pearson",
     signed: bool = False,
     min_overlap: int | str = "auto",
+    normalize: Any = "none",
+    covariates: Any = None,
     backend: str = "auto",
     n_jobs: int | None = -1,
     client: Any = None,
@@ -87,6 +99,9 @@ def open_source(
             "similarity matrix has none to compute. ",
             Wording("Pass client=None.", "Leave it out."),
         )  # fmt: skip
+    normalize, covariates = check_normalize(normalize), obs_covariates(X, covariates)
+    if isinstance(X, Graph) or similarity == "precomputed":
+        _refuse_preparation(normalize, covariates)
     if isinstance(X, Graph):
         return _graph_source(X, choose_backend(backend, X, X.n_edges * _EDGE_WORK, n_jobs))
     table = as_square(X) if similarity == "precomputed" else as_table(X)
@@ -95,8 +110,11 @@ def open_source(
         chosen = choose_backend(backend, X, n * p * p / 2, n_jobs)
         if client is not None:
             chosen = DistributedBackend(chosen, client, backend)
+        if sparse.issparse(table.values):
+            table = table._replace(values=canonical_csc(table.values))
         with chosen.running():
-            return _data_source(table, chosen, get_measure(similarity, signed), min_overlap, seed)
+            done = prepare(table, normalize, covariates, measure := get_measure(similarity, signed))
+            return _data_source(table, chosen, measure, min_overlap, seed, *done or ())
     if sparse.issparse(table.values):
         entries = table.values.tocoo()
         graph = Graph.from_edges(entries.row, entries.col, entries.data, p, names=table.variables)
@@ -109,6 +127,14 @@ def open_source(
         )
 
 
+def _refuse_preparation(normalize: str, covariates: Any) -> None:
+    if covariates is not None or normalize in ("counts", "log"):
+        raise ParameterError(
+            Parameter("normalize" if covariates is None else "covariates"),
+            " applies to samples by variables, not to a graph or a similarity matrix.",
+        )
+
+
 def _graph_source(graph: Graph, backend: Backend) -> Source:
     if graph.n_nodes == 0:
         raise ValueError("The graph has no nodes.")
@@ -116,11 +142,12 @@ def _graph_source(graph: Graph, backend: Backend) -> Source:
 
 
 def _data_source(
-    table: Table, backend: Backend, measure: Measure, min_overlap: int | str, seed: int
-) -> Source:
-    values = canonical_csc(table.values) if sparse.issparse(table.values) else table.values
+    table: Table, backend: Backend, measure: Measure, min_overlap: int | str, seed: int,
+    recipe: Recipe | None = None, prepared: Prepared | None = None,
+) -> Source:  # fmt: skip
+    values, measure = table.values, measure if recipe is None else recipe.final_measure
     samples = pd.RangeIndex(values.shape[0]) if table.samples is None else table.samples
-    columns = backend.columns(values, measure)
+    columns = (prepared or Prepared(values)).columns(backend, measure)
     count, squares = backend.fetch(columns.count, columns.squares)
     if np.isinf(squares).any():
         column = describe(int(squares.argmax()), table.variables)
@@ -135,7 +162,8 @@ def _data_source(
         if 1 < len(rows) < len(samples):
             del columns
             values = canonical_csc(values[rows]) if sparse.issparse(values) else values[rows]
-            columns = backend.columns(values, measure)
+            prepared = prepared and prepared.rows(to_host(rows))
+            columns = (prepared or Prepared(values)).columns(backend, measure)
         samples = samples[to_host(rows)]
     n = len(samples)
     if n < 2:
@@ -153,6 +181,7 @@ def _data_source(
     correlation = backend.correlation(columns, measure, overlap)
     has_gaps = (count[count >= min(overlap, count.max())] < n).any()
     data = {"samples": samples, "values": values, "shared": shared if has_gaps else None}
+    data |= {"recipe": recipe, "prepared": prepared}
     return Source(backend, correlation, table.variables, status.astype(np.int8), seed=seed, **data)
 
 

@@ -22,19 +22,25 @@ def matched_columns(X: Any, names: pd.Index | None, count: int, axis: str = "col
     is_turned = names is not None and given is not None and not _holds(samples, names)
     if axis == "rows" and not (is_turned and _holds(given, names)):
         values, given, samples = values.T, samples, given
-    if is_sparse := sparse.issparse(values):
+    if sparse.issparse(values):
         values = canonical_csc(values)
     if names is not None and given is not None and not names.equals(given):
         values = values[:, positions(names, given)]
     if values.shape[1] != count:
         raise ValueError(f"X has {values.shape[1]:,} variables, but the model has {count:,}.")
+    require_finite(table := Table(values, names, samples))
+    return table
+
+
+def require_finite(table: Table) -> None:
+    """Refuse an infinite value in a table on the host."""
+    values, is_sparse = table.values, sparse.issparse(table.values)
     if (is_infinite := np.isinf(values.data if is_sparse else values)).any():
         columns = values.tocoo().col[is_infinite] if is_sparse else is_infinite.nonzero()[1]
         raise ValueError(
-            f"Variable {describe(int(columns.min()), names)} holds an infinite value. Replace it "
-            "by NaN to treat it as missing."
+            f"Variable {describe(int(columns.min()), table.variables)} holds an infinite value. "
+            "Replace it by NaN to treat it as missing."
         )
-    return Table(values, names, samples)
 
 
 def select_named(X: Any, names: pd.Index | None) -> Any:

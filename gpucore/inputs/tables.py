@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from gpucore.inputs.anndata import anndata_matrix, is_anndata
 from gpucore.inputs.arrays import as_cupy, is_on_device, library, to_host
 from gpucore.inputs.rapids import frame_values
 from gpucore.messages import Message, Wording
@@ -34,6 +35,10 @@ def describe(index: int, names: pd.Index | None) -> str:
 
 def as_table(X: Any) -> Table:
     """Check the shape and type of X; dense device input stays on the device."""
+    if is_anndata(X):
+        X = Table(anndata_matrix(X), X.var_names, X.obs_names)
+    if isinstance(X, Table):
+        return X._replace(values=as_table(X.values).values)
     variables = samples = None
     if isinstance(X, pd.DataFrame):
         values, variables, samples = _frame_values(X), X.columns, X.index

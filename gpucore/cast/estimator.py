@@ -4,9 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
+from gpucore.cast import sparse
 from gpucore.cast.affinity import Labels, polish, search
 from gpucore.cast.cores import merge_pieces, sampled_cores
 from gpucore.cast.similarity import row_correlations
@@ -18,9 +20,10 @@ from gpucore.inputs.parameters import (
     check_number,
     generator,
 )
+from gpucore.inputs.square import csr_arrays, read_only
 from gpucore.inputs.tables import Table, describe
 from gpucore.items import ItemClusterer
-from gpucore.items.reading import as_samples, as_similarity, read_only
+from gpucore.items.reading import as_samples, as_similarity
 from gpucore.measures import MEASURES, get_measure
 from gpucore.messages import Parameter
 from gpucore.result import used_settings
@@ -38,14 +41,16 @@ class CAST(ItemClusterer):
     Clusters are built one at a time. The item with the highest mean similarity to the open
     cluster joins while that mean reaches `threshold`, and the member with the lowest leaves while
     its mean is below it. Ties go to the lowest index. The number of clusters follows from the
-    threshold. Memory is O(N²), and each move takes O(N) time.
+    threshold. Memory is O(N²) and a move takes O(N) time, except on a sparse network, where both
+    follow the edges.
 
     Parameters
     ----------
     threshold : float, default=0.5
         The mean similarity that holds a cluster together; 0.5 suits a 0/1 adjacency matrix.
     method : {"affinity", "cores"}, default="affinity"
-        "cores" builds each cluster from the best of ten cores, drawn from a random sample.
+        "cores" builds each cluster from the best of ten cores, drawn from a random sample. It
+        needs the N x N matrix even of a sparse network.
     polish : bool, default=True
         Finally move items to the cluster with the largest sum of similarity minus `threshold`,
         until none gains. This repairs early mistakes.
@@ -122,7 +127,7 @@ class CAST(ItemClusterer):
         """Return the input, and the similarities of its items."""
         n_matrices = int(self.polish)  # it holds a row for each cluster, and there can be N
         if self._is_square(X):
-            table = as_similarity(X, "CAST", n_matrices, n_threads)
+            table = as_similarity(X, "CAST", n_matrices, n_threads, self.method == "affinity")
             return table, table.values
         table, measure = as_samples(X, "CAST", n_matrices + 1, True), get_measure(self.similarity)
         return table, row_correlations(table.values, measure, self.min_overlap, n_threads)
@@ -131,6 +136,10 @@ class CAST(ItemClusterer):
         self, matrix: Any, threshold: float, tolerance: float, random: Any, n_threads: int
     ) -> tuple[Labels, bool]:
         """Return the labels, and whether every step ended within its limit."""
+        if issparse(matrix):
+            network = (*csr_arrays(matrix), threshold, tolerance)
+            labels, settled = sparse.search(*network, MOVES_PER_ITEM)
+            return labels, (not self.polish or sparse.polish(*network, labels, MAX_SWEEPS)) and settled
         problem = read_only(matrix), threshold, tolerance
         if self.method == "cores":
             labels, settled = sampled_cores(*problem, random, n_threads), True

@@ -10,6 +10,7 @@ from scipy import sparse
 from gpucore.exceptions import ParameterError
 from gpucore.inputs.tables import Table, as_table, describe, foreign_frame
 from gpucore.messages import Parameter
+from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import stream
 
 ASYMMETRY = 1e-6  # of the largest entry off the diagonal, which may have been made in float32
@@ -83,6 +84,25 @@ def check_symmetry(table: Table, n_threads: int) -> bool:
     return difference == 0
 
 
+def is_symmetric(matrix: Any) -> bool:
+    """Tell whether a canonical CSR matrix equals its transpose exactly."""
+    return _has_mirrors(*csr_arrays(matrix))
+
+
+def read_only(array: Any) -> Any:
+    """View an array as read-only, or Numba would compile once more for callers whose input is."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def csr_arrays(matrix: Any) -> tuple[Any, Any, Any]:
+    """Return a CSR matrix's offsets, columns and values in the types that compiled loops take."""
+    offsets = matrix.indptr.astype(np.int64, copy=False).view(np.uint64)
+    columns = np.ascontiguousarray(matrix.indices, np.int32).view(np.uint32)
+    return read_only(offsets), read_only(columns), read_only(np.ascontiguousarray(matrix.data))
+
+
 def upper_tiles(size: int, width: int) -> list[tuple[slice, slice]]:
     """Cover the diagonal and upper triangle of a square matrix with (rows, columns) tiles."""
     bands = [slice(start, start + width) for start in range(0, size, width)]
@@ -145,9 +165,25 @@ def _compare(matrix: Any, rows: slice, columns: slice) -> tuple[float, float, in
 
 
 def _compare_sparse(matrix: Any) -> tuple[float, float, int, int]:
-    difference = (matrix - matrix.T).tocoo()
-    if not difference.nnz:
+    if is_symmetric(matrix):
         return 0.0, 0.0, 0, 0
+    difference = (matrix - matrix.T).tocoo()
     worst, largest = np.abs(difference.data).argmax(), abs(sparse.triu(matrix, 1)).max()
     i, j = int(difference.row[worst]), int(difference.col[worst])
     return abs(float(difference.data[worst])), float(largest), i, j
+
+
+@jit
+def _has_mirrors(offsets: Any, columns: Any, values: Any) -> bool:
+    """The entries above the diagonal, row by row, meet their mirror images in stored order."""
+    cursor = offsets[:-1].copy()
+    for i in range(len(cursor)):
+        for edge in range(cursor[i], offsets[i + 1]):
+            j = columns[edge]
+            mirror = cursor[j]
+            if j < i or mirror == offsets[j + 1] or columns[mirror] != i:
+                return False
+            if values[mirror] != values[edge]:
+                return False
+            cursor[j] = mirror + np.uint64(1)
+    return True

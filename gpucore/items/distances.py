@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucore.items.reading import read_only
+from gpucore.inputs.square import read_only
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import stream

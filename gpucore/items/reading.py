@@ -11,7 +11,6 @@ from gpucore.inputs.arrays import library, to_host
 from gpucore.inputs.square import as_square, check_symmetry, pair, upper_tiles
 from gpucore.inputs.tables import Table, as_host_table, as_table, describe
 from gpucore.messages import Message, Parameter, Wording
-from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
 from gpucore.types import Graph
 
@@ -96,20 +95,6 @@ def item_order(wanted: pd.Index | None, given: pd.Index | None, what: str) -> An
     return given.get_indexer(wanted)
 
 
-def read_only(array: Any) -> Any:
-    """View an array as read-only, or Numba would compile once more for callers whose input is."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
-def csr_arrays(matrix: Any) -> tuple[Any, Any, Floats]:
-    """Return a CSR matrix's offsets, columns and values in the types that compiled loops take."""
-    offsets = matrix.indptr.astype(np.int64, copy=False).view(np.uint64)
-    columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
-    return read_only(offsets), read_only(columns), read_only(np.ascontiguousarray(matrix.data))
-
-
 def matrix_shape(X: Any) -> tuple[int, int] | None:
     """Read a matrix's shape without converting it. `as_table` refuses what has none."""
     if isinstance(X, list | tuple) and X:
@@ -126,6 +111,10 @@ def _read_square(X: Any) -> Table:
             raise ValueError("The graph has no nodes.")
         upper = sparse.csr_array((graph.weight, (graph.u, graph.v)), shape=[graph.n_nodes] * 2)
         return Table(upper + upper.T, graph.names, graph.names)
+    if sparse.issparse(X) and X.format == "csr" and X.dtype.kind in "biu":
+        X = sparse.csr_array(
+            (X.data.astype(np.float64), X.indices, X.indptr), X.shape
+        )  # not via COO
     table = as_square(X)
     values = to_host(table.values)
     values = _canonical(values) if sparse.issparse(values) else values
@@ -160,7 +149,7 @@ def _stored(table: Table, method: str, n_matrices: float, keep_sparse: bool) -> 
     values, size = table.values, table.values.shape[0]
     is_sparse = sparse.issparse(values)
     if keep_sparse and size > MAX_SMALL and _is_mostly_zero(values):
-        return table._replace(values=sparse.csr_array(values, dtype=np.float64))
+        return table._replace(values=values if is_sparse else _canonical(sparse.csr_array(values)))
     _require_room(values, values.shape, method, n_matrices)
     values = np.ascontiguousarray(values.toarray() if is_sparse else values, np.float64)
     return table._replace(values=values)

@@ -21,9 +21,9 @@ class Envelope:
 
     def __init__(self, network: Network, method: str, start: float, stop: float) -> None:
         self._side = 0 if method == "rb" else 1 if stop > 0 else -1
-        self._unit = network.total / network.n_nodes if self._side else 1.0
+        self._unit = network.total / network.n_items if self._side else 1.0
         self._own = NEGATIVE if self._side < 0 else POSITIVE
-        self._totals = network.strengths[:, IN].sum(axis=1).tolist()
+        self._totals = network.sign_shares.tolist()
         self._start = start
         self._edges = np.array([start, stop]) / self._unit
         self._curves = np.empty((0, 3))

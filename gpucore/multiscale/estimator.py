@@ -6,27 +6,30 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from gpucore.exceptions import ParameterError, warn
 from gpucore.inputs.parameters import check_choice, check_integer, check_number, generator
 from gpucore.inputs.tables import Table
 from gpucore.items import ItemClusterer, check_count, check_exclusive
-from gpucore.items.reading import as_samples, as_weights
+from gpucore.items.reading import MAX_SMALL, as_samples, as_weights
 from gpucore.messages import Message, Parameter, Wording
+from gpucore.multiscale.axis import persistence
 from gpucore.multiscale.bounds import find_bounds
 from gpucore.multiscale.network import Labels, Network, as_network
-from gpucore.multiscale.scan import Plateau, scan_afg, scan_rb
-from gpucore.multiscale.solver import MATRICES_PER_THREAD, Solver
+from gpucore.multiscale.scan import Effort, Plateau, scan_afg, scan_rb
+from gpucore.multiscale.solver import MATRICES_PER_THREAD, PLAIN_MODULARITY, Solver
 from gpucore.multiscale.weights import distance_weights
 from gpucore.result import used_settings
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.threads import thread_count
 
 _DEFAULT_RANGE = {"afg": (-math.inf, math.inf), "rb": (0.0, 5.0)}
-_PLAIN_MODULARITY = {"afg": 0.0, "rb": 1.0}
-_MAX_ITEMS_SCANNED_FULLY = 500
-_LARGE_PRECISION = 0.002
+_RESTART_ENTRIES = 400_000  # small networks get as many searches as would read this many entries
+_MAX_RESTARTS = 16
+_LEAST_WEIGHT = 1e-9
+_MAX_MEDIUM, _MEDIUM_PRECISION = 2000, 0.002  # larger networks get a survey
 
 
 class MultiscaleClustering(ItemClusterer):
@@ -34,7 +37,8 @@ class MultiscaleClustering(ItemClusterer):
 
     The fit finds the plateaus, the ranges of scale over which the best partition stays the same,
     and picks the number of clusters that lasts longest (Granell, Gómez and Arenas). The search is
-    a seeded Leiden-style heuristic. Memory, and the time for each scale solved, grow as N².
+    a seeded Leiden-style heuristic. Memory, and the time for each scale solved, grow as N², or
+    with the edges of a sparse network.
 
     Parameters
     ----------
@@ -49,16 +53,18 @@ class MultiscaleClustering(ItemClusterer):
         The scales to scan: by default every r, or γ from 0 to 5.
     similarity : {"euclidean", "precomputed"}, default="euclidean"
         Whether X holds samples, weighted by mean distance minus distance, or is the matrix of
-        weights, which may be signed and directed and have self loops.
+        weights, which may be signed and directed and have self loops. A `Graph` is always read
+        as weights.
     diagonal : {"auto", "zero", "keep"}, default="auto"
         Whether to clear the self loops, which for samples weigh the mean distance. "auto" clears
         those of samples, and keeps a precomputed diagonal.
     precision : float or "auto", default="auto"
         No two solves lie closer than this share of the scan, so narrower plateaus may be missed.
-        "auto" is 0, which tries every breakpoint, up to 500 items, and 0.002 above.
+        "auto" is 0, which tries every breakpoint, up to 500 items, and 0.002 up to 2,000. Above
+        that it solves about 40 scales in full, and fills in between them with less work.
     n_init : int or "auto", default="auto"
         Fresh searches at each scale; a scan also starts from the neighbouring plateaus. "auto"
-        falls from 16 for up to 150 items to 2 for 400 and more.
+        falls from 16 for up to 150 items to 2 for 400 and more, or to 1 for a sparse network.
     random_state : int, Generator, RandomState or None, default=0
     n_jobs : int, default=-1
         Threads, as far as memory allows. Results do not depend on it.
@@ -115,11 +121,10 @@ class MultiscaleClustering(ItemClusterer):
         self._check_parameters()
         n_threads, rng = thread_count(self.n_jobs), generator(self.random_state)
         table, network = self._read(X, n_threads)
-        n_init = self._n_init(network.n_nodes)
-        with Solver(network, self.method, n_init, rng, n_threads) as solver:
+        with Solver(network, self.method, rng, n_threads) as solver:
             plateaus, self.bounds_ = self._search(solver)
         middles = [_middle(plateau, self.bounds_) for plateau in plateaus]
-        self._labels = [plateau.partition.labels for plateau in plateaus]
+        self._labels = [plateau.partition.labels.astype(np.int32) for plateau in plateaus]
         self._edges = np.array([plateau.start for plateau in plateaus] + [plateaus[-1].stop])
         self.profile_ = pd.DataFrame(
             {
@@ -130,11 +135,16 @@ class MultiscaleClustering(ItemClusterer):
                     solver.modularity(plateau.partition, middle)
                     for plateau, middle in zip(plateaus, middles, strict=True)
                 ],
-                "persistence": _lengths(self._edges, self.bounds_),
+                "persistence": persistence(network, self._edges, self.bounds_),
             }
         )
-        row = self._chosen_row(network.n_nodes)
-        self._record(X, table, self._labels[row].copy())
+        lengths = self.profile_["persistence"].to_numpy()
+        if network.is_sparse and self.n_clusters is None:
+            # Its finest scales pair nodes off, in ways that last long and mean nothing.
+            plain = [network.modularity(plateau.partition.tally, 0, 1) for plateau in plateaus]
+            lengths = lengths * np.maximum(plain, _LEAST_WEIGHT)
+        row = self._chosen_row(network.n_nodes, lengths)
+        self._record(X, table, self._labels[row].astype(np.int64))
         self.scale_, self.modularity_ = middles[row], float(self.profile_["modularity"][row])
         return self
 
@@ -149,7 +159,7 @@ class MultiscaleClustering(ItemClusterer):
                 Parameter("scale", scale), f" is outside the fitted range, {first:g} to {last:g}. "
                 "Fit with another ", Parameter("scale"), " or ", Parameter("scale_range"), ".",
             )  # fmt: skip
-        return self._labels[self._row_at(scale)].copy()
+        return self._labels[self._row_at(scale)].astype(np.int64)
 
     def _check_parameters(self) -> None:
         check_integer("n_clusters", self.n_clusters, 1, [None])
@@ -172,40 +182,49 @@ class MultiscaleClustering(ItemClusterer):
 
     def _read(self, X: Any, n_threads: int) -> tuple[Table, Network]:
         name, n_matrices = type(self).__name__, 1 + MATRICES_PER_THREAD
-        precomputed = self._is_square(X)
-        table = as_weights(X, name, n_matrices) if precomputed else as_samples(X, name, n_matrices)
+        is_square = self._is_square(X)
+        table = (
+            as_weights(X, name, n_matrices, True) if is_square else as_samples(X, name, n_matrices)
+        )
         check_count(self.n_clusters, table.values.shape[0])
-        weights = table.values if precomputed else distance_weights(table.values, n_threads)
-        if self.diagonal == "zero" or (self.diagonal == "auto" and not precomputed):
-            weights = weights.copy() if precomputed else weights
+        weights = table.values if is_square else distance_weights(table.values, n_threads)
+        if self.diagonal == "zero" and sparse.issparse(weights):
+            weights = weights - sparse.diags_array(weights.diagonal())
+        elif self.diagonal == "zero" or (self.diagonal == "auto" and not is_square):
+            weights = weights.copy() if is_square else weights
             np.fill_diagonal(weights, 0)
         return table, as_network(weights, n_threads)
 
-    def _n_init(self, n_items: int) -> int:
-        if isinstance(self.n_init, str):
-            return min(max(400_000 // n_items**2, 2), 16)
-        return int(self.n_init)
+    def _effort(self, network: Network) -> Effort:
+        precision: Any = self.precision
+        if precision == "auto":
+            is_small, is_medium = network.n_nodes <= MAX_SMALL, network.n_nodes <= _MAX_MEDIUM
+            precision = 0.0 if is_small else _MEDIUM_PRECISION if is_medium else None
+        if not isinstance(self.n_init, str):
+            return Effort(int(self.n_init), precision)
+        n_init = min(_RESTART_ENTRIES // network.weights.size, _MAX_RESTARTS)
+        if network.is_sparse:  # in a scan, the neighbouring scales make up for restarts
+            return Effort(1 if self.scale is None else max(n_init, 1), precision)
+        return Effort(max(n_init, 2), precision)
 
     def _search(self, solver: Solver) -> tuple[list[Plateau], tuple[float, float] | None]:
         """Return the plateaus, and the bounds if the search needed them."""
+        effort = self._effort(solver.network)
         if self.scale is not None:
             scale = float(self.scale)
-            return [Plateau(scale, scale, solver.solve(scale))], None
+            return [Plateau(scale, scale, solver.solve(scale, effort.n_init))], None
         ends = _DEFAULT_RANGE[self.method] if self.scale_range is None else self.scale_range
         start, stop = map(float, ends)
-        if isinstance(precision := self.precision, str):
-            precision = _LARGE_PRECISION * (solver.network.n_nodes > _MAX_ITEMS_SCANNED_FULLY)
         if self.method == "rb":
-            return scan_rb(solver, start, stop, precision), None
+            return scan_rb(solver, start, stop, effort), None
         bounds = find_bounds(solver.network, solver.n_threads)
-        return scan_afg(solver, start, stop, precision, bounds), bounds
+        return scan_afg(solver, start, stop, effort, bounds), bounds
 
     def _row_at(self, scale: float) -> int:
         return int(np.searchsorted(self._edges[1:-1], scale, side="right"))
 
-    def _chosen_row(self, n_items: int) -> int:
+    def _chosen_row(self, n_items: int, lengths: Floats) -> int:
         counts = self.profile_["n_clusters"].to_numpy()
-        persistence = self.profile_["persistence"].to_numpy()
         if self.n_clusters is not None:
             present = np.unique(counts)
             count = present[np.abs(present - self.n_clusters).argmin()]
@@ -218,10 +237,10 @@ class MultiscaleClustering(ItemClusterer):
                     )
                 )  # fmt: skip
         elif len(proper := np.unique(counts[(counts > 1) & (counts < n_items)])):
-            count = proper[np.bincount(counts, persistence)[proper].argmax()]
+            count = proper[np.bincount(counts, lengths)[proper].argmax()]
         else:
-            return self._row_at(_PLAIN_MODULARITY[self.method])
-        return int(np.where(counts == count, persistence, -1).argmax())
+            return self._row_at(PLAIN_MODULARITY[self.method])
+        return int(np.where(counts == count, lengths, -1).argmax())
 
     def _particulars(self) -> dict[str, Any]:
         bounds = {} if self.bounds_ is None else {"bounds": self.bounds_}
@@ -234,14 +253,3 @@ def _middle(plateau: Plateau, bounds: tuple[float, float] | None) -> float:
     ends = plateau.start, plateau.stop
     start, stop = ends if bounds is None else np.clip(bounds, *ends).tolist()
     return start + (stop - start) / 2
-
-
-def _lengths(edges: Floats, bounds: tuple[float, float] | None) -> Floats:
-    """Measure plateaus in γ, or in ln(r − r_min), where one that reaches r_min never ends."""
-    if bounds is None:
-        return np.diff(edges)
-    heights = edges - bounds[0]
-    lengths = np.full(len(edges) - 1, np.inf)
-    above = heights[:-1] > 0
-    lengths[above] = np.log1p(np.diff(edges)[above] / heights[:-1][above])
-    return lengths

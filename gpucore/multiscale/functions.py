@@ -9,7 +9,7 @@ from gpucore.inputs.arrays import to_host
 from gpucore.inputs.parameters import check_number
 from gpucore.items.reading import as_weights, item_order
 from gpucore.multiscale.bounds import find_bounds
-from gpucore.multiscale.network import Labels, as_network, tally
+from gpucore.multiscale.network import Labels, as_network
 from gpucore.runtime.threads import thread_count
 
 
@@ -42,10 +42,10 @@ def modularity(W: Any, labels: Any, resistance: float = 0, resolution: float = 1
     """
     check_number("resistance", resistance)
     check_number("resolution", resolution)
-    table = as_weights(W, "modularity", 1)
+    table = as_weights(W, "modularity", 1, keep_sparse=True)
     codes = _label_codes(labels, table.values.shape[0], table.samples)
     network = as_network(table.values, thread_count(-1))
-    return tally(network, codes).modularity(network.loop_share(resistance), resolution)
+    return network.modularity(network.tally(codes), resistance, resolution)
 
 
 def resistance_bounds(W: Any) -> tuple[float, float]:
@@ -61,7 +61,7 @@ def resistance_bounds(W: Any) -> tuple[float, float]:
     [-0.75, 1.414]
     """
     n_threads = thread_count(-1)
-    network = as_network(as_weights(W, "resistance_bounds", 1).values, n_threads)
+    network = as_network(as_weights(W, "resistance_bounds", 1, keep_sparse=True).values, n_threads)
     return find_bounds(network, n_threads)
 
 

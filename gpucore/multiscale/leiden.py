@@ -65,7 +65,7 @@ def _run_round(
         n_finished += len(clusters)
         _aggregate(links, parts, len(parents), coarse)
         gains, clusters = coarse, parents
-    _renumber(labels, n_finished)
+    renumber(labels, n_finished)
     return value, moved_groups
 
 
@@ -129,7 +129,7 @@ def _move_nodes(gains: Floats, labels: Labels, order: Labels, links: Floats) -> 
         else:
             labels[node] = rows[node]
             inside += links[rows[node], node]
-    _renumber(labels, 2 * n_nodes)
+    renumber(labels, 2 * n_nodes)
     return moved, inside
 
 
@@ -184,7 +184,7 @@ def _cut_into_parts(
             _add(links, n_parts, gains, node, 1.0, n_nodes)
             parts[node], parents[n_parts] = n_parts, labels[node]
             n_parts += 1
-    _renumber(parents[:n_parts], n_nodes)
+    renumber(parents[:n_parts], n_nodes)
     return parts, parents[:n_parts]
 
 
@@ -250,7 +250,7 @@ def _lift(ceiling: Floats, matrix: Floats, row: int) -> None:
 
 
 @jit
-def _renumber(labels: Labels, limit: int) -> None:
+def renumber(labels: Labels, limit: int) -> None:
     """Number labels that are below `limit` from 0, in order of appearance."""
     ranks, count = np.zeros(limit, np.int64), 0
     for node in range(len(labels)):

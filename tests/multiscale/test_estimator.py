@@ -189,7 +189,6 @@ def test_ctrl_c_stops_the_searches_under_way(monkeypatch, n_jobs):
 
 def test_threads_are_limited_to_those_whose_buffers_fit(monkeypatch):
     network = as_network(oracle.distance_graph(oracle.blobs(250)), 1)
-    free = SimpleNamespace(available=7 * network.weights.nbytes)
-    monkeypatch.setattr(solver.psutil, "virtual_memory", lambda: free)
-    with solver.Solver(network, "afg", 1, np.random.default_rng(0), 16) as limited:
+    monkeypatch.setattr(solver, "free_memory", lambda: 7 * network.weights.nbytes)
+    with solver.Solver(network, "afg", np.random.default_rng(0), 16) as limited:
         assert limited.n_threads == 2

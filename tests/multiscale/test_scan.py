@@ -90,3 +90,22 @@ def test_a_coarser_precision_misses_only_slight_gains(method):
             for model in (full, coarse)
         )
         assert rough == pytest.approx(exact, abs=2e-3)
+
+
+@pytest.mark.parametrize("method", ["afg", "rb"])
+def test_a_survey_comes_close_to_a_fine_scan(monkeypatch, method):
+    W = oracle.distance_graph(oracle.blobs(520), keep_diagonal=True)
+    fine = scan(W, method, precision=0.01)
+    monkeypatch.setattr("gpucore.multiscale.estimator._MAX_MEDIUM", 0)
+    survey, threaded = scan(W, method, n_jobs=1), scan(W, method, n_jobs=3)
+    assert survey.profile_.equals(threaded.profile_)
+    assert len(survey.profile_) > 100
+    assert survey.n_clusters_ == fine.n_clusters_
+    for row in survey.profile_[1:-1:8].itertuples():
+        middle = (row.start + row.stop) / 2
+        found, known = (
+            oracle.modularity(W, model.labels_at(middle), *at(method, middle))
+            for model in (survey, fine)
+        )
+        assert row.modularity == pytest.approx(found, abs=1e-12)
+        assert found > known - 1e-3

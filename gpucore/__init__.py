@@ -18,6 +18,7 @@ if TYPE_CHECKING:  # the same names as below, for type checkers and editors
     from gpucore.analysis import gene_set_enrichment as gene_set_enrichment
     from gpucore.analysis import hub_genes as hub_genes
     from gpucore.analysis import module_membership as module_membership
+    from gpucore.analysis import module_preservation as module_preservation
     from gpucore.analysis import sweep as sweep
     from gpucore.analysis import trait_associations as trait_associations
     from gpucore.annotated import cluster_anndata as cluster_anndata
@@ -64,6 +65,7 @@ _HOMES = {
     "maximum_spanning_forest": "functions",
     "modularity": "multiscale",
     "module_membership": "analysis",
+    "module_preservation": "analysis",
     "read_dimacs": "io",
     "read_gmt": "io",
     "read_pajek": "io",

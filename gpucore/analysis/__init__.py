@@ -5,6 +5,7 @@ from gpucore.analysis.enrichment import gene_set_enrichment
 from gpucore.analysis.grid import SweepResult, sweep
 from gpucore.analysis.hubs import hub_genes
 from gpucore.analysis.membership import extend_clusters, module_membership
+from gpucore.analysis.preservation import module_preservation
 from gpucore.analysis.profiles import eigengenes
 from gpucore.analysis.traits import trait_associations
 
@@ -16,6 +17,7 @@ __all__ = [
     "gene_set_enrichment",
     "hub_genes",
     "module_membership",
+    "module_preservation",
     "sweep",
     "trait_associations",
 ]

@@ -9,11 +9,12 @@ from scipy import linalg
 
 from gpucore.exceptions import ParameterError, warn
 from gpucore.inputs.annotations import (
-    absent_samples,
     design_matrix,
     indicators,
+    listed,
     matched_rows,
     typed,
+    warn_of_absent,
 )
 from gpucore.messages import Message, Parameter
 from gpucore.runtime.dtypes import Floats
@@ -64,11 +65,22 @@ class Design(NamedTuple):
 
 
 def study_design(
-    traits: Any, covariates: Any, groups: Any, samples: pd.Index | None, n: int
+    traits: Any,
+    covariates: Any,
+    groups: Any,
+    samples: pd.Index | None,
+    n: int,
+    removed: pd.DataFrame | None = None,
 ) -> Design:
-    """Read the arguments of `trait_associations`, and warn of what cannot be tested."""
+    """Read the arguments of `trait_associations`, and warn of what cannot be tested.
+
+    `removed` holds the covariates of the fit, in the order of the samples.
+    """
     table = _rows(traits, samples, n, "traits")
     given = _columns(covariates, table, samples, "covariates")
+    if removed is not None:
+        is_new = [not isinstance(name, str) or name not in given for name in removed]
+        given = pd.concat([given, removed.loc[:, is_new].set_axis(given.index)], axis=1)
     grouping = _columns(groups, table, samples, "groups")
     if grouping.shape[1] > 1:
         raise ParameterError(Parameter("groups"), f" must be one column, not {grouping.shape[1]}.")
@@ -81,11 +93,17 @@ def study_design(
         values = np.where(is_left_out, np.nan, values)
         contrasts.append(Contrast(name, column, values, _varies_within(values, codes)))
     if not contrasts:
-        raise ParameterError(Parameter("traits"), " has no column that can be tested.")
+        beside = f", beside the covariates and groups {listed(named)}" * bool(named)
+        raise ParameterError(Parameter("traits"), f" has no column that can be tested{beside}.")
     design = Design(table, contrasts, matrix, codes)
     if matrix.shape[1]:
         _check_confounding(design)
     return design
+
+
+def is_identifier(column: pd.Series) -> bool:
+    """Tell whether a typed column names the samples, and so does not group them."""
+    return column.dtype.kind != "f" and column.nunique() > max(2, column.count() // 2)
 
 
 def residuals(values: Floats, covariates: Floats) -> tuple[Floats, int]:
@@ -103,9 +121,7 @@ def residuals(values: Floats, covariates: Floats) -> tuple[Floats, int]:
 
 def _rows(table: Any, samples: pd.Index | None, n: int, name: str) -> pd.DataFrame:
     frame = matched_rows(table, samples, n, name)
-    if absent := absent_samples(table, samples):
-        lacking = f"{len(absent):,} of {n:,} samples, such as {absent[0]!r}, are not in "
-        warn(Message(lacking, Parameter(name), " and are left out of the tests."))
+    warn_of_absent(table, samples, name)
     return frame
 
 
@@ -118,9 +134,9 @@ def _columns(given: Any, traits: pd.DataFrame, samples: pd.Index | None, name: s
         return _rows(given, samples, len(traits), name)
     for heading in headings:
         if heading not in traits:
-            listed = ", ".join(map(repr, traits.columns[:30]))
             raise ParameterError(
-                Parameter(name), f" names {heading!r}, but the traits have only {listed}."
+                Parameter(name),
+                f" names {heading!r}, but the traits have only {listed(traits, 30)}.",
             )
     return traits[list(dict.fromkeys(headings))]
 
@@ -141,14 +157,14 @@ def _testable(table: pd.DataFrame) -> pd.DataFrame:
     kept, identifiers = [table.iloc[:, :0]], []
     for name, given in table.items():
         column = typed(name, given)
-        if column.dtype.kind != "f" and column.nunique() > max(2, column.count() // 2):
+        if is_identifier(column):
             identifiers.append(name)
         else:
             kept.append(column.to_frame(name))
     if identifiers:
         warn(
             f"These traits are left out, as most of their values differ and are not numbers: "
-            f"{', '.join(map(repr, identifiers))}."
+            f"{listed(identifiers)}."
         )
     return pd.concat(kept, axis=1)
 
@@ -174,47 +190,43 @@ def _varies_within(values: Floats, groups: Any) -> bool:
 def _check_confounding(design: Design) -> None:
     """Name the traits that the covariates explain, and the covariate that does it."""
     found: dict[tuple[bool, tuple[Any, ...]], list[Any]] = {}
-    names, no_others = design.covariates.columns, np.empty((len(design.traits), 0))
-    n_lost = 0
+    no_others, n_testable = np.empty((len(design.traits), 0)), 0
     for contrast in design.contrasts:
         rows = np.flatnonzero(~np.isnan(contrast.values))
         if len(rows) < LEAST_SAMPLES or not np.ptp(contrast.values[rows]):
-            n_lost += 1
             continue
         trait, covariates, _ = design.reduced(contrast, rows, no_others, lambda block: block)
-        if (left := _share_left(trait, covariates)) < _LITTLE:
-            limit = _LITTLE if left else _NOTHING
-            alone = [
-                n for n in names.unique() if _share_left(trait, covariates[:, names == n]) < limit
-            ]
-            found.setdefault((not left, tuple(alone[:1] or names.unique())), []).append(
-                contrast.name
-            )
-            n_lost += not left
+        left = _share_left(trait, covariates)
+        n_testable += left > 0
+        if left < _LITTLE:
+            causes = _causes(trait, covariates, design.covariates.columns, _LITTLE * (left > 0))
+            found.setdefault((not left, causes), []).append(contrast.name)
     for (is_whole, causes), traits in found.items():
-        listed = ", ".join(map(repr, traits[:8])) + f" and {len(traits) - 8} more" * (
-            len(traits) > 8
-        )
-        cause = (
-            f"covariate {causes[0]!r} is"
-            if len(causes) == 1
-            else f"covariates {', '.join(map(repr, causes))} are"
-        )
+        subject = "The covariate {} is" if len(causes) == 1 else "The covariates {} are"
+        subject = subject.format(listed(causes))
         if not is_whole:
             warn(
-                f"The {cause} nearly confounded with {listed}, explaining over "
+                f"{subject} nearly confounded with {listed(traits)}, explaining over "
                 f"{1 - _LITTLE:.0%} of the variance, so little is left to test."
             )
             continue
         problem = Message(
-            f"The {cause} confounded with {listed}: these samples cannot tell their effects "
+            f"{subject} confounded with {listed(traits)}: these samples cannot tell their effects "
             "apart, so adjusting leaves nothing to test. Take it out of ",
             Parameter("covariates"),
             " to see the joint effect.",
         )
-        if n_lost == len(design.contrasts):
+        if not n_testable:
             raise ParameterError(problem)
         warn(problem)
+
+
+def _causes(trait: Floats, covariates: Floats, names: pd.Index, limit: float) -> tuple[Any, ...]:
+    """Return the first covariate that alone leaves at most `limit` of the trait, or else all."""
+    for name in names.unique():
+        if _share_left(trait, covariates[:, names == name]) <= limit:
+            return (name,)
+    return tuple(names.unique())
 
 
 def _share_left(trait: Floats, covariates: Floats) -> float:

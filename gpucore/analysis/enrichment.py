@@ -10,9 +10,10 @@ from scipy import sparse, stats
 
 from gpucore.analysis.significance import ADJUSTMENTS, adjusted
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.annotations import variable_symbols
+from gpucore.inputs.annotations import listed, variable_symbols
 from gpucore.inputs.parameters import check_choice
 from gpucore.messages import Parameter
+from gpucore.analysis.naming import column_names, named_clustering
 from gpucore.result import Aligned, Clustering
 
 # Below this share of the measured genes, and of those in the sets, matches are accidents.
@@ -64,7 +65,7 @@ def gene_set_enrichment(
     DataFrame
         A row for each `cluster` and `gene_set` that share a gene, with each cluster's best first:
         the counts `overlap`, `cluster_size`, `set_size` and `universe`, then `fold_enrichment`,
-        `p_value` (one-sided), `p_adjusted`, and the shared `genes`.
+        `p_value` (one-sided), `p_adjusted`, and the shared `genes`, by symbol if they have one.
 
     Examples
     --------
@@ -75,7 +76,7 @@ def gene_set_enrichment(
     [[1, 'late', 15]]
     """
     check_choice("adjust", adjust, ADJUSTMENTS)
-    clustering = Clustering.of(model)
+    clustering = named_clustering(model, X)
     data = clustering.align(X)
     sets = match_sets(gene_sets, data.variables, variable_symbols(gene_names, data.variables))
     return data.returned(enrichment_tests(clustering, data, sets, adjust))
@@ -85,26 +86,26 @@ def match_sets(gene_sets: Any, variables: pd.Index, symbols: pd.Index | None) ->
     """Find the identifiers that the sets use. This needs no fit."""
     if not isinstance(gene_sets, Mapping) or any(isinstance(s, str) for s in gene_sets.values()):
         raise TypeError("gene_sets must map names to lists of genes. read_gmt reads a GMT file.")
-    entries, listed = pd.factorize(pd.Index(chain(*gene_sets.values()), object).astype(str))
-    if not len(listed):
+    entries, named = pd.factorize(pd.Index(chain(*gene_sets.values()), object).astype(str))
+    if not len(named):
         raise ParameterError(Parameter("gene_sets"), " holds no gene.")
     kinds = {"name": variables.to_flat_index().astype(str)}
     kinds |= {} if symbols is None else {"symbol": symbols}
     best: tuple[float, str, str] = (-1.0, "", "")
     for how, spell in _SPELLINGS.items():
         for kind, names in kinds.items():
-            shared = len(spell(names).intersection(spell(listed)))
+            shared = len(spell(names).intersection(spell(named)))
             best = max(best, (shared / (1 + bool(how)), kind, how), key=lambda match: match[0])
     _, kind, how = best
     gene_of, keys = pd.factorize(_SPELLINGS[how](kinds[kind]))
-    found = keys.get_indexer(_SPELLINGS[how](listed))
+    found = keys.get_indexer(_SPELLINGS[how](named))
     shared = len(np.unique(found[found >= 0]))
-    if shared < _LEAST_SHARED * min(len(keys), len(listed)):
+    if shared < _LEAST_SHARED * min(len(keys), len(named)):
         ours = [names.dropna()[:3].tolist() for names in kinds.values()]
         raise ParameterError(
             Parameter("gene_sets"),
-            f" uses other identifiers than the data: it has genes such as {_some(listed[:3])}, and "
-            f"the data has {_some(chain(*ours))}. They share {shared:,} of {len(listed):,}. Give ",
+            f" uses other identifiers than the data: it has genes such as {listed(named[:3])}, and "
+            f"the data has {listed(chain(*ours))}. They share {shared:,} of {len(named):,}. Give ",
             Parameter("gene_names"),
             " to translate the data's names, or use sets with the same identifiers.",
         )
@@ -116,7 +117,8 @@ def match_sets(gene_sets: Any, variables: pd.Index, symbols: pd.Index | None) ->
         f"matched by {kind}{how}."
     )
     names = pd.Index(list(gene_sets), tupleize_cols=False)
-    return MatchedSets(names, kinds[kind][first[codes >= 0]], gene_of, members, description)
+    shown = kinds["name"] if symbols is None else symbols.where(symbols.notna(), kinds["name"])
+    return MatchedSets(names, shown[first[codes >= 0]], gene_of, members, description)
 
 
 def enrichment_tests(
@@ -170,7 +172,3 @@ def _varies(values: Any) -> Any:
     if sparse.issparse(values):
         return (values.nanmax(axis=0).toarray() > values.nanmin(axis=0).toarray()).ravel()
     return np.fmax.reduce(values) > np.fmin.reduce(values)
-
-
-def _some(names: Any) -> str:
-    return ", ".join(map(repr, names))

@@ -8,8 +8,9 @@ import pandas as pd
 
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.backends.scores import correlate, standardise
-from gpucore.core.source import resolve_overlap
 from gpucore.inputs.parameters import check_integer
+from gpucore.measures.overlap import resolve_overlap
+from gpucore.analysis.naming import column_names, named_clustering
 from gpucore.result import Aligned, Clustering
 from gpucore.runtime.dtypes import Floats, Ids
 
@@ -38,7 +39,7 @@ def hub_genes(model: Any, X: Any, *, n_hubs: int | None = 10) -> pd.DataFrame:
     True
     """
     check_integer("n_hubs", n_hubs, 1, (None,))
-    clustering = Clustering.of(model)
+    clustering = named_clustering(model, X)
     data = clustering.align(X)
     ranked = list(ranked_members(clustering, data, cluster_profiles(clustering, data)))
     return data.returned(hub_table(clustering, ranked, n_hubs))

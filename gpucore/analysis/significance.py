@@ -1,11 +1,13 @@
-"""Correct p-values for the number of tests."""
+"""Correct p-values for the number of tests, and rank tests by them."""
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from gpucore.runtime.dtypes import Floats
 
 ADJUSTMENTS = ("fdr", "bonferroni")
+SIGNIFICANT = 0.05  # the adjusted p-value below which pictures and reports call a test a finding
 
 
 def adjusted(p_values: Floats, adjust: str = "fdr", n_unlisted: int = 0) -> Floats:
@@ -16,3 +18,13 @@ def adjusted(p_values: Floats, adjust: str = "fdr", n_unlisted: int = 0) -> Floa
         return np.minimum(out * (count + n_unlisted), 1.0)
     out[is_test] = stats.false_discovery_control(p_values[is_test]) * (1 + n_unlisted / count)
     return np.minimum(out, 1.0)
+
+
+def by_strength(tests: pd.DataFrame) -> pd.DataFrame:
+    """Sort trait tests by p-value, and by correlation where p-values are too small to differ."""
+    return tests.iloc[np.lexsort((-tests["correlation"].abs(), tests["p_value"]))]
+
+
+def strongest_first(tests: pd.DataFrame, heading: str) -> pd.Index:
+    """List the clusters or the traits in the order of their strongest tests."""
+    return pd.Index(by_strength(tests)[heading].unique())

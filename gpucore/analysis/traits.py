@@ -12,7 +12,8 @@ from gpucore.analysis.significance import ADJUSTMENTS, adjusted
 from gpucore.backends.scores import correlate, standardise
 from gpucore.inputs.parameters import check_choice
 from gpucore.measures import MEASURES, Measure, get_measure
-from gpucore.result import Clustering
+from gpucore.preparation import Recipe
+from gpucore.result import Aligned, Clustering
 from gpucore.runtime.dtypes import Floats
 
 
@@ -38,7 +39,8 @@ def trait_associations(
         level, or for the later of only two. Dates and durations count as numbers.
     covariates : str, list of str, DataFrame or Series, optional
         Columns of `traits`, or values of their own, to adjust for. The correlation is then
-        partial, and its p-value is that of the trait in a linear model with the covariates.
+        partial, and its p-value is that of the trait in a linear model with the covariates. Those
+        that the fit removed from these samples are adjusted for in any case.
     groups : str, Series or array, optional
         The donor of each cell, or whatever else makes samples depend on each other. Each group
         counts once. A trait that varies mostly between groups is tested on the groups' means. One
@@ -69,10 +71,21 @@ def trait_associations(
     check_choice("adjust", adjust, ADJUSTMENTS)
     clustering = Clustering.of(model)
     data = clustering.align(X)
-    design = study_design(traits, covariates, groups, data.samples, data.values.shape[0])
+    design = fitted_design(clustering, data, traits, covariates, groups)
     measure = get_measure(similarity) if similarity else clustering.measure
     profiles = cluster_profiles(clustering, data)
     return data.returned(trait_tests(profiles, clustering.clusters, design, measure, adjust))
+
+
+def fitted_design(
+    clustering: Clustering, data: Aligned, traits: Any, covariates: Any, groups: Any
+) -> Design:
+    """Return the tests to make, which also adjust for what the fit removed from these samples."""
+    recipe, removed = clustering.preparation, None
+    if isinstance(recipe, Recipe) and recipe.known is not None:
+        recalled = recipe.known.recalled(data.values)
+        removed = recalled if recalled.iloc[data.observed].notna().all(axis=None) else None
+    return study_design(traits, covariates, groups, data.samples, data.values.shape[0], removed)
 
 
 def trait_tests(

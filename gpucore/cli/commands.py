@@ -15,18 +15,21 @@ from gpucore.backends import BackendUnavailableError
 from gpucore.cli.demo import demo
 from gpucore.cli.loading import MATRICES, READING_OPTIONS, as_items, load
 from gpucore.cli.messages import reword
+from gpucore.cli.study import SIDE_FILES, STUDY_OPTIONS, plan_study
 from gpucore.exceptions import warn
 from gpucore.export.folder import check_folder
 from gpucore.export.report import NO_PICTURES, can_draw
-from gpucore.export.results import headline, result_files, write_results
+from gpucore.export.results import headline, result_files, write_files
 from gpucore.plot.names import printable
+from gpucore.result import Clustering
 
-# Each command's estimator, and the files that it will write.
+# Each command's estimator, what it clusters, and whether it has a profile over many scales.
 _MODELS = {
-    "cluster": ("CoreClustering", result_files("variable", has_profile=False)),
-    "multiscale": ("MultiscaleClustering", result_files("item", has_profile=True)),
-    "dendrogram": ("Multidendrogram", result_files("item", has_profile=True)),
-    "cast": ("CAST", result_files("item", has_profile=False)),
+    "modules": ("CoreModules", "variable", False),
+    "cluster": ("CoreClustering", "variable", False),
+    "multiscale": ("MultiscaleClustering", "item", True),
+    "dendrogram": ("Multidendrogram", "item", True),
+    "cast": ("CAST", "item", False),
 }
 _FAILURES = (ValueError, OSError, MemoryError, ImportError, BackendUnavailableError)
 
@@ -61,26 +64,43 @@ def say(*lines: str, stream: TextIO | None = None) -> None:
 def _cluster(
     command: str, file: Path, folder: Path, options: dict[str, Any], warned: list[str]
 ) -> None:
-    reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
+    reading, asked = (
+        {name: options.pop(name) for name in names if name in options}
+        for names in (READING_OPTIONS, STUDY_OPTIONS)
+    )
     items, similarity = options.pop("items", "samples"), options.get("similarity")
+    estimator, unit, has_profile = _MODELS[command]
     if command == "cluster":
         options["whole_forest"] = True  # for tree.graphml
-    estimator, files = _MODELS[command]
     model = getattr(gpucore, estimator)(**options)
-    check_folder(folder, files, file)
+    inputs = [file, *(asked[name] for name in SIDE_FILES if name in asked)]
+    for path in inputs:
+        path.stat()  # a slip in a name shows before a large file is read
+    check_folder(folder, result_files(unit, has_profile), *inputs)
 
     loaded = load(file, reading, similarity)
-    if command != "cluster":
+    if unit == "item":
         loaded = as_items(loaded, items, similarity, needs_diagonal=command != "multiscale")
+    data, notes, questions, fitting = loaded.data, list(loaded.notes), None, {}
+    is_study = command == "modules" or bool(asked)
     if loaded.is_network or similarity in MATRICES:
+        if is_study:
+            raise ValueError(f"{file}: a study needs samples, which a network or matrix lacks.")
         model.set_params(similarity="precomputed")
-    say(*loaded.notes)
-    say(headline(model.fit(loaded.data)))
+    say(*notes)
+    if is_study:
+        data, fitting["covariates"], questions, planned = plan_study(loaded, asked, reading)
+        questions = questions._replace(normalize=options.get("normalize", "auto"))
+        check_folder(folder, result_files(unit, has_profile, questions), *inputs)
+        say(*planned)
+        notes += planned
+
+    clustering = Clustering.of(model.fit(data, **fitting))
+    prepared = [] if clustering.preparation is None else [str(clustering.preparation)]
+    say(*prepared, headline(clustering))
     with _termination_as_interrupt():
-        paths = write_results(
-            model, loaded.data, folder, source=file, notes=loaded.notes, warnings=warned
-        )
-    if not can_draw():
+        paths = write_files(model, data, folder, questions, inputs, notes, warned)
+    if not is_study and not can_draw():
         warn(NO_PICTURES)
     say(f"Wrote {', '.join(path.name for path in paths)} in {folder}.")
 

@@ -10,6 +10,7 @@ from gpucore.cli.reading import add_reading_options
 from gpucore.cli.values import number, path
 from gpucore.measures import MEASURES
 from gpucore.plot.names import printable
+from gpucore.preparation import NORMALIZATIONS
 from gpucore.version import __version__
 
 
@@ -32,6 +33,11 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"gpucore {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary, add_options in (
+        (
+            "modules",
+            "a co-expression study: whole modules, traits, gene sets and a report",
+            _modules,
+        ),
         ("cluster", "CORE-clustering of a table's variables or a graph's nodes", _cluster),
         ("multiscale", "clusters at every scale, by signed modularity", _multiscale),
         ("dendrogram", "a multidendrogram, which merges tied clusters at once", _dendrogram),
@@ -46,6 +52,8 @@ def build_parser() -> argparse.ArgumentParser:
         add = command.add_argument_group("clustering").add_argument
         add_options(add)
         add("--threads", dest="n_jobs", type=number(int, 1), metavar="N", help="default: all cores")
+        if name in ("modules", "cluster"):
+            _study(command.add_argument_group("the study").add_argument)
         add_reading_options(command.add_argument_group("reading FILE").add_argument)
     for name, summary in (
         ("doctor", "check the GPU, its libraries and every usable back end"),
@@ -58,6 +66,18 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 # fmt: off
+def _modules(add: Callable[..., object]) -> None:
+    add("--tau", dest="min_cluster_size", type=number(int, 2), metavar="N",
+        help="a module has at least N members (default: 4)")
+    add("--xi", dest="min_coherence", type=number(float, 0, "auto"), metavar="LEVEL",
+        help="the least coherence of a module's core; or auto (default: above noise)")
+    add("--similarity", choices=tuple(MEASURES), help="default: pearson")
+    add("--signed", action="store_true",
+        help="do not group variables that correlate negatively (default)")
+    add("--unsigned", dest="signed", action="store_false", help="group those too")
+    _table(add, "auto")
+
+
 def _cluster(add: Callable[..., object]) -> None:
     add("--tau", dest="min_cluster_size", type=number(int, 2, "auto", "paper"), metavar="N",
         help="clusters have N to 2N-1 members; or auto (default), or paper")
@@ -67,16 +87,46 @@ def _cluster(add: Callable[..., object]) -> None:
     add("--similarity", choices=(*MEASURES, "precomputed"),
         help="default: pearson; precomputed reads FILE as a square matrix")
     add("--signed", action="store_true", help="do not group variables that correlate negatively")
-    add("--min-overlap", type=number(int, 2, "auto"), metavar="N",
-        help="samples that two variables must share (default: half of them, at most 30)")
     add("--no-representatives", dest="representative", action="store_const", const=None,
         help="skip the search for representatives")
+    _table(add, "none")
+
+
+def _table(add: Callable[..., object], normalize: str) -> None:
+    add("--normalize", choices=NORMALIZATIONS,
+        help=f"correct counts for depth, or log intensities; auto decides (default: {normalize})")
+    _overlap(add)
     add("--backend", choices=("auto", *BACKENDS), help="default: auto")
     _seed(add)
 
 
+def _overlap(add: Callable[..., object]) -> None:
+    add("--min-overlap", type=number(int, 2, "auto"), metavar="N",
+        help="samples that two variables must share, where values are missing (default: auto)")
+
+
+def _study(add: Callable[..., object]) -> None:
+    add("--traits", type=path, metavar="FILE",
+        help="a table with a row for each sample (default: a GEO or h5ad file's annotations)")
+    add("--test", dest="tested", action="append", metavar="COLUMN",
+        help="test only this trait; may be repeated")
+    add("--adjust-for", dest="covariates", action="append", metavar="COLUMN",
+        help="remove this trait, such as batch, from the data and the tests; may be repeated")
+    add("--donor", dest="groups", metavar="COLUMN",
+        help="the trait that names each cell's donor, who then counts once in a test")
+    add("--gene-sets", type=path, metavar="GMT", help="sets to test for over-representation")
+    add("--gene-names", type=path, metavar="FILE", help="a table from variables to gene symbols")
+    add("--symbol-column", metavar="COLUMN", help="its column of symbols, if it has several")
+    add("--second-cohort", dest="other", type=path, metavar="FILE",
+        help="other samples, laid out like FILE, in which to test each module's preservation")
+    add("--hubs", dest="n_hubs", type=number(int, 1), metavar="N",
+        help="hubs to list for each module (default: 10)")
+    add("--plot-by", metavar="COLUMN",
+        help="the trait that orders the report's heatmaps (default: each module's strongest)")
+
+
 def _multiscale(add: Callable[..., object]) -> None:
-    _items(add, "euclidean")
+    _items(add, ["euclidean"])
     _cut(add, "solve this one resistance or resolution")
     add("--method", choices=("afg", "rb"), help="vary the resistance (default) or the resolution")
     add("--scale-range", type=number(float), nargs=2, metavar=("LOW", "HIGH"),
@@ -87,7 +137,7 @@ def _multiscale(add: Callable[..., object]) -> None:
 
 
 def _dendrogram(add: Callable[..., object]) -> None:
-    _items(add, "euclidean", "distances")
+    _items(add, ["euclidean"], "distances")
     _cut(add, "cut at this height")
     add("--linkage", choices=("complete", "single", "average"), help="default: complete")
     add("--digits", type=number(int, 0), metavar="N",
@@ -95,7 +145,8 @@ def _dendrogram(add: Callable[..., object]) -> None:
 
 
 def _cast(add: Callable[..., object]) -> None:
-    _items(add, "pearson")
+    _items(add, list(MEASURES))
+    _overlap(add)
     add("--threshold", type=number(float), metavar="LEVEL",
         help="the mean similarity that holds a cluster together (default: 0.5)")
     add("--method", choices=("affinity", "cores"), help="default: affinity")
@@ -103,11 +154,11 @@ def _cast(add: Callable[..., object]) -> None:
     _seed(add)
 
 
-def _items(add: Callable[..., object], default: str, *others: str) -> None:
+def _items(add: Callable[..., object], measures: list[str], *others: str) -> None:
     add("--items", choices=("samples", "variables"),
         help="what to cluster in a table (default: samples)")
-    add("--similarity", choices=(default, "precomputed", *others),
-        help=f"default: {default}; otherwise FILE is a square matrix")
+    add("--similarity", choices=(*measures, "precomputed", *others),
+        help=f"default: {measures[0]}; {' or '.join(['precomputed', *others])} reads a matrix")
 
 
 def _cut(add: Callable[..., object], scale_help: str) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gpucore.plot import dendrogram, members, networks, profile
+from gpucore.plot import dendrogram, members, networks, profile, style
 from gpucore.result import Clustering
 from gpucore.types import SpanningForest
 
@@ -56,7 +56,7 @@ def core_pictures(clustering: Clustering, X: Any, forest: SpanningForest) -> Ite
             lambda figure: members.heatmap(clustering, X, figure.subplots()),
         ),
     )
-    n_panels = min(clustering.n_clusters, members.PROFILE_CLUSTERS)
+    n_panels = min(clustering.n_clusters, style.PANELS)
     which = (
         "each cluster" if n_panels == clustering.n_clusters else f"the first {n_panels} clusters"
     )

@@ -17,10 +17,10 @@ from typing import Any
 MANIFEST = "gpucore.json"
 
 
-def check_folder(folder: Path, names: Collection[str], source: Path | None = None) -> list[str]:
+def check_folder(folder: Path, names: Collection[str], *inputs: Path | None) -> list[str]:
     """Raise OSError unless `names` can be written safely; return the earlier results to replace.
 
-    `source` is the input file, which is never replaced even if an earlier run wrote it.
+    `inputs` are the files read, which are never replaced even if an earlier run wrote them.
     """
     existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not existing.is_dir():
@@ -28,19 +28,19 @@ def check_folder(folder: Path, names: Collection[str], source: Path | None = Non
     if not os.access(existing, os.W_OK | os.X_OK):
         raise PermissionError(f"There is no permission to write in {existing}.")
     own = _own_files(folder)
-    if source is not None and source.exists():
+    for source in filter(os.path.exists, filter(None, inputs)):
         own = [name for name in own if not source.samefile(folder / name)]
     for name in (*names, MANIFEST):
         if os.path.lexists(folder / name) and name not in own:
             raise FileExistsError(
-                f"{folder / name} is in the way: it is the input, was edited, or is not a result "
+                f"{folder / name} is in the way: it is an input, was edited, or is not a result "
                 "of gpucore. Move it, or choose another folder. Nothing was changed."
             )
     return own
 
 
 @contextmanager
-def replacing(folder: Path, record: dict[str, Any], source: Path | None = None) -> Iterator[Path]:
+def replacing(folder: Path, record: dict[str, Any], *inputs: Path | None) -> Iterator[Path]:
     """Yield an empty folder to write in. On success its files replace the earlier results.
 
     On any exception the earlier results stay, or are put back. The manifest holds `record` too.
@@ -56,7 +56,7 @@ def replacing(folder: Path, record: dict[str, Any], source: Path | None = None) 
         files = {path.name: _checksum(path) for path in sorted(new.iterdir())}
         manifest = json.dumps({**record, "sha256": files}, indent=2, default=str)
         (new / MANIFEST).write_text(manifest + "\n")
-        _swap(folder, new, [MANIFEST, *files], old, check_folder(folder, files, source))
+        _swap(folder, new, [MANIFEST, *files], old, check_folder(folder, files, *inputs))
         is_done = True
     finally:
         if is_done or not any(old.glob("*")):  # never the only copy of an earlier result

@@ -32,11 +32,13 @@ def write_report(
     pictures: Iterable[Picture],
     parameters: Mapping[str, Any],
     files: Sequence[str],
+    study: Mapping[str, Any] | None,
     **texts: Any,
 ) -> None:
     """Write the page. `clusters` has a row for each, with its `members` as a list.
 
-    `texts` are the template's `title`, `method`, `headline`, `unit`, `notes` and `warnings`.
+    `study` is what `study_sections` gives. `texts` are the template's `title`, `method`,
+    `headline`, `unit`, `noun`, `notes` and `warnings`.
     """
     import jinja2
 
@@ -49,6 +51,7 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.filters["p_value"] = _p_value
     shown = clusters.head(MAX_CLUSTERS)
     columns = shown.drop(columns="members")
     script = templates.get_template("search.js").render()
@@ -66,12 +69,18 @@ def write_report(
         n_clusters=len(clusters),
         max_members=MAX_NAMES // max(len(shown), 1),
         largest=max(map(len, shown["members"]), default=0),
-        pictures=list(pictures) if can_draw() else [Picture("Pictures", NO_PICTURES)],
+        pictures=list(pictures) if study or can_draw() else [Picture("Pictures", NO_PICTURES)],
+        study=study,
+        with_cards={card["position"] for card in study["cards"]} if study else (),
         parameters=parameters,
         files=files,
         **texts,
     )
     page.dump(str(path), encoding="utf-8")
+
+
+def _p_value(value: float) -> str:
+    return "p < 1e-300" if value < 1e-300 else f"p = {value:.2g}"
 
 
 def _cell(value: Any) -> str:

@@ -25,7 +25,8 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
         for heading, column in frame.items()
         if column.dtype.kind not in "biuf"
     }
-    frame.assign(**texts).to_csv(path, sep="\t", index=False, lineterminator="\n")
+    frame = frame.assign(**texts).rename(columns=spreadsheet_text)
+    frame.to_csv(path, sep="\t", index=False, lineterminator="\n")
 
 
 def write_gmt(sets: Iterable[tuple[str, str, Iterable[object]]], path: Path) -> None:

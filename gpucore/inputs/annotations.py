@@ -1,18 +1,20 @@
 """Match what is known of the samples and variables to them, and tell numbers from categories."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gpucore.exceptions import ParameterError
+from gpucore.exceptions import ParameterError, warn
 from gpucore.inputs.arrays import to_host
 from gpucore.inputs.cells import is_gap, is_numeral
 from gpucore.inputs.tables import foreign_frame
-from gpucore.messages import Parameter, Wording
+from gpucore.messages import Message, Parameter, Wording
 
 _CODED = re.compile(r"batch|plate|(?<![a-z])(lane|run|chip|site|donor|patient|id)(?![a-z])", re.I)
+_AMOUNT = re.compile(r"(?<![a-z])(age|dose|weight|score|count|year)s?(?![a-z])", re.I)
 
 
 def matched_rows(table: Any, samples: pd.Index | None, n: int, name: str) -> pd.DataFrame:
@@ -34,8 +36,8 @@ def matched_rows(table: Any, samples: pd.Index | None, n: int, name: str) -> pd.
     if not (is_used := given.isin(wanted)).any():
         raise ParameterError(
             "No sample of ", Wording("X", "the data"), f", such as {wanted.tolist()[0]!r}, is in ",
-            Parameter(name), f", which has {', '.join(map(repr, given[:2].tolist())) or 'no rows'}",
-            " and so on. " if len(given) > 2 else ". ",
+            Parameter(name), f", which has {listed(given[:2]) or 'no rows'}",
+            " and so on." if len(given) > 2 else ".", _near_miss(wanted, given), " ",
             Wording(
                 "Make the sample names its index, or pass an array to match rows by position.",
                 "Spell the names alike, and check --variables.",
@@ -55,6 +57,27 @@ def absent_samples(table: Any, samples: pd.Index | None) -> list[Any]:
         return []
     given, wanted = _comparable(frame.index, samples)
     return samples[~wanted.isin(given)].tolist()
+
+
+def warn_of_absent(table: Any, samples: pd.Index | None, name: str) -> None:
+    """Say which samples the argument called `name` lacks, and what it has in their place."""
+    if samples is None or not (absent := absent_samples(table, samples)):
+        return
+    given, wanted = _comparable(_as_frame(table)[0].index, samples)
+    unused = given[~given.isin(wanted)]
+    others = f" It has {len(unused):,} other name(s), such as {listed(unused[:1])}." * (
+        len(unused) > 0
+    )
+    lack = f"{len(absent):,} of {len(samples):,} samples, such as {absent[0]!r}, are not in "
+    hint = _near_miss(pd.Index(absent), unused) or others
+    warn(Message(lack, Parameter(name), " and are left out of the tests.", hint))
+
+
+def listed(names: Iterable[Any], limit: int = 8) -> str:
+    """Quote the first few names, and count the rest."""
+    names = list(names)
+    more = f" and {len(names) - limit:,} more" * (len(names) > limit)
+    return ", ".join(map(repr, names[:limit])) + more
 
 
 def typed(name: Any, column: pd.Series) -> pd.Series:
@@ -77,7 +100,8 @@ def typed_covariate(name: Any, column: pd.Series) -> pd.Series:
     """Like `typed`, but whole numbers that are codes, as of batches 1 to 4, are categories.
 
     A straight line through codes would leave most of their effect in place. Numbers are codes if
-    they repeat, and either count up from 0 or 1 or stand under a heading such as "batch".
+    they repeat, and either stand under a heading such as "batch", or count up from 0 or 1 under
+    a heading other than those of amounts, such as "age".
     """
     column = typed(name, column)
     if column.dtype.kind != "f":
@@ -85,7 +109,7 @@ def typed_covariate(name: Any, column: pd.Series) -> pd.Series:
     levels = np.unique(column.dropna())
     if not 2 < len(levels) <= column.count() // 2 or (levels % 1).any():
         return column
-    counts_up = levels[0] in (0, 1) and (np.diff(levels) == 1).all()
+    counts_up = levels[0] in (0, 1) and (np.diff(levels) == 1).all() and not _AMOUNT.search(str(name))
     return (
         column.astype("Int64").astype("category")
         if counts_up or _CODED.search(str(name))
@@ -133,7 +157,7 @@ def variable_symbols(gene_names: Any, variables: pd.Index) -> pd.Index | None:
     if not wanted.isin(keys).any():
         raise ParameterError(
             f"No variable, such as {wanted.tolist()[0]!r}, is in ", Parameter("gene_names"),
-            f", which has {', '.join(map(repr, keys[:3].tolist())) or 'no names'}.",
+            f", which has {listed(keys[:3]) or 'no names'}.",
         )  # fmt: skip
     return pd.Index(given.set_axis(keys).reindex(wanted))
 
@@ -150,6 +174,19 @@ def _as_frame(table: Any) -> tuple[pd.DataFrame, bool]:
 def _comparable(given: pd.Index, samples: pd.Index) -> tuple[pd.Index, pd.Index]:
     """Spell both as text if none matches, since one reader may have taken names for numbers."""
     return (given, samples) if samples.isin(given).any() else (given.map(str), samples.map(str))
+
+
+def _near_miss(wanted: pd.Index, given: pd.Index) -> str:
+    """Point at two names that differ only as R, a spreadsheet or a typist changes them."""
+
+    def bare(name: Any) -> str:
+        return re.sub(r"^x?0*(?=\d)|[\W_]", "", str(name).lower())
+
+    theirs = {bare(name): name for name in given.tolist()}
+    for name in wanted.tolist():
+        if bare(name) in theirs:
+            return f" {name!r} and {theirs[bare(name)]!r} differ only in spelling."
+    return ""
 
 
 def _from_text(name: Any, column: pd.Series) -> pd.Series:

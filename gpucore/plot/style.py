@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from gpucore.plot.axes import PLAIN_TEXT
@@ -19,7 +20,7 @@ PALETTE = (
     "#17becf", "#393b79", "#e7a800", "#0b6e4f", "#a3195b", "#5fa8f5", "#f0705a", "#74c043",
 )  # fmt: skip
 NAME_SIZE = 8.0
-_LONGEST_NAME = 24
+PANELS = 12  # clusters that get a panel by default
 _NAMED_AREA = 40.0  # of a named representative's ring, in square points
 # Where a name may go, from its marker: a step in points, and the share of the name left of it.
 _PLACES = ((6, 9, 0), (-6, 9, 1), (6, -9, 0), (-6, -9, 1), (0, 20, 0.5), (0, -20, 0.5))
@@ -35,18 +36,42 @@ def colour(code: int) -> str:
     return UNCLUSTERED if code < 0 else PALETTE[code % len(PALETTE)]
 
 
-def short(name: object) -> str:
+def short(name: object, longest: int = 24) -> str:
     """Fit a name on one short line."""
     text = printable(name)
-    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
+    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
-def cluster_titles(clustering: Clustering, clusters: Any) -> list[str]:
+def chosen(clustering: Clustering, clusters: Any, limit: int) -> list[int]:
+    """Return the positions of the clusters that are asked for, or else of the first `limit`."""
+    if clusters is None:
+        return list(range(min(clustering.n_clusters, limit)))
+    wanted = list(dict.fromkeys(clusters if pd.api.types.is_list_like(clusters) else [clusters]))
+    found = clustering.clusters.get_indexer(wanted)
+    if (found < 0).any():
+        raise ValueError(
+            f"There is no cluster {wanted[found.argmin()]!r}: the model has "
+            f"{clustering.n_clusters}."
+        )
+    return found.tolist()
+
+
+def shown_names(clustering: Clustering, nodes: Any, symbols: pd.Index | None) -> list[Any]:
+    """Give these variables' symbols, and the names of those that have none."""
+    names = clustering.index[nodes].tolist()
+    if symbols is None:
+        return names
+    return [a if isinstance(a, str) else b for a, b in zip(symbols[nodes], names, strict=True)]
+
+
+def cluster_titles(
+    clustering: Clustering, clusters: Any, symbols: pd.Index | None = None
+) -> list[str]:
     """Give the number or name of the clusters at these positions, and any representative."""
     titles = [short(name) for name in clustering.clusters[clusters]]
     if clustering.representatives is None:
         return titles
-    names = clustering.index[clustering.representatives[clusters]]
+    names = shown_names(clustering, clustering.representatives[clusters], symbols)
     return [f"{title}: {short(name)}" for title, name in zip(titles, names, strict=True)]
 
 

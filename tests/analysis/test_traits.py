@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from statsmodels.formula.api import ols
 
 from gpucore import CoreClustering, eigengenes, read_table, trait_associations
 from tests.analysis.cases import fit, planted
@@ -125,3 +126,85 @@ def test_mouse_liver_has_a_module_for_weight(data_dir):
     expected = eigengenes(model, liver).corrwith(traits["weight_g"])
     np.testing.assert_allclose(found["correlation"], expected, atol=1e-12)
     assert found["p_adjusted"].min() < 1e-6
+
+
+def singletons(values):
+    """Make each column a cluster, so that its eigengene is the column."""
+    return np.arange(values.shape[1]), values
+
+
+def assert_uniform(p_values):
+    assert stats.kstest(p_values, "uniform").pvalue > 0.001
+
+
+def test_covariates_give_the_test_of_a_linear_model(model, traits):
+    rng = np.random.default_rng(2)
+    table = traits.assign(batch=np.resize([1, 2, 3], 40), sex=rng.choice(["F", "M"], 40))
+    found = trait_associations(model, X, table, covariates=["batch", "age"])
+    assert found["trait"].unique().tolist() == ["weight", "sex=M"]
+    for row in found.itertuples():
+        frame = table.assign(y=eigengenes(model, X)[row.cluster])
+        fitted = ols(f"y ~ C(batch) + age + {row.trait.split('=')[0]}", frame).fit()
+        term = {"weight": "weight", "sex=M": "sex[T.M]"}[row.trait]
+        t = fitted.tvalues[term]
+        expected = t / np.sqrt(t**2 + fitted.df_resid), fitted.pvalues[term], fitted.nobs
+        assert (row.correlation, row.p_value, row.n_samples) == pytest.approx(expected, rel=1e-8)
+    apart = table[["weight", "sex"]], table[["batch", "age"]][::-1]
+    pd.testing.assert_frame_equal(
+        trait_associations(model, X, apart[0], covariates=apart[1]), found
+    )
+
+
+@pytest.mark.parametrize("similarity", ["pearson", "spearman", "bicor"])
+def test_p_values_are_uniform_under_a_batch_effect(similarity):
+    rng, batch = np.random.default_rng(3), np.arange(45) % 3
+    values = rng.normal(size=(45, 400)) + rng.normal(size=(3, 400))[batch]
+    table = {"dose": batch + rng.normal(size=45), "batch": batch}
+    options = {"covariates": "batch", "similarity": similarity}
+    assert_uniform(trait_associations(*singletons(values), table, **options)["p_value"])
+
+
+def test_donors_count_once():
+    rng = np.random.default_rng(4)
+    donor = np.repeat(np.arange(10), rng.integers(10, 60, 10))
+    table = pd.DataFrame({"donor": donor, "ill": donor % 2, "treated": np.arange(len(donor)) % 2})
+    own = rng.normal(size=(10, 2, 400))  # each donor has a level and a response of their own
+    values = rng.normal(size=(len(donor), 400)) + own[donor, table["treated"]]
+    found = trait_associations(*singletons(values), table, groups="donor").set_index("trait")
+    assert set(found["n_samples"]) == {10}
+    means = pd.DataFrame(values).groupby(donor).mean()
+    expected = stats.ttest_ind(means[::2], means[1::2]).pvalue
+    np.testing.assert_allclose(found.loc["ill", "p_value"], expected, rtol=1e-8)
+    for trait in ("ill", "treated"):
+        assert_uniform(found.loc[trait, "p_value"])
+    naive = trait_associations(*singletons(values), table[["ill", "treated"]])
+    assert (naive["p_value"] < 0.05).mean() > 0.4
+
+
+def test_pairs_get_the_paired_test():
+    values = np.random.default_rng(5).normal(size=(16, 5))
+    after, patient = {"after": np.arange(16) % 2}, np.arange(16) // 2
+    found = trait_associations(*singletons(values), after, groups=patient)
+    np.testing.assert_allclose(found["p_value"], stats.ttest_rel(values[::2], values[1::2]).pvalue)
+
+
+def test_confounding_is_named(model, traits):
+    batch = np.repeat(list("abcd"), 10)
+    table = traits.assign(batch=batch, ill=batch < "c", sex=np.resize(["F", "M"], 40))
+    with pytest.warns(UserWarning, match="covariate 'batch' is confounded with 'ill':"):
+        found = trait_associations(model, X, table, covariates=["sex", "batch"])
+    assert found.loc[found["p_value"].isna(), "trait"].tolist() == ["ill"] * 3
+    with pytest.raises(ValueError, match="'batch' is confounded with 'ill'"):
+        trait_associations(model, X, table[["batch", "ill"]], covariates="batch")
+    close = {"size": table["ill"] + 0.1 * X["g24"], "batch": table["batch"]}
+    with pytest.warns(UserWarning, match="'batch' is nearly confounded with 'size'"):
+        trait_associations(model, X, close, covariates="batch")
+
+
+def test_names_that_do_not_match_are_shown(model, traits):
+    with pytest.raises(ValueError, match=r"'s0' and 'S\.0' differ only in spelling"):
+        trait_associations(model, X, traits.rename(index=lambda name: f"S.{name[1:]}"))
+    with pytest.warns(UserWarning, match="1 of 40 samples, such as 's7'.* such as 'seven'"):
+        trait_associations(model, X, traits.rename(index={"s7": "seven"}))
+    with pytest.raises(ValueError, match="names 'Age', but the traits have only 'weight', 'age'"):
+        trait_associations(model, X, traits, covariates="Age")

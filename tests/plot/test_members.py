@@ -81,3 +81,22 @@ def test_errors_name_their_cause(plot):
     ):
         with pytest.raises(ValueError, match=words):
             plot(model, data, **options)
+
+
+def test_samples_can_be_sorted_and_labelled():
+    X, group = named_pairs(list("ab")), np.resize(["y", "x", None], 30)
+    model, order = fit(X), np.r_[1:30:3, 0:30:3, 2:30:3]
+    ax = heatmap(model, X, Figure().subplots(), order_by=group)
+    np.testing.assert_allclose(ax.images[0].get_array(), image(model, X)[:, order])
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["x", "y", "unknown"]
+
+
+def test_profiles_of_many_samples_are_pooled_and_sorted_unless_they_are_a_series():
+    cells = named_pairs(["a"], 800)
+    for X, is_sorted in ((cells, True), (cells.cumsum(), False)):
+        (ax,) = profiles([0, 0], X, figure=Figure())
+        scores = (X - X.mean()) / X.std(ddof=0)
+        rows = scores.iloc[np.argsort(scores.mean(axis=1))] if is_sorted else scores
+        expected = rows["a"].to_numpy().reshape(80, 10).mean(axis=1)
+        np.testing.assert_allclose(ax.lines[0].get_ydata(), expected)
+        assert ("sorted" in ax.figure.get_supxlabel()) == is_sorted

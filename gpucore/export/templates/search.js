@@ -9,5 +9,6 @@ box?.addEventListener("input", () => {
     members.parentElement.open = wanted !== "" && !row.hidden && count < 5;
     count += !row.hidden;
   }
-  document.getElementById("found").textContent = wanted && `${count} of ${rows.length} clusters`;
+  const { noun } = document.getElementById("clusters").dataset;
+  document.getElementById("found").textContent = wanted && `${count} of ${rows.length} ${noun}s`;
 });

@@ -1,0 +1,78 @@
+"""Choose, order and pool the samples that a picture shows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gpucore.backends.scores import standardise
+from gpucore.exceptions import ParameterError
+from gpucore.inputs.annotations import matched_rows, typed
+from gpucore.measures import Pearson
+from gpucore.messages import Parameter
+from gpucore.result import Aligned
+from gpucore.runtime.dtypes import Floats
+
+Z_LIMIT = 2.5  # of the colour scale, in standard deviations
+_FEW_VALUES = 6  # numbers that take no more values than this, such as doses, are drawn as groups
+
+
+def spread(count: int, limit: int) -> NDArray[np.intp]:
+    """Choose at most `limit` evenly spaced positions, the first among them."""
+    return np.linspace(0, count - 1, min(count, limit)).round().astype(np.intp)
+
+
+def share(shown: int, total: int) -> str:
+    return f"{total:,}" if shown == total else f"{shown:,} of {total:,}"
+
+
+def z_scores(block: Floats) -> Floats:
+    """Standardise each column; gaps stay NaN."""
+    found = standardise(block, Pearson())
+    scale = np.sqrt(found.seen.sum(axis=1, keepdims=True))
+    return np.where(found.seen, found.scores * scale, np.nan).T
+
+
+def pooled(values: Floats, limit: int) -> Floats:
+    """Average runs of neighbouring rows, so that at most `limit` are left. Gaps do not count."""
+    if len(values) <= limit:
+        return values
+    starts, seen = np.arange(limit) * len(values) // limit, ~np.isnan(values)
+    totals = np.add.reduceat(np.where(seen, values, 0.0), starts)
+    with np.errstate(invalid="ignore"):
+        return totals / np.add.reduceat(seen, starts, dtype=np.int64)
+
+
+def drawn_trait(column: pd.Series) -> pd.Series:
+    """Return a typed column as it is drawn: as categories, or as numbers if it has many values."""
+    if column.dtype.kind != "f" or column.nunique() > _FEW_VALUES:
+        return column
+    return column.astype("category").cat.rename_categories(lambda level: f"{level:.15g}")
+
+
+def sample_trait(given: Any, data: Aligned, parameter: str) -> pd.Series | None:
+    """Read an argument that holds one value for each sample."""
+    if given is None:
+        return None
+    frame = matched_rows(given, data.samples, data.values.shape[0], parameter)
+    if frame.shape[1] != 1:
+        raise ParameterError(Parameter(parameter), f" must be one column, not {frame.shape[1]}.")
+    name = frame.columns[0] or "group"
+    return drawn_trait(typed(name, frame.iloc[:, 0])).rename(name)
+
+
+def trait_values(trait: pd.Series) -> Floats:
+    """Return numbers as they are, and categories as their positions; gaps are NaN."""
+    if trait.dtype.kind == "f":
+        return trait.to_numpy()
+    codes = trait.cat.codes.to_numpy()
+    return np.where(codes < 0, np.nan, codes)
+
+
+def level_runs(trait: pd.Series) -> list[tuple[int, Any, int, int]]:
+    """Give the code, name, start and stop of each run of one level; gaps have the code -1."""
+    codes, names = trait.cat.codes.to_numpy(), [*trait.cat.categories, "unknown"]
+    starts = np.flatnonzero(np.diff(codes, prepend=-2)).tolist()
+    stops = [*starts[1:], len(codes)]
+    return [(int(codes[a]), names[codes[a]], a, b) for a, b in zip(starts, stops, strict=True)]

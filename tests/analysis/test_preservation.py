@@ -1,0 +1,83 @@
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse, stats
+
+from gpucore import Clustering, module_preservation
+from tests.analysis.cases import planted
+
+X, OTHER = planted(), planted(seed=1)
+LABELS = pd.Series([*np.repeat([0, 1, 2], 6), *np.repeat([0, 1, 2], 2), *[-1] * 6], X.columns)
+
+
+def by_definition(first, second):
+    """Return density and connectivity from two whole correlation matrices."""
+    signs = np.outer(*[np.sign(first[0])] * 2)
+    degrees = [(r * signs).sum(axis=0) - 1 for r in (first, second)]
+    return degrees[1].mean() / (len(first) - 1), np.corrcoef(degrees)[0, 1]
+
+
+@pytest.mark.parametrize("similarity", ["pearson", "spearman"])
+def test_statistics_follow_their_definition(similarity):
+    other = OTHER.assign(
+        **{f"g{j}": OTHER[f"g{j}"].sample(frac=1, random_state=j).to_numpy() for j in range(12, 18)}
+    )
+    found = module_preservation(Clustering.of(LABELS, similarity=similarity), X, other)
+    for row in found.itertuples():
+        matrices = (d.loc[:, row.cluster == LABELS].corr(similarity).to_numpy() for d in (X, other))
+        assert (row.density, row.connectivity) == pytest.approx(by_definition(*matrices))
+    assert (found["p_adjusted"] < 0.01).tolist() == [True, True, False]
+
+
+def test_p_values_match_a_count_of_every_draw():
+    rng = np.random.default_rng(2)
+    first = rng.normal(size=(20, 1)) + rng.normal(size=(20, 9)) * np.linspace(0.3, 1, 9)
+    second = rng.normal(size=(20, 9))
+    r, reference = np.corrcoef(second.T), np.corrcoef(first[:, :4].T)
+    every = np.array([by_definition(reference, r[np.ix_(s, s)]) for s in permutations(range(9), 4)])
+    (row,) = module_preservation(
+        [0] * 4 + [-1] * 5, first, second, n_permutations=9999
+    ).itertuples()
+    expected = (every >= every[0] - 1e-9).mean(axis=0)
+    assert (row.p_value, row.p_connectivity) == pytest.approx(expected, abs=0.02)
+    expected = (every[0] - every.mean(axis=0)) / every.std(axis=0)
+    assert (row.z_density, row.z_connectivity) == pytest.approx(expected, abs=0.06)
+
+
+@pytest.mark.parametrize("width", [1024, 8])
+def test_p_values_are_uniform_if_the_structure_is_another(monkeypatch, width):
+    monkeypatch.setattr("gpucore.analysis.preservation.MAX_WIDTH", width)
+    rng, labels = np.random.default_rng(3), np.arange(1200) // 6
+    first = rng.normal(size=(30, 200))[:, labels] + rng.normal(size=(30, 1200))
+    second = rng.permutation(first + rng.normal(size=(30, 1)), axis=1)
+    found = module_preservation(labels, first, second, n_permutations=499)
+    for name in ("p_value", "p_connectivity"):
+        assert stats.kstest(found[name], "uniform").pvalue > 0.001
+
+
+def test_many_samples_are_folded_only_for_the_permutations(monkeypatch):
+    other = planted(600, seed=1)
+    expected = module_preservation(LABELS, X, other)
+    monkeypatch.setattr("gpucore.analysis.preservation.MAX_WIDTH", 200)
+    found = module_preservation(LABELS, X, other)
+    np.testing.assert_allclose(
+        found[["density", "connectivity"]], expected[["density", "connectivity"]]
+    )
+    np.testing.assert_allclose(found["z_density"], expected["z_density"], rtol=0.2)
+
+
+def test_the_second_cohort_is_matched_by_name():
+    expected = module_preservation(LABELS, X, OTHER)
+    mixed = OTHER.iloc[:, ::-1].assign(note="text")
+    for other in (mixed, pl.from_pandas(mixed), sparse.csr_array(OTHER)):
+        pd.testing.assert_frame_equal(module_preservation(LABELS, X, other), expected)
+    with pytest.warns(UserWarning, match="1 of 3 clusters have under 3 variables"):
+        found = module_preservation(LABELS, X, OTHER.iloc[:, 6:].assign(g6=1.0))
+    assert found["n_variables"].tolist() == [2, 7, 8]
+    assert found["p_value"].isna().tolist() == [True, False, False]
+    with pytest.raises(ValueError, match=r"other has 0 of the 30 variables.*'G0'.*'g0'"):
+        module_preservation(LABELS, X, OTHER.rename(columns=str.upper))
+    assert module_preservation([-1] * 30, X, OTHER).shape == (0, 9)

@@ -1,0 +1,149 @@
+import gzip
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import gpucore
+from tests.export.names import snapshot
+
+STUDY = "modules counts.tsv --variables rows --out out --normalize counts"
+TRAITS = f"{STUDY} --traits samples.csv"
+GENES = [f"ID{k}" for k in range(120)]
+
+
+def table(name):
+    return pd.read_csv(f"out/{name}.tsv", sep="\t", float_precision="round_trip")
+
+
+@pytest.fixture
+def study(tmp_path):
+    """Counts in which genes 0 to 9 follow the diet, 10 to 19 each other and 20 to 29 the batch."""
+    rng, rows = np.random.default_rng(0), np.arange(48)
+    samples = pd.DataFrame(
+        {"diet": np.where(rows % 2, "fat", "lean"), "batch": rows // 16 + 1, "mouse": rows // 4},
+        [f"s{row}" for row in rows],
+    )
+    logs = 5 + 0.3 * rng.normal(size=(48, 1)) + 0.2 * rng.normal(size=(48, 120))
+    causes = 2.0 * (rows % 2), rng.normal(size=48), 2.0 * (samples["batch"] == 2)
+    logs[:, :30] += np.repeat(np.transpose(causes), 10, axis=1)
+    counts = pd.DataFrame(rng.poisson(np.exp(logs)), samples.index, GENES)
+    counts.T.to_csv(tmp_path / "counts.tsv", sep="\t")
+    samples[::-1].to_csv(tmp_path / "samples.csv")
+    (tmp_path / "names.tsv").write_text("".join(f"{g}\tSym{g[2:]}\n" for g in GENES))
+    (tmp_path / "sets.gmt").write_text("diet\tna\t" + "\t".join(f"Sym{k}" for k in range(12)))
+    return counts, samples
+
+
+def test_a_whole_study(run, study):
+    counts, samples = study
+    status, out, err = run(
+        TRAITS, "--adjust-for batch --test diet --gene-sets sets.gmt --gene-names names.tsv",
+        "--second-cohort counts.tsv --hubs 2",
+    )  # fmt: skip
+    assert (status, err) == (0, "")
+    assert "20 of 120 variables in 2 modules" in out
+    assert "adjusted for batch" in out
+    model = gpucore.load("out/result.npz")
+    assert model.labels_.tolist() == table("variables")["cluster"].tolist()
+    np.testing.assert_allclose(table("eigengenes").iloc[:, 1:], model.transform(counts), atol=1e-8)
+    # The function adjusts for the fit's covariates without being told.
+    expected = gpucore.trait_associations(model, counts, samples[["diet", "batch"]])
+    pd.testing.assert_frame_equal(table("traits"), expected, check_dtype=False)
+    assert expected.query("p_adjusted < 0.001")["cluster"].tolist() == [model.labels_[0]]
+    best = table("enrichment").nsmallest(1, "p_value")
+    assert best[["cluster", "overlap", "universe"]].values.tolist() == [[model.labels_[0], 10, 120]]
+    assert (table("preservation")["p_value"] == 0.001).all()
+    assert table("hubs")["symbol"].str.startswith("Sym").tolist() == [True] * 4
+    assert run(STUDY).status == 0
+    assert not Path("out/traits.tsv").exists()
+    assert table("variables")["cluster"][20] >= 0
+
+
+def test_annotations_of_h5ad_and_geo_files_are_traits(run, study):
+    counts, samples = study
+    matrix = sparse.csr_matrix(counts.to_numpy(np.float32))
+    obs = samples.assign(tag=samples.index, lab="ours")
+    anndata.AnnData(matrix, obs, pd.DataFrame(index=GENES)).write_h5ad("cells.h5ad")
+    status, _, err = run(
+        "modules cells.h5ad --out out --adjust-for batch --donor mouse --normalize counts"
+    )
+    assert (status, err) == (0, "")
+    assert table("traits")[["trait", "n_samples"]].values.tolist() == [["diet=lean", 12]] * 2
+
+    lines = [["!Sample_geo_accession", *samples.index]]
+    lines += [["!Sample_characteristics_ch1", *(f'"diet: {d}"' for d in samples["diet"])]]
+    head = "".join("\t".join(line) + "\n" for line in lines) + "!series_matrix_table_begin\n"
+    text = head + counts.T.to_csv(sep="\t", index_label="ID_REF") + "!series_matrix_table_end\n"
+    Path("GSE1_series_matrix.txt.gz").write_bytes(gzip.compress(text.encode()))
+    assert run("modules GSE1_series_matrix.txt.gz --out out").status == 0
+    assert set(table("traits")["trait"]) == {"diet=lean"}
+
+
+def test_cluster_prepares_the_data_and_builds_one_forest(run, study, monkeypatch):
+    monkeypatch.delattr("gpucore.export.results.maximum_spanning_forest")
+    command = TRAITS.replace("modules", "cluster"), "--adjust-for batch,mouse --tau 8"
+    assert run(*command).status == 0
+    model = gpucore.CoreClustering(min_cluster_size=8, normalize="counts")
+    model.fit(study[0], covariates=study[1][["batch", "mouse"]])
+    assert table("variables")["cluster"].tolist() == model.labels_.tolist()
+    assert Path("out/tree.graphml").read_text().count("<edge") == 119
+
+
+def test_samples_without_a_covariate_are_left_out_by_name(run, study):
+    study[1].drop("s5").to_csv("samples.csv")
+    status, _, err = run(TRAITS, "--adjust-for batch")
+    assert status == 0
+    assert "1 of 48 samples, such as 's5', have no value of 'batch'" in err
+    assert len(table("eigengenes")) == 47
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--traits renamed.csv", "such as 's0', is in --traits, which has 'S0', 'S1'"),
+        ("--traits nested.csv --adjust-for batch", "covariate 'batch' is confounded with 'ill'"),
+        ("--gene-sets sets.gmt", "--gene-sets uses other identifiers than the data"),
+        ("--gene-sets samples.csv", "samples.csv: line 1 has no tab"),
+        ("--gene-sets absent.gmt", "absent.gmt: No such file"),
+        ("--gene-names samples.csv --symbol-column diet", "such as 'ID0', is in --gene-names"),
+        ("--gene-names counts.tsv", "give --symbol-column the heading"),
+        ("--adjust-for batch", "nothing is known of the samples. Give --traits"),
+        ("--traits samples.csv --donor Mouse", "--donor names 'Mouse', but the columns are 'diet'"),
+        ("--traits samples.csv --donor diet", "--donor has 2 group(s)"),
+        ("--second-cohort other.tsv", "--second-cohort has 0 of the 120 variables"),
+    ],
+)
+def test_side_files_are_checked_before_the_fit(run, study, monkeypatch, options, words):
+    counts, samples = study
+    samples.rename(index=str.upper).to_csv("renamed.csv")
+    samples[["batch"]].assign(ill=samples["batch"] // 3).to_csv("nested.csv")
+    counts.add_prefix("x").T.to_csv("other.tsv", sep="\t")
+    monkeypatch.setattr("gpucore.CoreModules.fit", None)
+    status, _, err = run(STUDY, options)
+    assert status == 1
+    (line,) = err.splitlines()
+    assert words in line
+    assert not Path("out").exists()
+
+
+def test_a_side_file_is_never_replaced(run, study):
+    assert run(STUDY).status == 0
+    before = snapshot(Path("out"))
+    status, _, err = run(STUDY, "--gene-sets out/clusters.gmt")
+    assert (status, snapshot(Path("out"))) == (1, before)
+    assert "clusters.gmt is in the way" in err
+
+
+def test_mouse_liver_in_one_command(run, data_dir):
+    liver, traits = (data_dir / f"matrices/FemaleLiver_dat{n}.tsv.gz" for n in ("Expr", "Traits"))
+    assert (
+        run("modules", liver, "--variables columns --out out --tau 30 --traits", traits).status == 0
+    )
+    assert table("traits").query("trait == 'weight_g'")["correlation"].abs().max() > 0.55
+    page = Path("out/report.html").read_text("utf-8")
+    assert page.count("<article") == len(table("clusters"))
+    assert page.index("Modules and traits") < page.index('id="clusters"')

@@ -14,6 +14,7 @@ BENCHMARKS = {
     "startup": "import, first fit, second process and Ctrl-C",
     "noise": "how often the defaults find a cluster in noise",
     "modules": "CoreModules against regulons, WGCNA, planted modules and counts",
+    "reading": "read_table against pandas, on large tables and edge lists",
     "gpu": "GPU against CPU, stage by stage",
     "launches": "launches, syncs, transfers and instructions of the cuda back end, without a GPU",
     "scale_out": "one Dask worker against two",

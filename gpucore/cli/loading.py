@@ -7,14 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpucore.io import Contents, read, read_pajek
+from gpucore.io import Contents, read
+from gpucore.io.files import reading as naming
+from gpucore.io.formats import format_of
+from gpucore.io.layouts import DISTANCES, key
+from gpucore.io.networks import square_frame
 from gpucore.io.types import Options
 from gpucore.runtime.memory import require_memory
 from gpucore.types import Graph
 
 READING_OPTIONS = ("format", *(field.name for field in fields(Options)))
 MATRICES = ("precomputed", "distances")
-_MOST_LISTED = 20
+_NETWORKS = ("edges", "mtx", "dimacs", "pajek")
+_MOST_LISTED = 200
 
 
 class Loaded(NamedTuple):
@@ -23,68 +28,96 @@ class Loaded(NamedTuple):
     data: pd.DataFrame | Graph
     notes: list[str]
     is_network: bool
-    annotations: pd.DataFrame | None = None
-    symbols: pd.Series | None = None
+    contents: Contents
+
+    @property
+    def annotations(self) -> pd.DataFrame | None:
+        return self.contents.annotations
+
+    @property
+    def symbols(self) -> pd.Series | None:
+        return self.contents.symbols
 
 
 def load(path: Path, reading: dict[str, Any], similarity: str | None) -> Loaded:
     """Read a table, a square matrix or a graph."""
-    is_net = path.name.lower().removesuffix(".gz").endswith(".net")
-    is_pajek = reading.get("format", "pajek" if is_net else None) == "pajek"
-    if is_pajek:
-        matrix = read_pajek(path, reading.get("encoding", Options.encoding))
-        contents = Contents(matrix, f"Pajek network: {len(matrix):,} vertices")
-    else:  # a square matrix has its variables on both sides
-        contents = read(
-            path, **({"variables": "columns"} if similarity in MATRICES else {}) | reading
-        )
-    data, is_network = contents.data, is_pajek or isinstance(contents.data, Graph)
+    with naming(path) as file:
+        format = format_of(file, reading.get("format"))
+    is_network = format in _NETWORKS
     if is_network and similarity not in (None, *MATRICES):
         raise ValueError(
             f"{path}: a network has its own weights, so leave out --similarity {similarity}."
         )
+    if similarity in MATRICES and not is_network:  # it has its variables on both sides
+        reading = {"variables": "columns"} | reading
+    column = reading.get("weight", "distance")
+    if (similarity, format) == ("distances", "edges") and DISTANCES.search(key(str(column))):
+        reading = reading | {"weight": True}
+    contents = read(path, **reading)
+    data = contents.data
     if isinstance(data, Graph) and data.names is None:  # DIMACS, whose nodes count from 1
         data = replace(data, names=pd.RangeIndex(1, data.n_nodes + 1))
     notes = [f"Read {path.absolute().name}. {contents.description}."]
     if aside := contents.set_aside:
         more = f" and {len(aside) - _MOST_LISTED:,} more" * (len(aside) > _MOST_LISTED)
-        why = "as text or by --ignore" if "ignore" in reading else "as text"
-        notes.append(f"Set aside {why}: {', '.join(map(repr, aside[:_MOST_LISTED]))}{more}.")
-    return Loaded(data, notes, is_network, contents.annotations, contents.symbols)
+        notes.append(f"Set aside: {', '.join(map(repr, aside[:_MOST_LISTED]))}{more}.")
+    return Loaded(data, notes, is_network, contents)
 
 
 def as_items(loaded: Loaded, items: str, similarity: str | None, needs_diagonal: bool) -> Loaded:
-    """Return a row for each item to cluster, for the methods that hold an N x N matrix."""
-    data, notes, is_network, *_ = loaded
+    """Return a row or a node for each item to cluster, for the methods other than CORE.
+
+    Those that need a diagonal of similarities also take no directions.
+    """
+    data, notes, is_network, contents = loaded
     if isinstance(data, Graph):
-        data = _graph_matrix(data)
+        links = contents.links
+        is_directed = links is not None and (links != links.T).nnz > 0
+        if links is not None and not (is_directed and needs_diagonal):
+            data = square_frame(links, data.names)
+        elif not contents.is_weighted:
+            data = replace(data, weight=np.ones(data.n_edges))
+        if is_directed and needs_diagonal:
+            notes = [*notes, "Of the two arcs between two nodes, the stronger counts."]
+        if not contents.is_weighted:
+            notes = [notes[0].partition("; it has no weights")[0] + "; every weight is 1.", *notes[1:]]
     if similarity == "distances":
-        if is_network and np.count_nonzero(data) < data.size - len(data):
-            raise ValueError("--similarity distances needs a distance between every two nodes.")
-        data, notes = -data, [*notes, "Its values are distances."]
-    elif is_network and needs_diagonal and not np.diagonal(data).any():
-        values = data.to_numpy(copy=True)
-        np.fill_diagonal(values, largest := values.max())
-        data = pd.DataFrame(values, data.index, data.columns, copy=False)
-        notes = [*notes, f"Each node's similarity to itself is the largest weight, {largest:g}."]
+        data, notes = -_distances(data, is_network), [*notes, "Its values are distances."]
+    elif is_network and needs_diagonal:
+        data, notes = _with_diagonal(data, notes)
     elif not is_network and similarity != "precomputed":
         data = data if items == "samples" else _transposed(data)
         notes = [*notes, f"The items to cluster are its {len(data):,} {items} (see --items)."]
     return loaded._replace(data=data, notes=notes)
 
 
+def _distances(data: pd.DataFrame | Graph, is_network: bool) -> pd.DataFrame:
+    size = data.n_nodes if isinstance(data, Graph) else len(data)
+    if isinstance(data, Graph) and 2 * data.n_edges == size * (size - 1):
+        values = np.zeros((size, size))
+        values[data.u, data.v] = values[data.v, data.u] = data.weight
+        return pd.DataFrame(values, data.names, data.names, copy=False)
+    if is_network and (_is_sparse(data) or np.count_nonzero(data) < size * (size - 1)):
+        raise ValueError("--similarity distances needs a distance between every two nodes.")
+    return data
+
+
+def _with_diagonal(data: Any, notes: list[str]) -> tuple[Any, list[str]]:
+    """Fill an empty diagonal, as the estimators themselves do for graphs and sparse frames."""
+    if not _is_sparse(data):
+        if np.diagonal(data).any():
+            return data, notes
+        values = data.to_numpy(copy=True)
+        np.fill_diagonal(values, values.max())
+        data = pd.DataFrame(values, data.index, data.columns, copy=False)
+    return data, [*notes, "Without loops, each node's similarity to itself is the largest weight."]
+
+
+def _is_sparse(data: Any) -> bool:
+    return isinstance(data, Graph) or isinstance(data.dtypes.iloc[0], pd.SparseDtype)
+
+
 def _transposed(frame: pd.DataFrame) -> pd.DataFrame:
     """Turn a table over. It is made dense here, as these methods would make it."""
     require_memory(8 * frame.size, f"A dense table of {frame.size:,} values")
     return pd.DataFrame(frame.to_numpy(np.float64).T, frame.columns, frame.index, copy=False)
-
-
-def _graph_matrix(graph: Graph) -> pd.DataFrame:
-    require_memory(
-        8 * graph.n_nodes**2,
-        f"The matrix of {graph.n_nodes:,} nodes",
-        "gpucore cluster needs no such matrix.",
-    )
-    values = np.zeros((graph.n_nodes, graph.n_nodes))
-    values[graph.u, graph.v] = values[graph.v, graph.u] = graph.weight
-    return pd.DataFrame(values, graph.names, graph.names, copy=False)

@@ -6,7 +6,9 @@ import numpy as np
 
 from gpucore.datasets.store import SOURCES, fetch, find_local
 from gpucore.inputs.parameters import check_choice
-from gpucore.io.dimacs import check_max_length, lengths_to_weights, read_dimacs
+from gpucore.io.dimacs import read_dimacs
+from gpucore.io.networks import lengths_to_weights
+from gpucore.io.types import check_max_length
 from gpucore.runtime.dtypes import Floats
 from gpucore.types import Graph
 

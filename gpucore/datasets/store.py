@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from gpucore.io.files import import_extra
+from gpucore.runtime.optional import optional
 
 
 class Source(NamedTuple):
@@ -49,7 +49,7 @@ def fetch(name: str) -> Path:
     """Return the user's copy of a file in `SOURCES`, or else a cached, checked download."""
     if local := find_local(name):
         return local
-    pooch = import_extra("pooch", "datasets", f"{name} is not in GPUCORE_DATA, and downloading it")
+    pooch = optional("pooch", f"{name} is not in GPUCORE_DATA, and downloading it", "datasets")
     url, sha256 = SOURCES[name]
     cache = os.environ.get("GPUCORE_CACHE") or pooch.os_cache("gpucore")
     try:

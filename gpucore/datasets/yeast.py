@@ -8,7 +8,7 @@ import pandas as pd
 
 from gpucore.datasets.store import fetch, find_local
 from gpucore.inputs.parameters import check_flag
-from gpucore.io.files import import_extra
+from gpucore.runtime.optional import optional
 
 _WHOLE = "yeast/spellman_6178x77.tsv.gz"
 _SUBSET = "yeast/spellman_1663x77_imputed.tsv.gz"
@@ -35,7 +35,7 @@ def fetch_yeast(subset: bool = False) -> pd.DataFrame:
 
 
 def _read_expression_set(path: Path) -> pd.DataFrame:
-    rdata = import_extra("rdata", "datasets", f"Reading {path.name}")
+    rdata = optional("rdata", f"Reading {path.name}", "datasets")
     with warnings.catch_warnings():
         # rdata has no Python twin for Bioconductor's classes; their plain slots are enough.
         warnings.filterwarnings("ignore", "Missing constructor|Unknown encoding")

@@ -2,7 +2,8 @@
 
 import re
 
-GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>")
+_FAILED_FORMULAS = ("#n/a", "#value!", "#div/0!", "#num!", "#ref!", "#null!")
+GAPS = ("", "na", "n/a", "nan", "null", "none", "<na>", *_FAILED_FORMULAS)
 SPACERS = " '\u2019\xa0\u202f"  # they separate thousands, whatever the decimal mark
 DIGITS = rf"(?:\d*|\d{{1,3}}(?:[.,{SPACERS}]\d{{3}})+)"
 EXPONENT = r"(?:[eE][-+]?\d+)?"

@@ -1,7 +1,8 @@
 """Read tables and graphs from files."""
 
+from gpucore.io.annotations import read_annotations
 from gpucore.io.dimacs import read_dimacs
-from gpucore.io.formats import FORMATS, read, read_annotations, read_table
+from gpucore.io.formats import FORMATS, read, read_table
 from gpucore.io.gmt import read_gmt
 from gpucore.io.pajek import read_pajek
 from gpucore.io.types import Contents

@@ -1,15 +1,18 @@
-"""Tell numbers, gaps and words apart, and parse the numbers exactly."""
+"""Parse numbers exactly, in the conventions that people type them in."""
 
 import math
 import re
 from array import array
 from collections.abc import Iterable
+from typing import Any
 
-from gpucore.inputs.cells import DIGITS, EXPONENT, GAPS, SPACERS, is_gap
-from gpucore.inputs.cells import is_numeral as is_numeral
-from gpucore.inputs.cells import is_word as is_word
+import numpy as np
 
-_GAPS = {spelling: "nan" for gap in GAPS for spelling in (gap, gap.upper())}
+from gpucore.exceptions import ParameterError
+from gpucore.inputs.cells import DIGITS, EXPONENT, GAPS, SPACERS, is_gap, is_word
+from gpucore.messages import Parameter
+
+USUAL_GAPS = {spelling: "nan" for gap in GAPS for spelling in (gap, gap.upper(), gap.title())}
 _JOIN = "\0"
 _MARKED = re.compile(rf"[-+−]?{DIGITS}([.,])\d+{EXPONENT}")
 _AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*")
@@ -19,12 +22,11 @@ _GROUPED = {
 }
 
 
-def decimal_mark(rows: Iterable[tuple[int, list[str]]], separator: str | None) -> str:
+def decimal_mark(rows: Iterable[tuple[int, list[str]]], usual: str) -> str:
     """Find the decimal mark from the first number that can be read in only one way.
 
-    Where all are like 1,234 or 1.234, the mark must be the one that is usual with the separator.
+    Where all are like 1,234 or 1.234, their mark must be the `usual` one.
     """
-    usual = "," if separator == ";" else "."
     doubt = None
     for line, cells in rows:
         text = "".join(cells)
@@ -39,9 +41,11 @@ def decimal_mark(rows: Iterable[tuple[int, list[str]]], separator: str | None) -
             elif match := _MARKED.fullmatch(cell):
                 return match[1]
     if doubt:
-        raise ValueError(
+        raise ParameterError(
             f"line {doubt[0]}: {doubt[1]!r} may have decimals or thousands, and no other number "
-            "settles it. Set decimal to '.' or ','."
+            "settles it. Set ",
+            Parameter("decimal"),
+            " to '.' or ','.",
         )
     return usual
 
@@ -55,8 +59,8 @@ def parse_cells(cells: list[str], decimal: str) -> tuple["array[float]", list[in
         plain = plain.replace(".", "?").replace(",", ".")
     spellings = cells if plain == text else plain.split(_JOIN)
     if len(spellings) != len(cells):
-        raise ValueError("it holds NUL characters, so it is not text in the expected encoding.")
-    numbers = map(float, map(_GAPS.get, spellings, spellings))
+        raise ValueError("a cell holds a NUL character.")
+    numbers = map(float, map(USUAL_GAPS.get, spellings, spellings))
     values, refused = array("d"), []
     while len(values) < len(cells):
         try:
@@ -78,3 +82,14 @@ def _parse_unusual(cell: str, decimal: str) -> float | None:
     if not re.fullmatch(rf"[-−]?\d+(\{decimal}\d+)?{EXPONENT}", cell):
         return None
     return float(cell.replace("−", "-").replace(decimal, "."))
+
+
+def typed(cells: list[str], decimal: str) -> Any:
+    """Return annotations as numbers if all are, and else as text, in which None is a word."""
+    cells = [cell.strip() for cell in cells]
+    if not any(is_word(cell) or re.match(r"0\d", cell) for cell in cells):
+        values, refused = parse_cells(cells, decimal)
+        if not refused:
+            return np.array(values)
+    gaps = {cell for cell in set(cells) if is_gap(cell) and cell.lower() != "none"}
+    return np.array([np.nan if cell in gaps else cell for cell in cells], object)

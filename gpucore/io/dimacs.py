@@ -1,69 +1,97 @@
-"""Read shortest-path graphs in the format of the 9th DIMACS Implementation Challenge."""
+"""Read graphs in the formats of the DIMACS and PACE challenges."""
 
 import math
+from pathlib import Path
 from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpucore.exceptions import ParameterError, warn
 from gpucore.inputs.edges import MAX_EDGES
-from gpucore.inputs.parameters import check_number
 from gpucore.inputs.tables import MAX_NODES
-from gpucore.io.files import PathLike, open_text, reading
+from gpucore.io.files import MAX_LINE, PathLike, open_text, reading
+from gpucore.io.networks import lengths_to_weights, network
+from gpucore.io.types import Contents, Options
+from gpucore.messages import Message, Parameter
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.memory import require_memory
 from gpucore.types import Graph
 
 _CHUNK = 1 << 22
-_LEAST_WEIGHT = 1e-4
+_MAX_LENGTH = 4000
 _MOST_DIGITS = 15  # float64 holds such integers exactly
-_ARC, _SPACE, _TAB, _NEWLINE, _ZERO = b"a \t\n0"
+_SPACE, _TAB, _NEWLINE, _ZERO = b" \t\n0"
+# The line for an edge, by the problem that the header names.
+_LINES = {"sp": "a FROM TO LENGTH"} | dict.fromkeys(("edge", "edges", "col"), "e FROM TO")
+_LINES |= dict.fromkeys(("tw", "td", "tdp", "tww", "cep", "ds", "vc"), "FROM TO")
 
 
-def read_dimacs(path: PathLike, max_length: float = 4000) -> Graph:
-    """Read a `.gr` or `.gr.gz` file: one line `p sp NODES ARCS`, then lines `a FROM TO LENGTH`.
+def read_dimacs(path: PathLike, max_length: float | None = None) -> Graph:
+    r"""Read a `.gr` file: one line `p sp NODES ARCS`, then lines `a FROM TO LENGTH`.
 
     Node 1 of the file is node 0 of the graph. Arcs are undirected edges, and one of length l
-    weighs max((max_length - l) / max_length, 1e-4). A malformed line, or a number of arcs other
-    than the header's, is a ValueError. The text is streamed, never held whole.
+    weighs max((max_length - l) / max_length, 1e-4). `max_length` is 4000 by default, but must be
+    given if most arcs are longer. Graphs without lengths (`p edge`, `p tw`) are weighed by shared
+    neighbours. A malformed line, or a number of arcs other than the header's, is a ValueError. The
+    text is streamed, never held whole.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("roads.gr").write_text("p sp 3 2\na 1 2 1000\na 2 3 3000\n")
+    >>> read_dimacs("roads.gr").weight
+    array([0.75, 0.25])
     """
-    check_max_length(max_length)
+    options = Options(max_length=max_length)
+    with reading(path) as file:
+        return dimacs_contents(file, options).data
+
+
+def dimacs_contents(path: Path, options: Options) -> Contents:
+    """Read the graph, and say how it is weighed."""
     # Only comments can hold letters beyond ASCII, so their encoding does not matter.
-    with reading(path) as file, open_text(file, errors="replace") as stream:
+    with open_text(path, options.encoding, "replace") as stream:
         arcs = _Arcs()
         arcs.read(stream)
-    stored = slice(arcs.n_stored)
-    weights = lengths_to_weights(arcs.lengths[stored], max_length)
-    return Graph.from_edges(arcs.u[stored], arcs.v[stored], weights, arcs.n_nodes)
-
-
-def check_max_length(max_length: float) -> None:
-    """Require a positive, finite length."""
-    check_number("max_length", max_length)
-    if max_length <= 0:
-        raise ValueError(f"max_length must be above 0, got {max_length!r}.")
-
-
-def lengths_to_weights(lengths: Floats, max_length: float) -> Floats:
-    """Overwrite road lengths with their weights, and return them."""
-    np.subtract(max_length, lengths, out=lengths)
-    lengths /= max_length
-    return np.maximum(lengths, _LEAST_WEIGHT, out=lengths)
+    u, v, lengths = (values[: arcs.n_stored] for values in (arcs.u, arcs.v, arcs.lengths))
+    if not arcs.has_lengths:
+        if options.max_length is not None:
+            raise ParameterError(
+                "its edges have no lengths, so leave out ", Parameter("max_length"), "."
+            )
+        return network("DIMACS graph", u, v, None, arcs.n_nodes, "")
+    max_length = options.max_length or _MAX_LENGTH
+    share = np.count_nonzero(lengths >= max_length) / max(len(lengths), 1)
+    if options.max_length is None and share > 0.1:
+        problem = Message(
+            f"{share:.0%} of the arcs are at least {max_length} long, and get the least weight. "
+            "Give a length that few arcs reach, such as ",
+            Parameter("max_length", math.ceil(np.quantile(lengths, 0.95)) + 1),
+            ".",
+        )
+        if share > 0.5:
+            raise ParameterError(problem)
+        warn(problem)
+    return network("DIMACS graph", u, v, lengths_to_weights(lengths, max_length), arcs.n_nodes, "")
 
 
 class _Arcs:
     """The arcs read so far. Compiled code takes the ordinary lines, and Python all others."""
 
     def __init__(self) -> None:
-        self.has_header = False
+        self.layout: list[str] = []  # of a line for an edge
+        self.letter, self.has_lengths = "a", True
         self.n_nodes = self.n_lines = self.n_read = self.n_stored = 0
         self._allocate(0)
 
     def read(self, stream: IO[str]) -> None:
         while chunk := stream.read(_CHUNK):
-            self._read_lines((chunk + stream.readline()).removesuffix("\n").encode() + b"\n")
-        if not self.has_header:
+            self._read_lines(
+                (chunk + stream.readline(MAX_LINE)).removesuffix("\n").encode() + b"\n"
+            )
+        if not self.layout:
             raise ValueError("there is no line 'p sp NODES ARCS', so this is not a DIMACS graph.")
         if self.n_read < len(self.u):
             raise ValueError(
@@ -80,7 +108,14 @@ class _Arcs:
         while True:
             room = len(self.u) - self.n_read
             start, n_taken, self.n_stored = _scan_arcs(
-                codes, start, room, self.n_nodes, self.u, self.v, self.lengths, self.n_stored
+                codes,
+                start,
+                room,
+                self.n_nodes,
+                ord(self.letter or "\0"),
+                self.has_lengths,
+                (self.u, self.v, self.lengths),
+                self.n_stored,
             )
             self.n_read += n_taken
             self.n_lines += n_taken
@@ -98,16 +133,20 @@ class _Arcs:
         kind, *fields = line.lower().split() or ["c"]
         if kind == "p":
             self._read_header(fields)
-        elif kind == "a":
-            self._read_arc(fields)
-        elif not kind.startswith("c"):
-            raise ValueError("a line must start with 'c' (comment), 'p' (header) or 'a' (arc).")
+        elif kind.startswith("c"):
+            return
+        elif kind == self.letter or not self.letter:
+            self._read_arc(fields if self.letter else [kind, *fields])
+        else:
+            raise ValueError(
+                f"a line must start with 'c' (comment), 'p' (header) or {self.letter!r}."
+            )
 
     def _read_header(self, fields: list[str]) -> None:
-        if self.has_header:
+        if self.layout:
             raise ValueError("this is a second header.")
-        if len(fields) != 3 or fields[0] != "sp" or not "".join(fields[1:]).isdecimal():
-            raise ValueError("the header must be 'p sp NODES ARCS'.")
+        if len(fields) != 3 or fields[0] not in _LINES or not "".join(fields[1:]).isdecimal():
+            raise ValueError("the header must be 'p sp NODES ARCS', or have edge or tw for sp.")
         n_nodes, n_arcs = int(fields[1]), int(fields[2])
         for count, limit, what in ((n_nodes, MAX_NODES, "nodes"), (n_arcs, MAX_EDGES, "arcs")):
             if count > limit:
@@ -115,21 +154,22 @@ class _Arcs:
         require_memory(
             8 * n_nodes + 16 * n_arcs, f"A graph of {n_nodes:,} nodes and {n_arcs:,} arcs"
         )
-        self.has_header, self.n_nodes = True, n_nodes
+        self.layout, self.n_nodes = _LINES[fields[0]].split(), n_nodes
+        self.letter, self.has_lengths = "".join(self.layout[:-2][:1]), "LENGTH" in self.layout
         self._allocate(n_arcs)
 
     def _read_arc(self, fields: list[str]) -> None:
-        if not self.has_header:
+        if not self.layout:
             raise ValueError("an arc comes before the header 'p sp NODES ARCS'.")
-        if len(fields) != 3:
-            raise ValueError("an arc must be 'a FROM TO LENGTH'.")
+        if len(fields) != 2 + self.has_lengths:
+            raise ValueError(f"an arc must be {' '.join(self.layout)!r}.")
         if self.n_read == len(self.u):
             raise ValueError(f"the header announces only {len(self.u):,} arcs.")
         for node in fields[:2]:
             if not node.isdecimal() or not 1 <= int(node) <= self.n_nodes:
                 raise ValueError(f"node ids run from 1 to {self.n_nodes:,}, got {node}.")
         try:
-            length = float(fields[2])
+            length = float(fields[2]) if self.has_lengths else 0
         except ValueError:
             length = math.nan
         if not 0 <= length < math.inf:
@@ -147,20 +187,24 @@ def _scan_arcs(
     start: int,
     room: int,
     n_nodes: int,
-    u: Ids,
-    v: Ids,
-    lengths: Floats,
+    letter: int,
+    has_lengths: bool,
+    arcs: tuple[Ids, Ids, Floats],
     n_stored: int,
 ) -> tuple[int, int, int]:
     """Take up to `room` valid arcs of whole length, stopping at the first line of another kind.
 
     The text ends in a newline. Return where reading stopped, the arcs taken and the arcs stored.
     """
-    n_taken = 0
-    while n_taken < room and start < len(text) and text[start] == _ARC:
-        tail, position = _scan_integer(text, start + 1)
+    u, v, lengths = arcs
+    n_taken = length = 0
+    while n_taken < room and start < len(text):
+        if letter and (text[start] != letter or text[start + 1] > _SPACE):
+            break
+        tail, position = _scan_integer(text, start + (letter != 0))
         head, position = _scan_integer(text, position)
-        length, position = _scan_integer(text, position)
+        if has_lengths:
+            length, position = _scan_integer(text, position)
         while text[position] == _SPACE or text[position] == _TAB:
             position += 1
         is_inside = min(tail, head) >= 1 and max(tail, head) <= n_nodes
@@ -180,7 +224,7 @@ def _scan_arcs(
 
 @jit
 def _scan_integer(text: NDArray[np.uint8], start: int) -> tuple[int, int]:
-    """Read blanks and then digits; return their value, or -1 if either is lacking, and the end."""
+    """Read blanks and then digits; return their value, or -1 if there is none, and the end."""
     first = start
     while text[first] == _SPACE or text[first] == _TAB:
         first += 1
@@ -188,4 +232,4 @@ def _scan_integer(text: NDArray[np.uint8], start: int) -> tuple[int, int]:
     while _ZERO <= text[stop] <= _ZERO + 9 and stop - first < _MOST_DIGITS:
         value = 10 * value + (text[stop] - _ZERO)
         stop += 1
-    return (value if start < first < stop else -1), stop
+    return (value if first < stop and stop - first < _MOST_DIGITS else -1), stop

@@ -1,97 +1,134 @@
 """Choose the reader for a file."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Collection
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from gpucore.exceptions import ParameterError
 from gpucore.inputs.parameters import check_choice
-from gpucore.io.cells import parse_cells
-from gpucore.io.dimacs import read_dimacs
-from gpucore.io.edges import describe_graph, read_edges
-from gpucore.io.expression import read_10x, read_gct, read_geo, read_h5ad
-from gpucore.io.files import PathLike, reading
-from gpucore.io.sheets import excel_sheet, text_sheet, without_titles
+from gpucore.io.dimacs import dimacs_contents
+from gpucore.io.edges import read_edges
+from gpucore.io.expression import read_gct, read_geo
+from gpucore.io.files import UNPACKERS, PathLike, open_text, plain_name, reading
+from gpucore.io.h5ad import read_h5ad
+from gpucore.io.networks import read_market_network
+from gpucore.io.pajek import pajek_contents
+from gpucore.io.sheets import text_sheet, without_titles
 from gpucore.io.tables import read_parquet, read_sheet
+from gpucore.io.tenx import read_10x
 from gpucore.io.types import Contents, Options
+from gpucore.io.workbooks import STORES, excel_sheet
+from gpucore.messages import Parameter
 from gpucore.types import Graph
 
 
 def _read_text(path: Path, options: Options) -> Contents:
     sheet = without_titles(text_sheet(path, options), options.header)
-    return read_sheet(sheet, options, "Text table")
+    return read_sheet(sheet, options, "Text table")[0]
 
 
 def _read_excel(path: Path, options: Options) -> Contents:
     sheet = without_titles(excel_sheet(path, options), options.header)
-    return read_sheet(sheet, options, "Excel sheet")
+    return read_sheet(sheet, options, "Excel sheet")[0]
 
 
-_READERS: dict[str, Callable[[Path, Options], Contents]] = {
-    "text": _read_text,
-    "xlsx": _read_excel,
-    "parquet": read_parquet,
-    "gct": read_gct,
-    "geo": read_geo,
-    "h5ad": read_h5ad,
-    "10x": read_10x,
-    "edges": read_edges,
+_TABLE = {"variables", "row_names", "samples", "ignore", "drop_rows"}
+_TEXT = {"separator", "decimal", "encoding"}
+_EDGES = {"header", "ignore", "source", "target", "weight", "max_length"}
+_STORED = {"text": _TEXT, "xlsx": {"sheet", "decimal"}, "parquet": {"decimal"}}
+
+# Each format's reader, and the options that it takes.
+_READERS: dict[str, tuple[Callable[[Path, Options], Contents], set[str]]] = {
+    "text": (_read_text, _TABLE | _TEXT | {"header"}),
+    "xlsx": (_read_excel, _TABLE | _STORED["xlsx"] | {"header"}),
+    "parquet": (read_parquet, _TABLE | _STORED["parquet"]),
+    "gct": (read_gct, _TABLE | _TEXT),
+    "geo": (read_geo, _TABLE | _TEXT),
+    "h5ad": (read_h5ad, _TABLE | {"layer"}),
+    "10x": (read_10x, _TABLE | {"feature_type", "encoding"}),
+    "edges": (read_edges, _EDGES),
+    "mtx": (read_market_network, set()),
+    "dimacs": (dimacs_contents, {"max_length", "encoding"}),
+    "pajek": (pajek_contents, {"layer", "encoding"}),
 }
-FORMATS = (*_READERS, "dimacs")
+FORMATS = tuple(_READERS)
 
-_UNORIENTED = ("text", "xlsx", "parquet")
-_SUFFIXES = {
-    ".xlsx": "xlsx",
-    ".parquet": "parquet",
-    ".gct": "gct",
-    ".h5ad": "h5ad",
-    ".mtx": "10x",
-    ".gr": "dimacs",
+_SUFFIXES = STORES | {
+    ".gct": "gct", ".h5ad": "h5ad", ".h5": "10x", ".mtx": "10x", ".gr": "dimacs", ".net": "pajek",
+    ".paj": "pajek", ".sif": "edges", ".edgelist": "edges", ".edges": "edges", ".ncol": "edges",
+}  # fmt: skip
+_FIRST_LINES = {
+    r'"?#1\.[23]"?\t*\s+"?\d+"?\t': "gct",
+    r'(?i:"?!(series|sample)_)': "geo",
+    r"%%MatrixMarket matrix \w+ \w+ symmetric": "mtx",
+    r"%%MatrixMarket": "10x",
+    r"(%.*\s+)*(?i:\*(network|vertices) )": "pajek",
+    r"(c( .*)?\n)*p [a-z]+ \d+ \d+\n": "dimacs",
 }
 _ADVICE = {
-    ".net": "Read a Pajek network with read_pajek.",
-    ".xls": "Save it as .xlsx.",
-    ".ods": "Save it as .xlsx.",
-    ".zip": "Unpack it first.",
-    ".h5": "Save it as .h5ad, or give the 10x folder.",
+    ".gctx": "a GCTX file. Convert it to GCT with cmapPy or cmapR",
+    ".ods": "an OpenDocument workbook. Save it as .xlsx",
+    ".biom": "a BIOM file. Convert it with: biom convert --to-tsv",
+    **dict.fromkeys((".loom", ".h5seurat", ".h5mu"), "another kind of HDF5 file. Save it as .h5ad"),
+    **dict.fromkeys((".rds", ".rda", ".rdata"), "R data. In R, save the table with write.csv"),
 }
 
 
 def read_table(
     path: PathLike, variables: str | None = None, *, format: str | None = None, **options: Any
 ) -> pd.DataFrame | Graph:
-    """Read a file as a frame of samples by variables, or as a Graph, ready for `fit`.
+    r"""Read a file as a frame of samples by variables, or as a Graph, ready for `fit`.
 
     Numbers are parsed exactly, gaps are NaN, names stay text and repeats of a name A become A.1,
-    A.2 and so on. Columns of text are left out; `gpucore.io.read` lists them. Sparse sources give
-    sparse frames. Whatever is malformed or ambiguous is a ValueError that names the place.
+    A.2 and so on. Annotations, statistics and summary rows are left out; `gpucore.io.read` lists
+    them. Sparse sources give sparse frames. Whatever is malformed or ambiguous is a ValueError
+    that names the place, and so is an option that the format does not take.
 
     Parameters
     ----------
     path : path
-        A file, gzipped or not if it is text, or a 10x folder.
+        A file or a 10x folder. Text may be packed as .gz, .bz2 or .xz.
     variables : "rows" or "columns"
         Where the file has the variables to cluster. Required for text, xlsx and Parquet tables;
         the formats for expression data default to their genes.
     format : str, optional
-        "text", "xlsx", "parquet", "gct", "geo", "h5ad", "10x", "dimacs" or "edges". By default
-        the file's name decides, but never for "edges".
+        "text", "xlsx", "parquet", "gct", "geo", "h5ad", "10x", "edges", "mtx", "dimacs" or
+        "pajek". By default the file's name or first line decides.
     header : bool, optional
         Whether the first row holds names. Needed only if it holds numbers.
     row_names : bool or str, optional
         The same for the first column, or the heading of another column that holds the names.
-    ignore : collection of str
-        Columns of the file to leave out.
+    samples, ignore, drop_rows : str or collection of str
+        The samples to read, and the file's columns and rows to leave out. Each is a name, or a
+        pattern in which * stands for any text and ? for any character.
     separator, decimal : str, optional
         The character between cells, and the decimal mark. Found from the content by default.
     encoding : str, default UTF-8
     sheet : str, optional
         The sheet to read, if the workbook has several.
     layer : str, optional
-        A layer of an h5ad file, or "raw", in place of `X`.
-    max_length : float, default 4000
-        As in `read_dimacs`.
+        A layer of an h5ad file, or "raw", in place of `X`; or a relation of a Pajek network.
+    feature_type : str, default "Gene Expression"
+        The features of a 10x matrix to read, or "all".
+    source, target : str, optional
+        The columns of an edge list's ends, by heading or, without a header, by number from 1.
+    weight : str or bool, optional
+        The same for its weights. False uses none, and True takes distances as they are.
+    max_length : float, optional
+        Turns lengths into weights, as in `read_dimacs`, in an edge list too.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("counts.tsv").write_text("Geneid\tLength\ts1\ts2\nTP53\t2512\t8\t3\n")
+    >>> read_table("counts.tsv", variables="rows")
+        TP53
+    s1   8.0
+    s2   3.0
     """
     return read(path, variables, format=format, **options).data
 
@@ -99,40 +136,46 @@ def read_table(
 def read(
     path: PathLike, variables: str | None = None, *, format: str | None = None, **options: Any
 ) -> Contents:
-    """Like `read_table`, but return the data with a description and the columns set aside."""
+    """Like `read_table`, but return the data with a description and all else that the file holds."""
     check_choice("format", format, (*FORMATS, None))
     settings = Options(variables=variables, **options)
     with reading(path) as file:
-        format = format or _format_of(file)
-        if format in _UNORIENTED and variables is None:
-            raise ValueError(
-                "the file does not say where its variables are. Set variables to 'rows' or "
-                "'columns', or, if it is an edge list, format to 'edges'."
-            )
-        if format != "dimacs":
-            return _READERS[format](file, settings)
-    graph = read_dimacs(path, settings.max_length)  # names the file in its own errors
-    return Contents(graph, describe_graph("DIMACS graph", graph))
+        format = format_of(file, format)
+        reader, allowed = _READERS[format]
+        if format == "edges":
+            allowed = allowed | _STORED[STORES.get(file.suffix.lower(), "text")]
+        check_options(settings, allowed, f"the format {format!r}")
+        if format in _STORED and variables is None:
+            raise ParameterError(
+                "the file does not say where its variables are. Set ",
+                Parameter("variables", "rows"), " or ", Parameter("variables", "columns"),
+                ", or, if it is an edge list, ", Parameter("format", "edges"), ".",
+            )  # fmt: skip
+        return reader(file, settings)
 
 
-def read_annotations(path: PathLike, names: Iterable[object] = (), **options: Any) -> pd.DataFrame:
-    """Read a table of text and numbers, indexed by the column that holds most of `names`."""
-    settings, wanted = Options(**options), set(map(str, names))
-    with reading(path) as file:
-        sheet = (excel_sheet if file.suffix == ".xlsx" else text_sheet)(file, settings)
-        top, *rows = (row.cells for row in sheet.rows())
-        frame = pd.DataFrame(rows, columns=[""] * (len(rows[0]) - len(top)) + top)
-    frame = frame.set_index(max(frame, key=lambda name: len(wanted.intersection(frame[name]))))
-    for name in frame:
-        values, refused = parse_cells(frame[name].tolist(), ".")
-        frame[name] = frame[name].mask(frame[name].isin(["", "NA"])) if refused else list(values)
-    return frame
-
-
-def _format_of(path: Path) -> str:
+def format_of(path: Path, given: str | None = None) -> str:
+    """Return the given format, or the one that the file's name or else its first line tells."""
+    name = plain_name(path)
     if path.is_dir():
-        return "10x"
-    name = Path(path.name.lower().removesuffix(".gz"))
+        return given or "10x"
+    if given:
+        return "mtx" if given == "edges" and name.suffix == ".mtx" else given
     if name.suffix in _ADVICE:
-        raise ValueError(f"{name.suffix} files are not read as tables. {_ADVICE[name.suffix]}")
-    return _SUFFIXES.get(name.suffix, "geo" if "series_matrix" in name.name else "text")
+        raise ValueError(f"this is {_ADVICE[name.suffix]}.")
+    by_name = _SUFFIXES.get(name.suffix)
+    if by_name in ("xlsx", "parquet", "h5ad") or name.suffix == ".h5":
+        if path.suffix.lower() in UNPACKERS:
+            raise ValueError(f"a packed {name.suffix} file cannot be read. Unpack it first.")
+    elif path.is_file() and by_name in (None, "10x"):  # a pipe can be read only once
+        with open_text(path, errors="replace") as stream:
+            start = stream.read(4096)
+        by_name = next((f for line, f in _FIRST_LINES.items() if re.match(line, start)), by_name)
+    return by_name or ("geo" if "series_matrix" in name.name else "text")
+
+
+def check_options(options: Options, allowed: Collection[str], subject: str) -> None:
+    """Refuse an option that would have no effect."""
+    for field in fields(options):
+        if field.name not in allowed and getattr(options, field.name) != field.default:
+            raise ParameterError(Parameter(field.name), f" does not apply to {subject}.")

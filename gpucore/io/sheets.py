@@ -1,113 +1,163 @@
-"""Present delimited text and Excel sheets alike, as numbered rows of text cells."""
+"""Delimited text as numbered rows of cells: find its separator, its first row and its last."""
 
 import csv
-import datetime
-import warnings
-import zipfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice, pairwise
 from pathlib import Path
 from statistics import median_high
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from gpucore.io.cells import is_numeral, is_word
-from gpucore.io.files import import_extra, open_text
+from gpucore.inputs.cells import is_numeral, is_word
+from gpucore.io.files import MAX_LINE, read_text
 from gpucore.io.types import Options
 
-_SEPARATORS = "\t;,| "
+_SEPARATORS = "\t;, |"
 _SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 100_000
-_SAMPLE_CHARACTERS = 1000
+_MOST_LINES = 100  # of one row
+_NOTE = re.compile(r"^[#%*†`]|\s\S+\s|[.:]$|[:=]\s|^(notes?|legend|source)\b", re.IGNORECASE)
 
 
 class Row(NamedTuple):
-    """A row's line in the file, counted from 1, and its cells."""
+    """A row's line in the file, counted from 1, its cells, and its place in the text."""
 
     line: int
     cells: list[str]
+    start: int
+    stop: int
 
 
 class Sheet(NamedTuple):
-    """`rows()` starts a new pass over the rows that are not empty."""
+    """The part of a UTF-8 text from `start`, which is on `line`, up to `stop`."""
 
-    rows: Callable[[], Iterator[Row]]
-    separator: str | None = None
+    text: bytes | bytearray
+    separator: str
+    start: int
+    stop: int
+    line: int = 1
+    has_quoting: bool = True
 
-    def from_line(self, line: int) -> "Sheet":
-        return self._replace(rows=lambda: (row for row in self.rows() if row.line >= line))
+    def rows(self) -> Iterator[Row]:
+        """Yield the rows that are not empty."""
+        start, line = self.start, self.line
+        while start < self.stop:
+            cells, stop, n_lines = self._cut(start, line)
+            if any(map(str.strip, cells)):
+                yield Row(line, cells, start, stop)
+            start, line = stop, line + n_lines
+
+    def head(self) -> list[Row]:
+        """Return enough rows to judge the layout by."""
+        rows, n_cells = [], 0
+        for row in islice(self.rows(), _SAMPLE_ROWS):
+            rows.append(row)
+            n_cells += len(row.cells)
+            if n_cells > _SAMPLE_CELLS and len(rows) > 3:
+                break
+        return rows
+
+    def at(self, start: int) -> "Sheet":
+        """Go on to the line that starts there."""
+        return self._replace(start=start, line=self.line + self.text.count(b"\n", self.start, start))
+
+    def line_end(self, position: int) -> int:
+        return self.text.find(b"\n", position, self.stop) + 1 or self.stop
+
+    def _lines(self, start: int, ends: list[int]) -> Iterator[str]:
+        while start < self.stop and len(ends) < _MOST_LINES:
+            ends.append(self.line_end(start))
+            yield self.text[start : ends[-1]].decode().rstrip(" \n") + "\n"
+            start = ends[-1]
+
+    def _cut(self, start: int, line: int) -> tuple[list[str], int, int]:
+        """Return a row's cells, its end and its number of lines."""
+        stop, separator = self.line_end(start), self.separator
+        if stop - start > MAX_LINE:
+            raise ValueError(f"line {line} is longer than the limit of {MAX_LINE // 10**6} MB.")
+        text = self.text[start:stop].decode().rstrip("\n")
+        if self.has_quoting and (n_quotes := text.count('"')):
+            ends: list[int] = []
+            lines = self._lines(start, ends) if n_quotes % 2 else [text.rstrip(" ")]
+            with suppress(csv.Error):
+                reader = csv.reader(
+                    lines, delimiter=separator, skipinitialspace=True, strict=n_quotes % 2 == 1
+                )
+                cells = next(reader)
+                # A quotation mark that would swallow whole rows is an ordinary character.
+                if all(cell.count(separator) < len(cells) - 1 for cell in cells if "\n" in cell):
+                    return cells, max(ends, default=stop), reader.line_num
+        return text.split(None if separator == " " else separator), stop, 1
 
 
 def text_sheet(path: Path, options: Options) -> Sheet:
     """Read a file of delimited text."""
-    with open_text(path, options.encoding) as stream:
-        return split_lines(stream.readlines(), options.separator)
+    text = read_text(path, options.encoding)
+    return separated(Sheet(text, "\t", 0, len(text)), options.separator)
 
 
-def split_lines(lines: list[str], separator: str | None) -> Sheet:
-    """Cut lines into cells, finding the separator if it is None."""
-    separator = separator or _find_separator(lines)
+def separated(sheet: Sheet, separator: str | None) -> Sheet:
+    """Give the sheet a separator: by default the first that cuts the most rows to one width."""
+    sample = sheet._replace(stop=sheet.line_end(sheet.line_end(sheet.start + 10**6)))
 
-    def rows() -> Iterator[Row]:
-        trimmed = (line.rstrip(" \n") + "\n" for line in lines)
-        reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True)
-        start = 1
-        try:
-            for cells in reader:
-                if any(map(str.strip, cells)):
-                    yield Row(start, cells)
-                start = reader.line_num + 1
-        except csv.Error as error:
-            raise ValueError(f"line {start}: a quotation mark is misplaced ({error}).") from error
+    def fit(separator: str) -> tuple[bool, int, bool]:
+        head = sample._replace(separator=separator).head()
+        rows = [row.cells for row in head if not is_prose(row.cells)]
+        if not (widths := Counter(len(cells) for cells in rows[::-1] if span(cells) > 1)):
+            return False, 0, False
+        ((width, count),) = widths.most_common(1)
+        top = next(index for index, cells in enumerate(rows) if len(cells) == width)
+        count += top > 0 and 1 < len(rows[top - 1]) == width - 1  # R's header lacks a corner
+        # Neither the spaces in "a | b" nor the comma in "a b 0,5" are what separates.
+        is_false = "|" in rows[-1] or (width == 2 and re.search(r"\S \S+ \d+$", rows[-1][0]))
+        return separator == "\t" and 2 * count > len(rows), count, not is_false  # no text has tabs
 
-    return Sheet(rows, separator)
-
-
-def excel_sheet(path: Path, options: Options) -> Sheet:
-    """Read the named sheet of a workbook, or its only sheet that is not empty."""
-    name, grid = _excel_values(path, options.sheet, saved_results=False)
-    texts = [[_as_text(value) for value in row] for row in grid]
-    if any(cell.startswith("=") for row in texts for cell in row):
-        # A formula with no saved result keeps its text, so that it is not mistaken for a gap.
-        for row, results in zip(texts, _excel_values(path, name, True)[1], strict=True):
-            row[:] = [
-                cell if result is None else _as_text(result)
-                for cell, result in zip(row, results, strict=True)
-            ]
-    width = max(map(len, texts), default=0)
-    rows = [
-        Row(line, cells + [""] * (width - len(cells)))
-        for line, cells in enumerate(texts, 1)
-        if any(map(str.strip, cells))
-    ]
-    return Sheet(lambda: iter(rows))
+    return sheet._replace(separator=separator or max(_SEPARATORS, key=fit))
 
 
 def without_titles(sheet: Sheet, has_header: bool | None) -> Sheet:
     """Skip the titles and comments above the table."""
-    sample, n_cells = [], 0
-    for row in islice(sheet.rows(), _SAMPLE_ROWS):
-        sample.append(row)
-        n_cells += len(row.cells)
-        if n_cells > _SAMPLE_CELLS:
-            break
-    if not sample:
+    if not (head := sheet.head()):
         raise ValueError("the file is empty.")
-    body = [row.cells for row in sample if span(row.cells) > 1 and not _is_comment(row.cells)]
-    usual_span = median_high(map(span, body or [[""]]))
-    width = median_high(map(len, body or [[""]]))
-    for (line, cells), (_, below) in pairwise(sample):
+    wide = [row.cells for row in head if span(row.cells) > 1]
+    body = [cells for cells in wide if not is_comment(cells)] or wide[-3:] or [[""]]
+    usual_span, width = median_high(map(span, body)), median_high(map(len, body))
+    has_numbers = any(any(map(is_numeral, cells)) for cells in body[-3:])
+    for (_, cells, start, _), (_, below, _, _) in pairwise(head):
+        size = span(cells)
+        is_title = is_comment(cells) and size != usual_span and len(cells) != width
         if has_header is False:
-            is_title = _is_comment(cells) or len(cells) == 1 < width
+            is_remark = is_comment(cells) and has_numbers and not any(map(is_numeral, cells))
+            is_title |= is_remark or is_prose(cells) or len(cells) == 1 < width
         else:
-            is_above_names = all(is_word(cell) for cell in below if cell) and (
-                span(cells) > width or _n_filled(cells) < _n_filled(below)
-            )
-            is_remark = _is_comment(cells) and (_is_comment(below) or span(cells) > width)
-            is_title = 2 * span(cells) <= usual_span or is_above_names or is_remark
+            is_title |= 2 * size <= usual_span or (is_prose(cells) and is_comment(below))
+            is_title |= max(len(cells), len(below)) < usual_span
+            if all(is_word(cell) for cell in below if cell):  # so the names may be there
+                is_poorer = _variety(cells) + (not has_numbers) < _variety(below)
+                is_title |= is_poorer or size > width or (is_prose(cells) and has_numbers)
         if not is_title:
-            return sheet.from_line(line)
-    return sheet.from_line(sample[-1].line)
+            return sheet.at(start)
+    return sheet.at(head[-1].start)
+
+
+def without_notes(sheet: Sheet, width: int) -> tuple[Sheet, list[str]]:
+    """Cut off the empty rows and the sentences below the table, and return those."""
+    notes: list[str] = []
+    for _ in range(_SAMPLE_CELLS):
+        start = sheet.text.rfind(b"\n", sheet.start, sheet.stop - 1) + 1
+        if start <= sheet.start:
+            break
+        for row in sheet._replace(start=start).rows():
+            cells = list(filter(str.strip, row.cells))
+            is_short = 2 * len(cells) <= max(width, 2) and all(map(is_word, cells))
+            note = " ".join(cells).strip()
+            if not is_short or not _NOTE.search(note) or note.count('"') % 2:
+                return sheet, notes
+            notes.insert(0, note)
+        sheet = sheet._replace(stop=start)
+    return sheet, notes
 
 
 def span(cells: list[str]) -> int:
@@ -124,52 +174,15 @@ def fitted(row: Row, width: int) -> list[str]:
     return row.cells[:width]
 
 
-def _n_filled(cells: list[str]) -> int:
-    return len(cells) - cells.count("")
-
-
-def _is_comment(cells: list[str]) -> bool:
+def is_comment(cells: list[str]) -> bool:
+    """Tell whether a row starts as comments do."""
     return cells[0].startswith(("#", "%"))
 
 
-def _find_separator(lines: list[str]) -> str:
-    """Choose the separator that cuts the first lines into the most numbers."""
-    sample = [line[:_SAMPLE_CHARACTERS] for line in islice(filter(str.strip, lines), _SAMPLE_ROWS)]
-
-    def score(separator: str) -> tuple[int, int]:
-        rows = [next(csv.reader([line], delimiter=separator)) for line in sample]
-        counts = [sum(map(is_numeral, cells)) for cells in rows if len(cells) > 1]
-        is_usual = 2 * len(counts) > len(rows)
-        return (sum(counts) if is_usual or separator != " " else 0), is_usual
-
-    return max(_SEPARATORS, key=score)
+def is_prose(cells: list[str]) -> bool:
+    """Tell a sure comment from a heading like #OTU or a name like #python."""
+    return re.match(r"[#%]([\s#%]|$)", cells[0]) is not None
 
 
-def _excel_values(path: Path, name: str | None, saved_results: bool) -> tuple[str, list[Any]]:
-    openpyxl = import_extra("openpyxl", "io", "Reading an Excel workbook")
-    with open(path, "rb") as stream, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it would not save
-        try:
-            book = openpyxl.load_workbook(stream, read_only=True, data_only=saved_results)
-        except (zipfile.BadZipFile, KeyError) as error:
-            raise ValueError(f"this is not an xlsx workbook ({error}).") from error
-        with closing(book):
-            sheets = {sheet.title: sheet for sheet in book.worksheets}
-            for sheet in sheets.values():
-                sheet.reset_dimensions()  # some programs record a wrong size
-            used = [title for title, sheet in sheets.items() if _has_values(sheet.values)]
-            if name is None and len(used) <= 1:
-                name = (used or list(sheets))[0]
-            if name is None or name not in sheets:
-                raise ValueError(f"set sheet to one of {used}; got {name!r}.")
-            return name, list(sheets[name].values)
-
-
-def _has_values(rows: Iterable[Iterable[Any]]) -> bool:
-    return any(value is not None for row in rows for value in row)
-
-
-def _as_text(value: Any) -> str:
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        value = value.date()
-    return "" if value is None else str(value)  # str of a float reads back exactly
+def _variety(cells: list[str]) -> int:
+    return len(set(cells) - {""})

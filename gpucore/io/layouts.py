@@ -1,0 +1,104 @@
+"""What common tools write beside the measurements. Nothing else in `io` knows of a tool.
+
+Patterns match the `key` of a heading, and a space in a pattern is optional.
+"""
+
+import re
+
+
+def key(heading: str) -> str:
+    """Reduce a heading to words in lower case: 'adj.P.Val' and 'adj_P_val' give 'adj p val'."""
+    return re.sub(r"[\W_]+", " ", heading.lower()).strip()
+
+
+def _words(*patterns: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{'|'.join(patterns).replace(' ', ' ?')})\b")
+
+
+# Columns that may name the rows.
+SYMBOLS = _words(
+    r"(gene |hgnc |hugo |mgi )?symbols?|(external )?gene (short )?names?|feature name|(pg )?genes"
+)
+NAMES = _words(
+    SYMBOLS.pattern,
+    r"(.*\b)?(id|name)|(sample|gene|probe( set)?|transcript|otu|asv)( id)?|protein (ids|groups?)"
+    r"|id ref|entrez.*|pid|features|date|year|index",
+)
+ROW_NUMBERS = _words(r"unnamed 0|x|1|index|id|row|(s |sr |serial )?(no|number)")
+
+# Columns that describe the variable in their row.
+ANNOTATIONS = _words(
+    # featureCounts, BED, HOMER, salmon, kallisto, RSEM, Cufflinks, BioMart
+    r"chr(om(osome)?)?( name)?|seqnames|(chrom|gene|tx|transcript)? (start|end|stop)( pos(ition)?)?"
+    r"( bp)?|pos(ition)?|bp|strand|width|tss|locus|copies|(gene |effective |eff |transcript |exon"
+    r"(ic)? |seq(uence)? )?len(gth)?s?|(gene )?gc( content)?",
+    # MaxQuant, DIA-NN, FragPipe, Proteome Discoverer
+    r"(razor )?(unique |combined total )?peptides|peptide counts.*|number of .*|mol weight.*|mw kda"
+    r"|(unique )?(razor )?(sequence )?coverage|score|pep|intensity|ibaq( peptides)?|ms ms count"
+    r"|reverse|(potential )?contaminant|psms|aas|calc pi|(protein|top peptide) probability"
+    r"|n (proteotypic )?sequences|proteotypic|(precursor )?charges?|mass|(row )?(m z|retention time)",
+    # identifiers that are numbers, MetaPhlAn, QIIME, Cluster 3.0
+    r"entrez( gene)?( id)?|gene id|(ncbi )?tax(onomy)? id|taxonomy|confidence|gweight|gorder",
+)
+# The same where variables are in columns: mothur's shared files and PLINK's raw files.
+_LEADING = (("label", "group", "numotus"), ("fid", "iid", "pat", "mat", "sex", "phenotype"))
+
+# Figures computed from the samples, by Excel, DESeq2, edgeR or limma. The doubtful ones are also
+# names of samples, and count only next to a sure one.
+STATISTICS = _words(
+    r"(base )?mean|average|avg|ave expr|median|st dev|std( dev| err(or)?)?|standard (deviation|error)"
+    r"|variance|log (2|10)? (fc|fold change|ratio)|fold change|lfc( se)?|log cpm|(adj )?[pq] val(ue)?"
+    r"|p adj(ust(ed)?)?|fdr|t test|stat|dispersion"
+)
+DOUBTFUL = _words(r"sd|sem?|cv|var|min(imum)?|max(imum)?|sum|total|fc|lr|rank|[bfnptz]")
+
+# Kinds of measurement. One sample under two of them must not be read as two samples.
+UNITS = _words(
+    r"(max )?(lfq )?intensity|ibaq|abundances?|quantity|(read |expected |spectral )?counts?"
+    r"|num reads|[fr]pkm|[tcr]pm"
+)
+MEASURES = _words(
+    UNITS.pattern, STATISTICS.pattern, r"raw|norm(ali[sz]ed)?|length|peptides|cov|num|frac|signal"
+)
+
+# Rows that are no variables: HTSeq, STAR, featureCounts, HUMAnN and MetaPhlAn.
+# This pattern finds the names as they are written, each on a line.
+SUMMARY_ROWS = re.compile(
+    r"\n(_*(?:no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+    r"|N_(?:unmapped|multimapping|noFeature|ambiguous)|Unassigned_[A-Z]\w+"
+    r"|UN(?:MAPPED|INTEGRATED|GROUPED)(?:\|.*)?|UNKNOWN|UNCLASSIFIED)(?=\n)"
+)
+# Rows just below the header that describe the samples, even if they hold numbers.
+CLASS_ROWS = _words(
+    r"(sample )?(group|class|condition|batch|label|treatment|type)s?|eweight|eorder"
+)
+
+# Edge lists: Gephi, Cytoscape, SNAP, STRING, BioGRID, WGCNA, GENIE3. The headings of the two ends
+# differ only by one of these pairs.
+ENDS = (
+    ("source", "target"), ("from", "to"), ("src", "dst"), ("tf", "target"), ("regulator", "target"),
+    ("regulatory", "target"), ("bait", "prey"), ("1", "2"), ("a", "b"),
+)  # fmt: skip
+NODES = _words("source|target|from|src|tf|regulator|bait|node|vertex|protein|interactor")
+WEIGHTS = (
+    _words(r"(edge )?weights?"),
+    _words(r"combined score"),
+    _words(r"score|similarity|confidence|importance|strength|cor(r|relation)?"),
+)
+DISTANCES = _words(
+    r"dist(ances?)?|len(gth)?|cost|dissimilarity|divergence|k?m|met(er|re)s|miles|duration"
+    r"|(travel )time|[pqe] val(ue)?|p adj|fdr|rank"
+)
+NOT_WEIGHTS = _words(
+    r"(edge |row |su|pm|pubmed |.*interaction )?ids?|index|no|row|unnamed 0|key|label|type|interaction|time( stamp)?|date|year|layer"
+)
+
+
+def leading(keys: list[str]) -> tuple[str, ...]:
+    """Return the known columns that start a table of samples in rows. The second has the names."""
+    return next((known for known in _LEADING if tuple(keys[: len(known)]) == known), ())
+
+
+def has_features(keys: list[str], variables: str | None) -> bool:
+    """Tell whether rows are genes or the like. Otherwise, Length may well be a variable."""
+    return variables == "rows" or {"chr", "start", "end"} <= set(keys) or "basemean" in keys

@@ -1,0 +1,75 @@
+"""Make a frame of a stored matrix, dense or sparse, and its names."""
+
+from collections.abc import Sequence
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.io import mminfo, mmread
+
+from gpucore.io.files import check_size, parsing
+from gpucore.io.names import describe_table, distinct, wanted
+from gpucore.io.types import Contents, Options
+
+
+def matrix_contents(
+    kind: str,
+    values: Any,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    options: Options,
+    annotations: pd.DataFrame | None = None,
+    symbols: Sequence[str] | None = None,
+) -> Contents:
+    """Apply the options. `annotations` has a row for each sample, and `symbols` each variable's."""
+    if values.shape != (len(rows), len(columns)) or values.dtype.kind not in "biuf":
+        raise ValueError(
+            f"its matrix of {values.dtype} has the shape {values.shape}, but there are "
+            f"{len(rows):,} names of rows and {len(columns):,} of columns."
+        )
+    is_row, is_column = wanted(rows, "rows", options), wanted(columns, "columns", options)
+    aside = (*compress(columns, ~is_column), *compress(rows, ~is_row))
+    sides = [(distinct(rows)[is_row], is_row), (distinct(columns)[is_column], is_column)]
+    if aside:
+        values = (values.tocsr() if sparse.issparse(values) else values)[is_row][:, is_column]
+    if options.variables == "rows":
+        values, sides = values.T, sides[::-1]
+    (samples, is_sample), (variables, is_variable) = sides
+    if sparse.issparse(values):
+        frame, kind = sparse_frame(values, samples, variables), f"{kind}, sparse"
+    else:
+        frame = pd.DataFrame(values, samples, variables, copy=False)
+    return Contents(
+        frame,
+        describe_table(kind, frame, options.variables),
+        aside,
+        None if annotations is None else annotations[is_sample].set_axis(samples),
+        None if symbols is None else pd.Series(np.array(symbols, object)[is_variable], variables, name="symbol"),
+    )
+
+
+def sparse_frame(values: Any, rows: pd.Index, columns: pd.Index) -> pd.DataFrame:
+    """Return a frame whose absent entries are 0."""
+    values = sparse.csc_matrix(values)
+    values.sum_duplicates()
+    frame = pd.DataFrame.sparse.from_spmatrix(values)
+    dtype = pd.SparseDtype(values.dtype, values.dtype.type(0).item())
+    if values.shape[1] and frame[0].dtype != dtype:  # pandas 3 takes absent floats to be NaN
+        arrays = (column.array for _, column in frame.items())
+        filled = (pd.arrays.SparseArray(a.sp_values, a.sp_index, dtype=dtype) for a in arrays)
+        frame = pd.DataFrame(dict(enumerate(filled)), frame.index, copy=False)
+    frame.index, frame.columns = rows, columns
+    return frame
+
+
+def read_market(path: Path) -> Any:
+    """Return the entries of a Matrix Market file."""
+    with parsing("a readable Matrix Market file"):
+        n_rows, n_columns, n_entries, _, field, _ = mminfo(path)
+        check_size(16 * n_entries + 8 * max(n_rows, n_columns), "matrix entries", 3)
+        if field == "complex":
+            raise ValueError("its values are complex")
+        return mmread(path)

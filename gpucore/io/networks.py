@@ -1,0 +1,70 @@
+"""What the readers of networks share: making the graph, and saying how it is weighed."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from gpucore.io.types import Contents, Options
+from gpucore.io.matrices import read_market, sparse_frame
+from gpucore.runtime.dtypes import Floats
+from gpucore.types import Graph
+
+_LEAST_WEIGHT = 1e-4
+_MOST_DENSE = 5000
+
+
+def network(
+    kind: str, u: Any, v: Any, weight: Floats | None, nodes: pd.Index | int, weighting: str
+) -> Contents:
+    """Make a graph of these named or numbered nodes. `weighting` tells of the weights, if any."""
+    n_nodes, names = (nodes, None) if isinstance(nodes, int) else (len(nodes), nodes)
+    graph = Graph.from_edges(u, v, weight, n_nodes, names=names)
+    if weight is None:
+        weighting = "it has no weights, so edges are weighed by shared neighbours"
+    size = f"{graph.n_nodes:,} nodes and {graph.n_edges:,} edges"
+    return Contents(graph, f"{kind}: {size}" + f"; {weighting}" * bool(weighting), is_weighted=weight is not None)
+
+
+def matrix_network(kind: str, links: Any, names: pd.Index) -> Contents:
+    """Make a graph of a sparse matrix. One with negative weights can only be a frame."""
+    entries = links.tocoo()
+    if (entries.data < 0).any():
+        description = f"{kind}: {len(names):,} nodes, with negative weights"
+        return Contents(square_frame(links, names), description)
+    weight = None if (entries.data == 1).all() else entries.data
+    contents = network(kind, entries.row, entries.col, weight, names, "")
+    is_plain = not links.diagonal().any() and not (links != links.T).nnz
+    return contents if is_plain else replace(contents, links=links)
+
+
+def square_frame(links: Any, names: pd.Index) -> pd.DataFrame:
+    """Label a sparse matrix. It stays sparse unless it is small or mostly filled."""
+    if len(names) > _MOST_DENSE and 4 * links.nnz < len(names) ** 2:
+        return sparse_frame(links, names, names)
+    return pd.DataFrame(links.toarray(), names, names, copy=False)
+
+
+def read_market_network(path: Path, options: Options) -> Contents:
+    """Read a square Matrix Market file as a network whose nodes count from 1."""
+    entries = sparse.coo_array(read_market(path))
+    n_rows, n_columns = entries.shape
+    if n_rows != n_columns:
+        raise ValueError(
+            f"the matrix is {n_rows:,} x {n_columns:,}, but that of a network is square. If it is "
+            "from 10x, keep it beside its features and barcodes, and do not read it as edges."
+        )
+    if not np.isfinite(entries.data).all():
+        raise ValueError("the matrix holds a weight that is not finite.")
+    links = entries.tocsr().astype(np.float64)
+    return matrix_network("Matrix Market network", links, pd.RangeIndex(1, n_rows + 1))
+
+
+def lengths_to_weights(lengths: Floats, max_length: float) -> Floats:
+    """Overwrite road lengths with their weights, and return them."""
+    np.subtract(max_length, lengths, out=lengths)
+    lengths /= max_length
+    return np.maximum(lengths, _LEAST_WEIGHT, out=lengths)

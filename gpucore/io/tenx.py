@@ -1,0 +1,113 @@
+"""Read the matrices of Cell Ranger: a folder, one matrix.mtx with its names, or an .h5 file."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gpucore.exceptions import ParameterError
+from gpucore.inputs.parameters import check_choice
+from gpucore.io.files import UNPACKERS, check_size, open_text, parsing, plain_name
+from gpucore.io.h5ad import stored_bytes
+from gpucore.io.matrices import matrix_contents, read_market
+from gpucore.io.types import Contents, Options
+from gpucore.messages import Parameter
+from gpucore.runtime.optional import optional
+
+_GENES = "Gene Expression"
+_Parts = tuple[Any, list[list[str]], list[str]]  # the matrix, each feature's id, name and type, and barcodes
+
+
+def read_10x(path: Path, options: Options) -> Contents:
+    """Read the features of one type, named by symbol unless the options ask for ids."""
+    file = _find_matrix(path) if path.is_dir() else path
+    is_h5 = file.suffix.lower() == ".h5"
+    values, features, barcodes = _read_h5(file) if is_h5 else _read_mtx(file, options)
+    if values.shape != (len(features), len(barcodes)):
+        raise ValueError(
+            f"{file.name} is {values.shape[0]:,} x {values.shape[1]:,}, but there are "
+            f"{len(features):,} features and {len(barcodes):,} barcodes."
+        )
+    # A file of peaks has positions where the name and the type would be.
+    features = [["{}:{}-{}".format(*row)] if row[2:] and row[2].isdecimal() else row for row in features]
+    types = [row[2] if row[2:] else _GENES for row in features]
+    counts = Counter(types)
+    check_choice("feature_type", options.feature_type, (*counts, "all", None))
+    check_choice("row_names", options.row_names, ("id", "name", None))
+    chosen = options.feature_type or (_GENES if _GENES in counts else "all")
+    others = [name for name in counts if chosen not in (name, "all")]
+    if others:
+        is_kept = np.array(types) == chosen
+        values, features = sparse.csr_array(values)[is_kept], list(compress(features, is_kept))
+    ids, names = [row[0] for row in features], [row[:2][-1] for row in features]
+    by_id, variables = options.row_names == "id", options.variables or "rows"
+    contents = matrix_contents(
+        "10x matrix" + f" {file.relative_to(path)}" * (path != file),
+        values,
+        ids if by_id else names,
+        barcodes,
+        replace(options, variables=variables),
+        symbols=names if by_id and variables == "rows" else None,
+    )
+    aside = tuple(f"{name} ({counts[name]:,} features)" for name in others)
+    description = contents.description + f"; only {chosen} features" * bool(others)
+    return replace(contents, description=description, set_aside=aside + contents.set_aside)
+
+
+def _find_matrix(folder: Path) -> Path:
+    """Find the one matrix in or below a folder, preferring that of the filtered cells."""
+    for level in ("", "*/", "*/*/", "*/*/*/"):
+        paths = sorted(path for path in folder.glob(f"{level}*matrix*") if path.name[0] != ".")
+        found = [path for path in paths if plain_name(path).suffix == ".mtx"]
+        found = found or [path for path in paths if path.name.endswith("bc_matrix.h5")]
+        names = {str(path.relative_to(folder)).removesuffix(".gz"): path for path in found}
+        names = {name: path for name, path in names.items() if "filtered" in name} or names
+        if len(names) > 1:
+            raise ValueError(
+                f"it holds {len(names)} matrices, as of several samples: "
+                f"{', '.join(list(names)[:5])}. Give the path of one."
+            )
+        if names:
+            return names.popitem()[1]
+    raise ValueError("a 10x folder holds matrix.mtx, features.tsv and barcodes.tsv; it has no matrix.")
+
+
+def _read_mtx(path: Path, options: Options) -> _Parts:
+    def beside(*stems: str) -> list[list[str]]:
+        """GEO puts a sample's id before or after the usual names."""
+        before, _, after = path.name[: len(plain_name(path).stem)].rpartition("matrix")
+        for stem in stems:
+            names = [f"{before}{stem}{after}.tsv", f"{stem}.tsv"]
+            for file in (path.with_name(n + suffix) for n in names for suffix in ("", *UNPACKERS)):
+                if file.exists():
+                    with open_text(file, options.encoding) as stream:
+                        rows = (line.rstrip().split("\t") for line in stream if line.strip())
+                        return [[cell.strip('"') for cell in cells] for cells in rows]
+        raise ParameterError(
+            f"there is no {before}{stems[0]}{after}.tsv beside {path.name}. If it is a network, set ",
+            Parameter("format", "edges"),
+            ".",
+        )
+
+    features, barcodes = beside("features", "genes", "peaks"), beside("barcodes")
+    return read_market(path), features, [row[0] for row in barcodes]
+
+
+def _read_h5(path: Path) -> _Parts:
+    h5py = optional("h5py", "Reading a 10x .h5 file", "io")
+    with parsing("a readable 10x .h5 file"), h5py.File(path) as file:
+        groups = [name for name, node in file.items() if isinstance(node, h5py.Group) and "indptr" in node and "barcodes" in node]
+        if len(groups) != 1:
+            raise ValueError(f"it must have one matrix with barcodes, and has the parts {list(file)}")
+        group = file[groups[0]]
+        check_size(stored_bytes(group), "arrays", 3)
+        arrays = tuple(group[name][:] for name in ("data", "indices", "indptr"))
+        values = sparse.csc_array(arrays, tuple(group["shape"][:]))
+        values.check_format()
+        parts = ["features/id", "features/name", "features/feature_type", "genes", "gene_names"]
+        columns = [group[part].asstr("utf-8")[:] for part in parts if part in group]
+        return values, list(map(list, zip(*columns, strict=True))), list(group["barcodes"].asstr("utf-8")[:])

@@ -41,7 +41,12 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"no benchmark is named {', '.join(sorted(unknown))}")
-    for name in ("ExcludedVariablesWarning", "NoClusterWarning", "OutlierWarning", "PreparationWarning"):
+    for name in (
+        "ExcludedVariablesWarning",
+        "NoClusterWarning",
+        "OutlierWarning",
+        "PreparationWarning",
+    ):
         warnings.simplefilter("ignore", getattr(exceptions, name))
     arguments.out.mkdir(parents=True, exist_ok=True)
     for name in arguments.names or ["overview"]:

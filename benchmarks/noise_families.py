@@ -44,6 +44,7 @@ FAMILIES = {
     "Cauchy": lambda rng, n, p: rng.standard_cauchy((n, p)),
     "log-normal": lambda rng, n, p: rng.lognormal(0, 1.5, (n, p)),
     "binary": lambda rng, n, p: rng.integers(2, size=(n, p)),
+    "two levels": lambda rng, n, p: rng.integers(2, size=(n, p)) + rng.normal(0, 0.05, (n, p)),
     "Poisson(0.05)": lambda rng, n, p: rng.poisson(0.05, (n, p)),
     "rare variants": lambda rng, n, p: rng.binomial(2, 10 ** rng.uniform(-3, -1, p), (n, p)),
     "counts of mixed means": lambda rng, n, p: rng.poisson(_means(rng, p), (n, p)),

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 
+from gpucore.analysis.naming import named_clustering
 from gpucore.analysis.significance import ADJUSTMENTS, adjusted
 from gpucore.exceptions import ParameterError
 from gpucore.inputs.annotations import listed, variable_symbols
 from gpucore.inputs.parameters import check_choice
 from gpucore.messages import Parameter
-from gpucore.analysis.naming import column_names, named_clustering
 from gpucore.result import Aligned, Clustering
 
 # Below this share of the measured genes, and of those in the sets, matches are accidents.

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpucore.analysis.naming import named_clustering
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.backends.scores import correlate, standardise
 from gpucore.inputs.parameters import check_integer
 from gpucore.measures.overlap import resolve_overlap
-from gpucore.analysis.naming import column_names, named_clustering
 from gpucore.result import Aligned, Clustering
 from gpucore.runtime.dtypes import Floats, Ids
 

@@ -42,7 +42,9 @@ def transformed(values: Floats, measure: Measure) -> Floats:
     block = np.array(values.T, np.float64, order="C")
     zeros = block == 0
     measure.transform(block, np.sum(block == block, axis=1, dtype=np.int32))
-    block -= np.where(zeros.any(axis=1), block[np.arange(len(block)), zeros.argmax(axis=1)], 0)[:, None]
+    block -= np.where(zeros.any(axis=1), block[np.arange(len(block)), zeros.argmax(axis=1)], 0)[
+        :, None
+    ]
     return block.T
 
 

@@ -80,7 +80,10 @@ def as_items(loaded: Loaded, items: str, similarity: str | None, needs_diagonal:
         if is_directed and needs_diagonal:
             notes = [*notes, "Of the two arcs between two nodes, the stronger counts."]
         if not contents.is_weighted:
-            notes = [notes[0].partition("; it has no weights")[0] + "; every weight is 1.", *notes[1:]]
+            notes = [
+                notes[0].partition("; it has no weights")[0] + "; every weight is 1.",
+                *notes[1:],
+            ]
     if similarity == "distances":
         data, notes = -_distances(data, is_network), [*notes, "Its values are distances."]
     elif is_network and needs_diagonal:

@@ -53,7 +53,11 @@ def make_counts(
     check_integer("n_programmes", n_programmes, 0)
     check_integer("n_variables", n_variables, max(2 * _PROGRAMME * n_programmes, 1))
     check_integer("n_batches", n_batches, 1)
-    for name, value in {"median": median, "depth_spread": depth_spread, "dispersion": dispersion}.items():
+    for name, value in {
+        "median": median,
+        "depth_spread": depth_spread,
+        "dispersion": dispersion,
+    }.items():
         check_number(name, value, 0)
     n, p, rng = n_samples, n_variables, np.random.default_rng(random_state)
     require_memory(16 * n * p * min(3 * median, 1), f"A {n:,} x {p:,} table of counts")

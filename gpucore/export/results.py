@@ -10,6 +10,7 @@ from warnings import catch_warnings, simplefilter
 
 import pandas as pd
 
+from gpucore.analysis.naming import named_clustering
 from gpucore.analysis.study import Questions, answer, ask
 from gpucore.analysis.traits import fitted_design
 from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning
@@ -22,7 +23,6 @@ from gpucore.export.study import study_files, with_symbols, write_answers
 from gpucore.export.tables import write_gmt, write_table
 from gpucore.functions import maximum_spanning_forest
 from gpucore.inputs.parameters import check_integer
-from gpucore.analysis.naming import named_clustering
 from gpucore.result import Clustering
 from gpucore.types import SpanningForest
 from gpucore.version import __version__

@@ -109,7 +109,9 @@ def typed_covariate(name: Any, column: pd.Series) -> pd.Series:
     levels = np.unique(column.dropna())
     if not 2 < len(levels) <= column.count() // 2 or (levels % 1).any():
         return column
-    counts_up = levels[0] in (0, 1) and (np.diff(levels) == 1).all() and not _AMOUNT.search(str(name))
+    counts_up = (
+        levels[0] in (0, 1) and (np.diff(levels) == 1).all() and not _AMOUNT.search(str(name))
+    )
     return (
         column.astype("Int64").astype("category")
         if counts_up or _CODED.search(str(name))

@@ -64,7 +64,9 @@ def _frame(whole: Sheet, wanted: set[str], options: Options) -> pd.DataFrame:
     body, _ = without_notes(sheet.at(rows[0].start), width)
     decimal = options.decimal or find_decimal(body, range(width))
     # People leave off the empty cells that end a row.
-    padded = (row._replace(cells=row.cells + [""] * (width - len(row.cells))) for row in body.rows())
+    padded = (
+        row._replace(cells=row.cells + [""] * (width - len(row.cells))) for row in body.rows()
+    )
     table = [[cell.strip() for cell in fitted(row, width)] for row in padded]
     check_decoded((cell for cells in (headings, *table) for cell in cells), options.encoding)
     if is_across:
@@ -78,8 +80,14 @@ def _frame(whole: Sheet, wanted: set[str], options: Options) -> pd.DataFrame:
         key = check_column(headings, "row_names", options.row_names)
     # Rows of units or types have no name, and a repeat of a whole row says nothing new.
     unique = dict.fromkeys(map(tuple, table))
-    kept = [cells for cells in unique if cells[key] and (count(cells[key:][:1]) or not is_comment([cells[0]]))]
+    kept = [
+        cells
+        for cells in unique
+        if cells[key] and (count(cells[key:][:1]) or not is_comment([cells[0]]))
+    ]
     others = [column for column in used if column != key and headings[column]]
     values = [typed([cells[column] for cells in kept], decimal) for column in others]
     index = pd.Index([cells[key] for cells in kept], name=headings[key] or None)
-    return pd.DataFrame(dict(zip(distinct(headings[c] for c in others), values, strict=True)), index)
+    return pd.DataFrame(
+        dict(zip(distinct(headings[c] for c in others), values, strict=True)), index
+    )

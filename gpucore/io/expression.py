@@ -24,7 +24,9 @@ def read_gct(path: Path, options: Options) -> Contents:
     top = list(islice(sheet.rows(), 3))
     version = top[0].cells[0].strip(' "') if len(top) == 3 else None
     if version not in ("#1.2", "#1.3"):
-        raise ValueError("a GCT file starts with '#1.2' or '#1.3', its size and a header, with tabs.")
+        raise ValueError(
+            "a GCT file starts with '#1.2' or '#1.3', its size and a header, with tabs."
+        )
     sizes = " ".join(top[1].cells).replace('"', "").split() + ["1", "0"] * (version == "#1.2")
     if len(sizes) != 4 or not all(re.fullmatch("[0-9]{1,15}", size) for size in sizes):
         raise ValueError(f"line {top[1].line} must give the numbers of rows and columns.")
@@ -80,7 +82,9 @@ def _sample_facts(sheet: Sheet, samples: list[str]) -> dict[str, dict[str, str]]
 
 def _find_line(text: bytearray, marker: str) -> int:
     if not (match := re.search(marker.encode(), text, re.IGNORECASE)):
-        raise ValueError(f"there is no line {marker}: this is no series matrix, or it is cut short.")
+        raise ValueError(
+            f"there is no line {marker}: this is no series matrix, or it is cut short."
+        )
     return text.rfind(b"\n", 0, match.start()) + 1
 
 

@@ -47,7 +47,9 @@ def matrix_contents(
         describe_table(kind, frame, options.variables),
         aside,
         None if annotations is None else annotations[is_sample].set_axis(samples),
-        None if symbols is None else pd.Series(np.array(symbols, object)[is_variable], variables, name="symbol"),
+        None
+        if symbols is None
+        else pd.Series(np.array(symbols, object)[is_variable], variables, name="symbol"),
     )
 
 

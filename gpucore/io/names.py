@@ -27,7 +27,9 @@ def distinct(names: Iterable[object]) -> pd.Index:
     """Rename repeats of a name A to A.1, A.2 and so on, avoiding names that are in use."""
     result = [str(name) or "unnamed" for name in names]
     taken, repeats = set(result), Counter[str]()
-    for position in np.flatnonzero(pd.Index(result).duplicated()) if len(taken) < len(result) else ():
+    for position in (
+        np.flatnonzero(pd.Index(result).duplicated()) if len(taken) < len(result) else ()
+    ):
         name = result[position]
         while result[position] in taken:
             repeats[name] += 1
@@ -59,7 +61,9 @@ def check_column(headings: Sequence[str], option: str, heading: str) -> int:
     if heading not in headings:
         listed = ", ".join(map(repr, headings[:20])) + ", ..." * (len(headings) > 20)
         raise ParameterError(
-            f"there is no column {heading!r} for ", Parameter(option), f"; there are {listed or 'none'}."
+            f"there is no column {heading!r} for ",
+            Parameter(option),
+            f"; there are {listed or 'none'}.",
         )
     return headings.index(heading)
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gpucore.io.types import Contents, Options
 from gpucore.io.matrices import read_market, sparse_frame
+from gpucore.io.types import Contents, Options
 from gpucore.runtime.dtypes import Floats
 from gpucore.types import Graph
 
@@ -26,7 +26,11 @@ def network(
     if weight is None:
         weighting = "it has no weights, so edges are weighed by shared neighbours"
     size = f"{graph.n_nodes:,} nodes and {graph.n_edges:,} edges"
-    return Contents(graph, f"{kind}: {size}" + f"; {weighting}" * bool(weighting), is_weighted=weight is not None)
+    return Contents(
+        graph,
+        f"{kind}: {size}" + f"; {weighting}" * bool(weighting),
+        is_weighted=weight is not None,
+    )
 
 
 def matrix_network(kind: str, links: Any, names: pd.Index) -> Contents:

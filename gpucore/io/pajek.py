@@ -24,7 +24,9 @@ _FIELD = re.compile(r'"([^"]*)"|(\S+)')
 _LINKS = ("*matrix", "*arcs", "*edges", "*arcslist", "*edgeslist")
 
 
-def read_pajek(path: PathLike, encoding: str | None = None, layer: str | None = None) -> pd.DataFrame:
+def read_pajek(
+    path: PathLike, encoding: str | None = None, layer: str | None = None
+) -> pd.DataFrame:
     r"""Read a `.net` file as a square frame labelled by vertex names; arcs run from row to column.
 
     Signs, direction and the diagonal are kept. An edge counts in both directions, a loop once, and
@@ -136,12 +138,17 @@ class _Network:
                 raise ValueError("a two-mode matrix is not square. Save it as a table instead.")
             self.relation = ""
             if match := re.match(r": ?(\d+) ?(.*)", " ".join(fields)):
-                self.relation, self.titles[match[1]] = match[1], match[2] or self.titles.get(match[1], "")
+                self.relation, self.titles[match[1]] = (
+                    match[1],
+                    match[2] or self.titles.get(match[1], ""),
+                )
             elif section == "*matrix":
                 self.relation = str(len(self.links) + 1)
             self.has_links = True
         elif section in ("*partition", "*vector", "*cluster", "*permutation", "*hierarchy"):
-            raise ValueError("this is a project with more than a network. Save that alone, as .net.")
+            raise ValueError(
+                "this is a project with more than a network. Save that alone, as .net."
+            )
         elif section not in ("*network", "*description"):
             raise ValueError("this kind of section is not supported.")
         self.section, self.n_entries = section, 0

@@ -74,7 +74,9 @@ def select(grid: Grid, options: Options, kind: str) -> Contents:
     frame = _without_total(_without_total(frame, aside).T, aside)
     frame = frame if by_rows else frame.T
     description = describe_table(kind, frame, options.variables)
-    description += "; rows have no names" if named is None else f"; rows are named by column {named + 1}"
+    description += (
+        "; rows have no names" if named is None else f"; rows are named by column {named + 1}"
+    )
     if n_gaps := np.count_nonzero(np.isnan(frame.to_numpy())):
         description += f"; {n_gaps:,} value(s) missing"
     return Contents(

@@ -61,7 +61,9 @@ class Sheet(NamedTuple):
 
     def at(self, start: int) -> "Sheet":
         """Go on to the line that starts there."""
-        return self._replace(start=start, line=self.line + self.text.count(b"\n", self.start, start))
+        return self._replace(
+            start=start, line=self.line + self.text.count(b"\n", self.start, start)
+        )
 
     def line_end(self, position: int) -> int:
         return self.text.find(b"\n", position, self.stop) + 1 or self.stop

@@ -60,7 +60,9 @@ def find_header(sheet: Sheet, has_header: bool | None) -> tuple[list[str], int, 
         headings[first:] = map(str, range(first + 1, len(headings) + 1))
     elif not rows:
         raise ValueError(f"there are no rows of values below the header on line {top.line}.")
-    elif len(rows[0].cells) == len(headings) + 1 and any(span(r.cells) > len(headings) for r in rows):
+    elif len(rows[0].cells) == len(headings) + 1 and any(
+        span(r.cells) > len(headings) for r in rows
+    ):
         headings.insert(0, "")  # R writes nothing above the row names
     return headings[: max(span(headings), min(len(headings), len(rows[0].cells)))], first, rows
 

@@ -19,7 +19,9 @@ from gpucore.messages import Parameter
 from gpucore.runtime.optional import optional
 
 _GENES = "Gene Expression"
-_Parts = tuple[Any, list[list[str]], list[str]]  # the matrix, each feature's id, name and type, and barcodes
+_Parts = tuple[
+    Any, list[list[str]], list[str]
+]  # the matrix, each feature's id, name and type, and barcodes
 
 
 def read_10x(path: Path, options: Options) -> Contents:
@@ -33,7 +35,9 @@ def read_10x(path: Path, options: Options) -> Contents:
             f"{len(features):,} features and {len(barcodes):,} barcodes."
         )
     # A file of peaks has positions where the name and the type would be.
-    features = [["{}:{}-{}".format(*row)] if row[2:] and row[2].isdecimal() else row for row in features]
+    features = [
+        ["{}:{}-{}".format(*row)] if row[2:] and row[2].isdecimal() else row for row in features
+    ]
     types = [row[2] if row[2:] else _GENES for row in features]
     counts = Counter(types)
     check_choice("feature_type", options.feature_type, (*counts, "all", None))
@@ -73,7 +77,9 @@ def _find_matrix(folder: Path) -> Path:
             )
         if names:
             return names.popitem()[1]
-    raise ValueError("a 10x folder holds matrix.mtx, features.tsv and barcodes.tsv; it has no matrix.")
+    raise ValueError(
+        "a 10x folder holds matrix.mtx, features.tsv and barcodes.tsv; it has no matrix."
+    )
 
 
 def _read_mtx(path: Path, options: Options) -> _Parts:
@@ -100,9 +106,15 @@ def _read_mtx(path: Path, options: Options) -> _Parts:
 def _read_h5(path: Path) -> _Parts:
     h5py = optional("h5py", "Reading a 10x .h5 file", "io")
     with parsing("a readable 10x .h5 file"), h5py.File(path) as file:
-        groups = [name for name, node in file.items() if isinstance(node, h5py.Group) and "indptr" in node and "barcodes" in node]
+        groups = [
+            name
+            for name, node in file.items()
+            if isinstance(node, h5py.Group) and "indptr" in node and "barcodes" in node
+        ]
         if len(groups) != 1:
-            raise ValueError(f"it must have one matrix with barcodes, and has the parts {list(file)}")
+            raise ValueError(
+                f"it must have one matrix with barcodes, and has the parts {list(file)}"
+            )
         group = file[groups[0]]
         check_size(stored_bytes(group), "arrays", 3)
         arrays = tuple(group[name][:] for name in ("data", "indices", "indptr"))
@@ -110,4 +122,8 @@ def _read_h5(path: Path) -> _Parts:
         values.check_format()
         parts = ["features/id", "features/name", "features/feature_type", "genes", "gene_names"]
         columns = [group[part].asstr("utf-8")[:] for part in parts if part in group]
-        return values, list(map(list, zip(*columns, strict=True))), list(group["barcodes"].asstr("utf-8")[:])
+        return (
+            values,
+            list(map(list, zip(*columns, strict=True))),
+            list(group["barcodes"].asstr("utf-8")[:]),
+        )

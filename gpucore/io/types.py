@@ -74,7 +74,8 @@ class Options:
             check_flag("header", self.header)
         if not isinstance(self.row_names, bool | str | None):
             raise ParameterError(
-                Parameter("row_names"), f" must be True, False or a heading, got {self.row_names!r}."
+                Parameter("row_names"),
+                f" must be True, False or a heading, got {self.row_names!r}.",
             )
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise ParameterError(

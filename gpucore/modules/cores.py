@@ -34,7 +34,9 @@ def find_cores(forest: Edges, n_nodes: int, size: int, levels: Floats) -> Groups
     connected at `levels[s - size]`. The last level holds for all larger sizes.
     """
     roots, coherence = np.full(n_nodes, -1, np.int32), np.zeros(n_nodes)
-    _walk(*forest, min(size, n_nodes + 1), levels, roots, coherence, np.zeros((2, n_nodes), np.bool_))
+    _walk(
+        *forest, min(size, n_nodes + 1), levels, roots, coherence, np.zeros((2, n_nodes), np.bool_)
+    )
     found, first = np.unique(roots[roots >= 0], return_index=True)
     found = found[np.argsort(first)]
     numbers = np.full(n_nodes + 1, -1, np.int32)

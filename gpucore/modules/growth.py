@@ -33,9 +33,7 @@ def closest(closeness: Floats, count: Ids) -> Closest:
     return Closest(module, best, second, count[np.arange(len(count)), module])
 
 
-def joiners(
-    found: Closest, medians: Floats, sizes: Ids, signed: bool, lost_samples: int
-) -> Flags:
+def joiners(found: Closest, medians: Floats, sizes: Ids, signed: bool, lost_samples: int) -> Flags:
     """Tell which variables outside the cores join, given each core's median kME and size."""
     module, best, second, count = found
     share = np.interp(sizes, (SMALL_CORE, LARGE_CORE), (SMALL_SHARE, LEAST_SHARE))

@@ -127,7 +127,10 @@ class _Search:
     def _centres(self, cores: Groups, chosen: Ids, summaries: list[_Summary]) -> Ids:
         """Return the centres of the chosen cores, or the hubs of those too large to search."""
         members, offsets = list_members(cores)
-        is_small, centres = np.diff(offsets)[chosen] <= LARGEST_CENTRED, np.empty(len(chosen), np.int32)
+        is_small, centres = (
+            np.diff(offsets)[chosen] <= LARGEST_CENTRED,
+            np.empty(len(chosen), np.int32),
+        )
         if len(small := chosen[is_small]):
             labels = _only(cores.labels, small, len(cores.coherence))
             centres[is_small] = dense_centres(self._weights, Groups(labels, cores.coherence[small]))
@@ -165,7 +168,9 @@ class _Search:
         membership = np.full(len(labels), np.nan)
 
         def describe(label: int, members: Members, nodes: Ids) -> Loadings:
-            component, membership[nodes] = self._summary(members, nodes.searchsorted(centres[label]))
+            component, membership[nodes] = self._summary(
+                members, nodes.searchsorted(centres[label])
+            )
             return self._maker.loadings(members, component)
 
         return membership, Loadings.join(list(self._each(labels, describe)))

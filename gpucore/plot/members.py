@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpucore.analysis.naming import named_clustering
 from gpucore.inputs.annotations import variable_symbols
 from gpucore.plot import style
 from gpucore.plot.axes import PLAIN_TEXT, get_axes, get_panels
@@ -21,7 +22,6 @@ from gpucore.plot.samples import (
     trait_values,
     z_scores,
 )
-from gpucore.analysis.naming import column_names, named_clustering
 from gpucore.result import Aligned, Clustering
 from gpucore.runtime.dtypes import Floats
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpucore.analysis.naming import named_clustering
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.analysis.significance import SIGNIFICANT, strongest_first
 from gpucore.exceptions import ParameterError
@@ -17,7 +18,6 @@ from gpucore.messages import Parameter
 from gpucore.plot import style
 from gpucore.plot.axes import PLAIN_TEXT, get_axes, get_panels
 from gpucore.plot.samples import sample_trait, share
-from gpucore.analysis.naming import column_names, named_clustering
 from gpucore.result import Clustering
 
 if TYPE_CHECKING:

@@ -137,5 +137,8 @@ def _fingerprints(values: Any) -> NDArray[np.uint64]:
             return (np.nan_to_num(entries.astype(np.float32)) + 0).view(np.uint32).astype(np.uint64)
 
     if sparse.issparse(values):
-        return sparse.csc_array((bits(values.data), values.indices, values.indptr), values.shape) @ keys
+        return (
+            sparse.csc_array((bits(values.data), values.indices, values.indptr), values.shape)
+            @ keys
+        )
     return np.sum([bits(values[:, part]) @ keys[part] for part in runs(*values.shape)], axis=0)

@@ -123,7 +123,9 @@ def _split(values: Any) -> tuple[Any, Any]:
     counts = sparse.csc_array(values, dtype=np.float64)
     if not np.isnan(counts.data).any():
         return counts, sparse.csc_array(counts.shape)
-    gaps = sparse.csc_array((np.isnan(counts.data) * 1.0, counts.indices, counts.indptr), counts.shape)
+    gaps = sparse.csc_array(
+        (np.isnan(counts.data) * 1.0, counts.indices, counts.indptr), counts.shape
+    )
     return mapped(counts, lambda entries, _: np.nan_to_num(entries, copy=False)), gaps
 
 

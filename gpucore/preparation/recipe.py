@@ -101,7 +101,9 @@ class Recipe(Stored):
             said.append("Samples were weighted for the noise at their depth.")
         if self.n_empty:
             said.append(f"{self.n_empty:,} sample(s) without any count were given no weight.")
-        removed = [name if isinstance(name, str) else f"covariate {name}" for name in self.covariates]
+        removed = [
+            name if isinstance(name, str) else f"covariate {name}" for name in self.covariates
+        ]
         removed += ["the remaining trend in depth"] * bool(self.curves and self.curves.has_trend)
         if removed:
             listed = " and ".join(filter(None, [", ".join(removed[:-1]), removed[-1]]))

@@ -27,7 +27,9 @@ def lean(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: bool) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled.enable_caching()
     return cast(Function, compiled)

@@ -97,7 +97,9 @@ def _scan(
                 prefetch(values, nodes[k] * values.shape[1] + word)
         for panel in range(firsts[top], len(panels)):
             block = count
-            mask = multiply(route, values, nodes, top, panels, panel, absolute, levels, lines, block)
+            mask = multiply(
+                route, values, nodes, top, panels, panel, absolute, levels, lines, block
+            )
             if gaps is not None:
                 mask = _widen(route, gaps, nodes, top, panel, levels, lines, block)
             while mask:
@@ -120,7 +122,9 @@ def _widen(
     """Turn six lines of bounds on Σab into bounds on r, and return which reach their level."""
     peaks, peak_panels, counts, count_panels, traits, across, n, min_overlap = gaps
     multiply(route, peaks, nodes, top, count_panels, panel, False, levels, lines, block + HEIGHT)
-    multiply(route, counts, nodes, top, peak_panels, panel, False, levels, lines, block + 2 * HEIGHT)
+    multiply(
+        route, counts, nodes, top, peak_panels, panel, False, levels, lines, block + 2 * HEIGHT
+    )
     mask, left = 0, panel * LANES
     for k in range(HEIGHT):
         node, line = nodes[top + k], lines[block + k]

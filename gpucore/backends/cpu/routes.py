@@ -101,7 +101,9 @@ def multiply(
             index = builder.add(reduce(builder.mul, factors), I64(plus))
             return simd.address(context, builder, signature.args[position], args[position], index)
 
-        size = builder.extract_value(context.make_array(records)(context, builder, args[1]).shape, 1)
+        size = builder.extract_value(
+            context.make_array(records)(context, builder, args[1]).shape, 1
+        )
         n_words = builder.sub(size, I64(TRAITS))
         own = [builder.zext(builder.load(at(2, args[3], plus=i)), I64) for i in range(HEIGHT)]
         rows = [at(1, node, size) for node in own]
@@ -151,7 +153,9 @@ def _bounds(builder: Any, sums: list[Any], row: Any, panel: Any, absolute: Any) 
             load(builder, builder.gep(panel, [I64(trait * LANES + k * lanes)]), floats)
             for trait in (STEP, ZERO, ERROR)
         )
-        value = simd.multiply_add(builder, builder.fneg(total), zeros, builder.sitofp(vector, floats))
+        value = simd.multiply_add(
+            builder, builder.fneg(total), zeros, builder.sitofp(vector, floats)
+        )
         value = simd.magnitudes(builder, builder.fmul(value, steps), absolute)
         bounds.append(simd.multiply_add(builder, value, step, builder.fadd(errors, error)))
     return bounds

@@ -16,7 +16,7 @@ from numba.core import cgutils
 from gpucore.backends.cpu import simd
 from gpucore.backends.cpu.columns import first_stored
 from gpucore.backends.cpu.products import ProductScreen
-from gpucore.backends.cpu.screen import Tile, new_tile
+from gpucore.backends.cpu.screen import Tile
 from gpucore.backends.cpu.simd import F32, I64, LANES, defined_sum
 from gpucore.backends.interface import Columns
 from gpucore.runtime.dtypes import Floats, Ids, Offsets

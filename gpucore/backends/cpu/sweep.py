@@ -74,7 +74,9 @@ class Sweeper:
             width = min(self._screens[self._stage].shape[1], share)
             for start in reversed(range(first, last, width)):
                 stop, top = min(start + width, last), 0
-                met = rows[: np.searchsorted(rows, np.int32(stop - 1))] if self._is_triangle else rows
+                met = (
+                    rows[: np.searchsorted(rows, np.int32(stop - 1))] if self._is_triangle else rows
+                )
                 while top < len(met):
                     bottom = top + self._height(self._screens[self._stage], stop - start)
                     yield self._trimmed(Region(met[top:bottom], start, stop))

@@ -41,7 +41,7 @@ def significant(source: Source, groups: Groups, forest: Edges | None, size: int)
         return Tested(groups, np.empty(0, np.int32), None)
     n_usable, sizes = len(source.usable), np.bincount(labels + 1)[1:]
     tails = np.zeros(sizes.max() + 1)
-    tails[size:] = edge_tail(n_usable, np.arange(size, len(tails)), size)
+    tails[size:] = np.maximum.accumulate(edge_tail(n_usable, np.arange(size, len(tails)), size))
     # Any variable outside a group could attach itself to any member by chance.
     stray = FALSE_ALARM_RATE / (sizes * np.maximum(n_usable - sizes, 1))
 

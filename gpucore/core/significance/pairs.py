@@ -12,7 +12,7 @@ from gpucore.core.significance.causes import Cause
 from gpucore.core.significance.depth import find_depths
 from gpucore.core.significance.permutation import Pairs, pair_up, permutation_tail
 from gpucore.core.significance.rows import MOST_MEMORY, Rows, learn_rows
-from gpucore.core.significance.shapes import MOST_CROWDING, Shapes, could_be_gaussian
+from gpucore.core.significance.shapes import Shapes, could_be_gaussian
 from gpucore.core.source import Source
 from gpucore.measures import Spearman
 from gpucore.measures.null import gaussian_tail
@@ -127,12 +127,12 @@ class _Look:
         wanted = (p_values > limits.lowest) & (gaussian <= limits.highest)
         wanted &= p_values > np.minimum(limits.usual, 10 * gaussian)
         if self._step == 1 and wanted.any():
-            for k in self._gaussian_groups(plain, group, wanted & (memory == 0)):
+            for k in self._gaussian_groups(plain, group, wanted & (memory == rows.memory)):
                 own = group == k
-                members = cleaned[np.union1d(u[own], v[own])]
-                crowding = self._shapes.crowding(members, int(np.median(pairs.count[own])))
-                if crowding <= MOST_CROWDING:
-                    p_values[own] = np.minimum(p_values[own], crowding**2 * gaussian[own])
+                members = rows.news(cleaned[np.union1d(u[own], v[own])])
+                n_shared = min(int(np.median(pairs.count[own])), members.shape[1])
+                exponent = self._shapes.exponent(members, n_shared) if n_shared > 2 else 0.0
+                p_values[own] = np.minimum(p_values[own], gaussian[own] ** exponent)
         p_values = np.maximum(p_values, gaussian)
         causes = np.full(len(u), Cause.FEW_VALUES, np.int8)
         if (is_weak := gaussian > limits.usual).any():
@@ -145,14 +145,14 @@ class _Look:
 
     def _gaussian_groups(self, pairs: Pairs, group: Any, wanted: Flags) -> Any:
         """List the groups of wanted pairs whose values are not plainly tied or heavy-tailed."""
-        if isinstance(self._weights.measure, Spearman) or self.rows.memory:
+        if isinstance(self._weights.measure, Spearman):
             return []
         is_asked = np.isin(group, group[wanted])
         pairs, group = pairs.take(is_asked), group[is_asked]
         ordered = np.sort(pairs.a, axis=1)
         ties = np.count_nonzero((np.diff(ordered, axis=1) == 0) & (ordered[:, 1:] != 0), axis=1)
         is_plain = (ties < pairs.count / 3) & could_be_gaussian(pairs.peak, pairs.count)
-        return np.unique(group[(_pooled(is_plain, group) > 0.5) & (pairs.count > 2)])
+        return np.unique(group[_pooled(is_plain, group) > 0.5])
 
 
 def _own_memory(pairs: Pairs, group: Any, n_rows: int) -> Floats:

@@ -53,8 +53,9 @@ def copies_per_row(sample: Floats) -> float:
     if likeness.max() < _LEAST_LIKENESS or not _tells_rows_apart(sample, ordered):
         return 1.0
 
-    usual = np.arctanh(np.minimum(np.quantile(likeness[:, ::step], [0.5, 0.7]), 0.999))
-    floor = max(np.tanh(usual[0] + 8 * (usual[1] - usual[0])), _LEAST_LIKENESS)
+    low, usual, high = np.quantile(likeness[:, ::step], [0.1, 0.5, 0.7]).clip(-0.999, 0.999)
+    spread = np.max(np.diff(np.arctanh([low, usual, high])) / [1.28, 0.52])  # as if normal
+    floor = max(np.tanh(np.arctanh(usual) + 4.5 * spread), _LEAST_LIKENESS)
     i, j = np.nonzero(likeness > min(floor, 0.999))
     alike = np.minimum(likeness[i, j], 1 - 1e-6)
     informed = np.where(np.abs(scores) > 0.25, np.float32(1), np.float32(0))

@@ -70,6 +70,10 @@ class Rows:
         along = np.where(gaps, 0.0, values) @ trends.T
         return values - np.linalg.solve(gram + 1e-12 * np.eye(k), along[..., None])[..., 0] @ trends
 
+    def news(self, cleaned: Floats) -> Floats:
+        """Return what is not predicted by the row before."""
+        return cleaned[:, 1:] - self.memory * cleaned[:, :-1] if self.memory else cleaned
+
     def spread_by_depth(self, cleaned: Floats) -> Floats:
         """Return the coordinates, on the trends, of how each column's variance is shared out."""
         return _unit(cleaned) ** 2 @ self.trends[1:].T / cleaned.shape[1] ** 0.5
@@ -99,7 +103,7 @@ def _study(rows: Rows, sample: Floats) -> None:
     seen, scores = ~np.isnan(sample), _unit(rows.sample)
     rows.memory = _memory(scores, seen)
     if rows.memory:
-        news = rows.sample[:, 1:] - rows.memory * rows.sample[:, :-1]
+        news = rows.news(rows.sample)
         rows.sample = news - _mean(news, axis=1)[:, None]
         rows.redundancy = _banded_redundancy(_unit(rows.sample), ~np.isnan(news))
     else:
@@ -140,7 +144,8 @@ def _memory(scores: Floats, seen: Any) -> float:
         for lag in (1, 2)
     ]
     memory = (steps[1] / max(steps[0], 1e-300) - 1) * (1 + 3 / n)
-    return min(memory, MOST_MEMORY) if memory > max(0.02, 0.3 * beside.mean()) else 0.0
+    least = max(0.3 * beside.mean(), 4 * (1 + 3 / n) / np.sqrt(scores.size * seen.mean() ** 2))
+    return min(memory, MOST_MEMORY) if memory > least else 0.0
 
 
 def _unequal_spread(scores: Floats, seen: Any) -> Floats | None:

@@ -10,10 +10,10 @@ import numpy as np
 from gpucore.measures.null import chance_level, gaussian_tail
 from gpucore.runtime.dtypes import Floats
 
-MOST_CROWDING = 1.5  # beyond it, a crowd may be far denser at its centre
-
 _PAIRS = 1 << 16
-_TAIL = 2e-3  # of a close match
+_TAILS = np.array([2e-3, 2e-4, 2e-5])  # of ever closer matches
+_STEEPEST = 0.2  # of a crowd whose centre can be foretold from its outskirts
+_FLATTEST = 0.7  # kurtosis, as a share of the Gaussian; below it, values have two levels
 
 
 class Shapes:
@@ -21,29 +21,39 @@ class Shapes:
 
     def __init__(self, sample: Floats) -> None:
         self._sample, self._scores = sample, _unit(sample)
-        self._drawn: dict[int, tuple[Floats, float]] = {}
+        self._drawn: dict[int, Floats] = {}
 
-    def crowding(self, members: Floats, n_shared: int) -> float:
-        """Return how many times the Gaussian number of matches these columns surely have.
+    def exponent(self, members: Floats, n_shared: int) -> float:
+        """Return the power to which the Gaussian p-values among these columns must be raised.
 
+        It is 1 if they have no more matches than Gaussian columns, and 0 if they have far more.
         Only `n_shared` values of each column count. The draws are the same for every group.
         """
         if n_shared not in self._drawn:
-            self._drawn[n_shared] = _draw(self._sample, n_shared), chance_level(n_shared, _TAIL)
-        table, level = self._drawn[n_shared]
+            self._drawn[n_shared] = _draw(self._sample, n_shared)
+        table, levels = self._drawn[n_shared], chance_level(n_shared, _TAILS)
         # The group's own module has its shape, without being chance.
-        likeness = np.abs(self._scores @ _unit(members).T).max(axis=1)
-        table = table[(likeness < level) & np.isfinite(table[:, 0])]
+        is_other = np.abs(self._scores @ _unit(members).T).max(axis=1) < levels[0]
+        is_other &= np.isfinite(table[:, 0])
+        table, scores = table[is_other], self._scores[is_other]
         if len(table) < 16:
-            table = _draw(np.random.default_rng(0).standard_normal((256, n_shared)), n_shared)
-        turns = np.arange(max(min(_PAIRS // len(table), 512), len(members))) % len(members)
-        probes = _draw(members[turns], n_shared)
-        probes = probes[np.isfinite(probes[:, 0])]
-        if not len(probes):
-            return np.inf
-        matches = np.count_nonzero(np.abs(probes @ table.T) >= level)
-        expected = _TAIL * len(probes) * len(table)
-        return max((matches - 2 * np.sqrt(matches)) / expected, 1.0)
+            return 1.0
+        kurtosis = np.square(table * table).sum() / len(table) * n_shared
+        if n_shared > 8 and kurtosis < _FLATTEST * 3 * (n_shared - 1) / (n_shared + 1):
+            return 0.0
+        turns = np.arange(max(min(_PAIRS // len(table), 256), len(members))) % len(members)
+        likeness = np.abs(table @ _draw(members[turns], n_shared).T).ravel()
+        close = np.flatnonzero(likeness >= levels[0])
+        columns, column = np.unique(close // len(turns), return_inverse=True)
+        if not len(columns):
+            return 1.0
+        # Columns of one module match together or not at all, so they count as one observation.
+        leader = (np.abs(scores[columns] @ scores[columns].T) >= levels[0]).argmax(axis=1)[column]
+        matches = np.array([np.bincount(leader, likeness[close] >= level) for level in levels])
+        surely = matches.sum(axis=1) - 1.5 * np.linalg.norm(matches, axis=1)
+        crowding = np.maximum(surely / (_TAILS * len(likeness)), 1.0)
+        slope = np.max(np.log(crowding) / -np.log(_TAILS))
+        return 1 - 2 * slope if slope <= _STEEPEST else 0.0
 
 
 def could_be_gaussian(peak: Floats, count: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """A scikit-learn feature selector that removes redundant columns."""
 
 import warnings
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -12,33 +11,34 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gpucore.backends.interface import METHODS, Similarity, Sweep
+from gpucore.backends.interface import METHODS, Correlation
 from gpucore.core.clusters import find_clusters
 from gpucore.core.details import describe_clusters
-from gpucore.core.forest import at_least, with_floor
+from gpucore.core.forest import at_least
 from gpucore.core.source import Source, open_source
 from gpucore.core.thresholds import resolve_size
-from gpucore.exceptions import ExcludedVariablesWarning, NoClusterWarning
-from gpucore.inputs.arrays import as_cupy, is_on_device, library, to_host
+from gpucore.exceptions import ExcludedVariablesWarning, NoClusterWarning, warn
+from gpucore.inputs.arrays import as_cupy, is_on_device, library
 from gpucore.inputs.parameters import check_choice, check_integer, check_number
 from gpucore.inputs.rapids import is_rapids, returned_table
+from gpucore.inputs.tables import holds_numbers, take_columns
 from gpucore.measures import MEASURES, get_measure
 from gpucore.result import Clustering, used_settings
-from gpucore.runtime.dtypes import Ids
-from gpucore.runtime.progress import ignore, progress
+from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.selection.order import PREFERENCES, in_turn, matched_target
+from gpucore.selection.turns import stand_ins
 from gpucore.storage import Stored
-from gpucore.types import Edges, Graph
-
-BATCH = 512  # columns that are decided among themselves before the kept ones meet the rest
+from gpucore.types import Graph
 
 
 class CoreSelector(Stored, SelectorMixin, BaseEstimator):
-    """Drop the columns that another column stands in for, preferring to keep representatives.
+    """Drop the columns that another column stands in for.
 
-    Columns take turns: first the representatives that `CoreClustering` finds at ξ = `threshold`,
-    in the order of their clusters, then the others from left to right. A column is kept unless one
-    kept before it is at least `threshold` similar to it. So every dropped column is directly that
-    similar to a kept one, and no two kept columns are. Constant columns resemble none, and stay.
+    Columns take turns, those with the fewest gaps first. Among equals, the representatives that
+    `CoreClustering` finds at ξ = `threshold` go first, and then the others from left to right. A
+    column is kept unless one kept before it is at least `threshold` similar to it, both with and
+    without the pair's most influential sample. Columns that are constant, or hold text, categories
+    or dates, resemble none and stay.
 
     For n samples and p columns, time is O(n p²) and memory O(n p). NaN marks a missing value.
 
@@ -48,6 +48,9 @@ class CoreSelector(Stored, SelectorMixin, BaseEstimator):
         Above 0 and at most 1; inclusive.
     keep : {"distinct", "representatives"}, default="distinct"
         "representatives" is the paper's selection: one column for each cluster, and no other.
+    prefer : {"complete", "variance", "target"}, default="complete"
+        Which of two similar columns stays: the one with fewer gaps, the one with more variance, or
+        the one that says more about `y`.
     min_cluster_size, method, similarity, signed, backend, min_overlap, n_jobs
         As in `CoreClustering`, except that `similarity` cannot be "precomputed".
 
@@ -63,7 +66,7 @@ class CoreSelector(Stored, SelectorMixin, BaseEstimator):
 
     Examples
     --------
-    >>> X = [[1, 2, 5], [2, 4, 1], [3, 6, 4], [4, 9, 2]]
+    >>> X = [[1, 2, 5], [2, 4, 1], [3, 6, 4], [4, 9, 2], [5, 10, 3]]
     >>> CoreSelector().fit(X).get_support().tolist()
     [True, False, True]
     """
@@ -73,6 +76,7 @@ class CoreSelector(Stored, SelectorMixin, BaseEstimator):
         threshold: float = 0.8,
         *,
         keep: str = "distinct",
+        prefer: str = "complete",
         min_cluster_size: int | str = "auto",
         method: str = "hybrid",
         similarity: str = "pearson",
@@ -83,6 +87,7 @@ class CoreSelector(Stored, SelectorMixin, BaseEstimator):
     ) -> None:
         self.threshold = threshold
         self.keep = keep
+        self.prefer = prefer
         self.min_cluster_size = min_cluster_size
         self.method = method
         self.similarity = similarity
@@ -92,59 +97,52 @@ class CoreSelector(Stored, SelectorMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Choose among the columns of an array, frame or sparse matrix; `y` is ignored."""
-        source = self._open(X)
-        weights, p, level = source.weights, source.n_nodes, float(self.threshold)
-        assert isinstance(weights, Similarity)
-        validate_data(self, _header(X, p), skip_check_array=True)
-        size = resolve_size(self.min_cluster_size, p)
-        with source.backend.running():
-            groups, forest = find_clusters(source, self.method, size, level)
-            assert forest is not None
-            centres = describe_clusters(source, groups, forest, level, True).representatives
-            if self.keep == "representatives":
-                stand_in = np.append(centres, np.int32(-1))[groups.labels]
-            else:
-                # A column without a forest edge at the threshold has no such edge at all.
-                linked = np.union1d(*at_least(forest, level)[:2])
-                order = np.concatenate([centres, np.setdiff1d(linked, centres)])
-                stand_in = _stand_ins(weights, order, level)
-            support = stand_in == np.arange(p)
-            dropped = np.flatnonzero(~support & (stand_in >= 0)).astype(np.int32)
-            correlation = np.full(p, np.nan)
-            if len(dropped):
-                correlation[dropped] = weights.pairs(dropped, stand_in[dropped])
+        """Choose among the columns of an array, frame or sparse matrix.
 
-        self.support_, self.stand_in_ = support, stand_in
-        self.labels_, self.representatives_ = groups.labels, centres
-        self.backend_ = source.backend.name
+        Only prefer="target" uses `y`.
+        """
+        self._check(X)
+        is_number, numbers, source = holds_numbers(X), X, None
+        if is_number is not None and not is_number.all():
+            numbers = take_columns(X, np.flatnonzero(is_number)) if is_number.any() else None
+        if numbers is not None or is_number is None:
+            source = self._open(numbers)
+            is_number = np.ones(source.n_nodes, np.bool_) if numbers is X else is_number
+        assert is_number is not None
+        p, places = len(is_number), np.flatnonzero(is_number).astype(np.int32)
+        labels, stand_in = np.full(p, -1, np.int32), np.arange(p, dtype=np.int32)
+        correlation, centres, backend = np.full(p, np.nan), places[:0], "cpu"
+        if source is not None:
+            y = matched_target(y, numbers, source) if self.prefer == "target" else None
+            with source.backend.running():
+                labels[places], centres, chosen, correlation[places] = self._choose(source, y)
+            stand_in[places], backend = np.append(places, -1)[chosen], source.backend.name
+
+        validate_data(self, _header(X, p), skip_check_array=True)
+        self.support_, self.stand_in_ = stand_in == np.arange(p), stand_in
+        self.labels_, self.representatives_, self.backend_ = labels, places[centres], backend
         self._correlation, self._as_cudf = correlation, is_rapids(X)
-        self._names = pd.RangeIndex(p) if source.names is None else source.names
-        if not support.any():
-            warnings.warn(
-                f"No cluster has min_cluster_size={size} at threshold={level:g}, so there is no "
-                "representative to keep. Lower one of them.",
-                NoClusterWarning,
-                stacklevel=2,
-            )
+        names = source.names if source and numbers is X else pd.Index(X.columns)
+        self._names = pd.RangeIndex(p) if names is None else names
         return self
 
     def transform(self, X: Any) -> Any:
-        """Return the kept columns of X. Data in GPU memory stays there."""
+        """Return the kept columns of X.
+
+        Data in GPU memory stays there, and a frame with text, categories or dates stays a frame.
+        """
         check_is_fitted(self)
+        is_number, kept = holds_numbers(X), self.get_support(indices=True)
+        if is_number is not None and (is_on_device(X) or not is_number.all()):
+            validate_data(self, _header(X, len(is_number)), skip_check_array=True, reset=False)
+            return take_columns(X, kept)
         if not is_on_device(X):
             return super().transform(X)
-        if library(X) not in ("cudf", "cupyx"):
-            X = as_cupy(X)
+        X = X.tocsr() if library(X) == "cupyx" else as_cupy(X)
         if X.ndim != 2:
             raise ValueError(f"Expected a 2-D matrix, got {X.ndim} dimension(s).")
-        is_frame = library(X) == "cudf"
-        width = len(X.columns) if is_frame else X.shape[1]
-        validate_data(self, _header(X, width), skip_check_array=True, reset=False)
-        kept = self.get_support(indices=True)
-        if is_frame:
-            return X[X.columns[kept].tolist()]
-        return (X.tocsr() if library(X) == "cupyx" else X)[:, kept]
+        validate_data(self, _header(X, X.shape[1]), skip_check_array=True, reset=False)
+        return X[:, kept]
 
     def to_clustering(self) -> Clustering:
         """Return the clusters found at the threshold, as analyses, plots and files take them."""
@@ -177,6 +175,7 @@ class CoreSelector(Stored, SelectorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.target_tags.required = self.prefer == "target"
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -184,22 +183,51 @@ class CoreSelector(Stored, SelectorMixin, BaseEstimator):
         check_is_fitted(self)
         return self.support_
 
-    def _open(self, X: Any) -> Source:
-        """Check every parameter, then hand X to a back end."""
+    def _check(self, X: Any) -> None:
         check_number("threshold", self.threshold)
         if not 0 < self.threshold <= 1:
             raise ValueError(f"threshold must be above 0 and at most 1, got {self.threshold!r}.")
         check_choice("keep", self.keep, ("distinct", "representatives"))
+        check_choice("prefer", self.prefer, PREFERENCES)
         check_integer("min_cluster_size", self.min_cluster_size, 2, ("auto", "paper"))
         check_choice("method", self.method, METHODS)
         check_choice("similarity", self.similarity, MEASURES)
         if isinstance(X, Graph) or library(X) == "cugraph":
             raise TypeError("CoreSelector takes samples by variables, not a Graph.")
+
+    def _open(self, X: Any) -> Source:
         options = ("similarity", "signed", "min_overlap", "backend", "n_jobs")
         with warnings.catch_warnings():
             if self.keep == "distinct":  # such columns are kept, so nothing is lost
                 warnings.simplefilter("ignore", ExcludedVariablesWarning)
             return open_source(X, **{name: getattr(self, name) for name in options})
+
+    def _choose(self, source: Source, y: Any) -> tuple[Ids, Ids, Ids, Floats]:
+        """Return labels, representatives, stand-ins, and each column's r with its stand-in."""
+        weights, p, level = source.weights, source.n_nodes, float(self.threshold)
+        assert isinstance(weights, Correlation)
+        size = resolve_size(self.min_cluster_size, p)
+        groups, forest = find_clusters(source, self.method, size, level)
+        assert forest is not None
+        centres = describe_clusters(source, groups, forest, level, True).representatives
+        if self.keep == "distinct":
+            # A column without a forest edge at the threshold has no such edge at all.
+            linked = np.union1d(*at_least(forest, level)[:2])
+            order = np.concatenate([centres, np.setdiff1d(linked, centres)])
+            stand_in = stand_ins(weights, in_turn(source, order, self.prefer, y), level)
+        else:
+            stand_in = np.append(centres, np.int32(-1))[groups.labels]
+            if not len(centres):
+                warn(
+                    f"No cluster has min_cluster_size={size} at threshold={level:g}, so there is "
+                    "no representative to keep. Lower one of them.",
+                    NoClusterWarning,
+                )
+        dropped = np.flatnonzero((stand_in != np.arange(p)) & (stand_in >= 0)).astype(np.int32)
+        correlation = np.full(p, np.nan)
+        if len(dropped):
+            correlation[dropped] = weights.pairs(dropped, stand_in[dropped])
+        return groups.labels, centres, stand_in, correlation
 
 
 def _header(X: Any, n_columns: int) -> Any:
@@ -207,45 +235,3 @@ def _header(X: Any, n_columns: int) -> Any:
     if library(X) == "cudf":
         return pd.DataFrame(columns=X.columns)
     return X if hasattr(X, "columns") else np.empty((0, n_columns))
-
-
-def _stand_ins(weights: Similarity, order: Ids, level: float) -> Ids:
-    """Keep each node of `order` unless an earlier kept one reaches `level`; return who stands in.
-
-    Only kept nodes meet the nodes beyond their batch, and a dropped node meets no more, so the
-    p² similar pairs among copies are never listed.
-    """
-    stand_in = np.arange(weights.n_nodes, dtype=np.int32)
-    waiting = order
-    with progress("Selecting", len(order)) as advance:
-        while len(waiting):
-            size = min(BATCH, len(waiting))
-            is_similar = np.zeros((size, size), np.bool_)
-            for earlier, later in _similar_pairs(weights, waiting[:size], None, 0, level):
-                is_similar[earlier, later] = True
-            first = np.arange(len(waiting))  # the position of each node's stand-in
-            for i in range(size):
-                if first[i] == i:
-                    np.minimum(first[:size], i, out=first[:size], where=is_similar[i])
-            if len(waiting) > size:
-                kept = np.flatnonzero(first[:size] == np.arange(size)).astype(np.int32)
-                for earlier, later in _similar_pairs(weights, waiting, kept, size, level):
-                    np.minimum.at(first, later, earlier)
-            stand_in[waiting] = waiting[first]
-            n_waiting, waiting = len(waiting), waiting[first >= size]
-            advance(n_waiting - len(waiting))
-    return stand_in
-
-
-def _similar_pairs(
-    weights: Similarity, nodes: Ids, rows: Ids | None, start: int, level: float
-) -> Iterator[tuple[Any, Any]]:
-    """Yield the lower and higher positions in `nodes` of a sweep's pairs that reach `level`."""
-    if len(nodes) < 2:
-        return
-    position = np.empty(weights.n_nodes, np.intp)
-    position[nodes] = np.arange(len(nodes))
-    gaps, bars = np.zeros(len(nodes) - 1, np.int32), with_floor(Edges.empty(), level)
-    for edges in weights.candidates(Sweep(nodes, gaps, bars, rows, start, len(nodes)), ignore):
-        i, j = position[to_host(edges.u)], position[to_host(edges.v)]
-        yield np.minimum(i, j), np.maximum(i, j)

@@ -3,6 +3,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.linear_model import LinearRegression
@@ -16,11 +17,29 @@ from tests import oracle, samples
 from tests.analysis.cases import planted
 
 
-def expected_stand_ins(W, threshold, size, method="hybrid"):
+def holds_without_any_sample(x, y, threshold):
+    is_shared = ~np.isnan(x + y)
+    x, y = x[is_shared], y[is_shared]
+    sign = np.sign(np.corrcoef(x, y)[0, 1])
+    for a, b in ((np.delete(x, i), np.delete(y, i)) for i in range(len(x))):
+        n_constant = int(np.ptp(a) == 0) + int(np.ptp(b) == 0)
+        r = (sign * np.corrcoef(a, b)[0, 1] if not n_constant else n_constant - 1) + 1e-12
+        if r < threshold:
+            return False
+    return True
+
+
+def expected_stand_ins(X, threshold, size, method="hybrid", **options):
+    W = oracle.weights(X, **options)
+    if options.get("similarity") == "spearman":
+        X = pd.DataFrame(X).rank().to_numpy()
     centres = oracle.cluster(W, method, size, threshold)[2]
+    order = centres + [j for j in range(len(W)) if j not in centres]
     kept, stand_in = [], {}
-    for j in centres + [j for j in range(len(W)) if j not in centres]:
-        stand_in[j] = next((k for k in kept if W[j, k] >= threshold), j)
+    for j in sorted(order, key=lambda j: np.isnan(X[:, j]).sum()):
+        similar = (k for k in kept if W[j, k] >= threshold)
+        firm = (k for k in similar if holds_without_any_sample(X[:, j], X[:, k], threshold))
+        stand_in[j] = next(firm, j)
         kept += [j] * int(stand_in[j] == j)
     return [stand_in[j] for j in range(len(W))]
 
@@ -28,25 +47,24 @@ def expected_stand_ins(W, threshold, size, method="hybrid"):
 @pytest.mark.parametrize("batch", [1, 5, 512])
 @pytest.mark.parametrize("kind", samples.KINDS)
 def test_matches_the_rule(kind, batch, monkeypatch):
-    monkeypatch.setattr("gpucore.selector.BATCH", batch)
+    monkeypatch.setattr("gpucore.selection.turns.BATCH", batch)
     X = samples.data(kind, batch, p=30)
     for threshold, method, options in [
         (0.5, "hybrid", {}),
         (0.6, "standard", {"similarity": "spearman", "signed": True}),
-        (1, "greedy", {"similarity": "bicor"}),
+        (1, "greedy", {}),
     ]:
         selector = CoreSelector(threshold, method=method, **options).fit(X)
         W, kept = oracle.weights(X, **options), selector.get_support()
-        assert selector.stand_in_.tolist() == expected_stand_ins(W, threshold, 3, method)
+        assert selector.stand_in_.tolist() == expected_stand_ins(X, threshold, 3, method, **options)
         assert (W[:, kept].max(axis=1) >= threshold).all()
-        assert np.triu(W[np.ix_(kept, kept)], 1).max() < threshold
 
 
 @pytest.mark.parametrize("kind", ["ties", "gaps"])
 def test_on_every_back_end(backend, kind, monkeypatch):
-    monkeypatch.setattr("gpucore.selector.BATCH", 7)
+    monkeypatch.setattr("gpucore.selection.turns.BATCH", 7)
     X = samples.data(kind, 0, p=30)
-    expected = expected_stand_ins(oracle.weights(X), 0.6, 3)
+    expected = expected_stand_ins(X, 0.6, 3)
     for form in (X, sparse.csr_array(X)):
         selector = CoreSelector(0.6, backend=backend).fit(form)
         assert (selector.stand_in_.tolist(), selector.backend_) == (expected, backend)
@@ -74,7 +92,7 @@ def test_cudf_in_and_out(rapids):
 
 def test_a_chain_keeps_a_stand_in_for_every_link():
     angles = np.radians(10 * np.arange(10))
-    X = np.array([np.cos(angles), np.sin(angles), -np.cos(angles), -np.sin(angles)])
+    X = np.array([np.cos(angles), np.sin(angles), -np.cos(angles), -np.sin(angles)] * 50)
     selector = CoreSelector(min_cluster_size=10).fit(X)
     assert (selector.labels_ == 0).all()
     assert selector.support_[selector.representatives_].all()
@@ -98,6 +116,70 @@ def test_a_lone_pair_is_reduced_and_nothing_warns():
         assert CoreSelector().fit(X).support_.all()
         X[:, 150] = 0.01 * X[:, 150] - X[:, 20]
         assert np.flatnonzero(~CoreSelector().fit(X).support_).tolist() == [150]
+
+
+@pytest.mark.parametrize("similarity", ["pearson", "spearman", "bicor"])
+@pytest.mark.parametrize(("code", "n_rows"), [(-999, 1), (9.97e36, 1), (-999, 3), (99999, 20)])
+def test_rows_of_a_code_cost_no_column(code, n_rows, similarity):
+    X = np.random.default_rng(0).normal(size=(200, 22))
+    X[:, 20], X[:, 21] = X[:, 3], X[:, 4] + 0.1 * X[:, 21]
+    X[7 : 7 + n_rows] = code
+    selector = CoreSelector(similarity=similarity).fit(X)
+    assert selector.support_.sum() == 20
+    assert (selector.stand_in_[[3, 4]] == selector.stand_in_[[20, 21]]).all()
+
+
+def test_rare_flags_are_dropped_only_if_they_agree_in_several_samples_or_are_copies():
+    X = np.zeros((300, 6))
+    X[0, :2] = 1, 5
+    X[1, 2:4], X[2, 3] = 1, 0.2
+    X[10:30, 4], X[10:31, 5] = 1, 1
+    assert CoreSelector().fit(X).stand_in_.tolist() == [0, 0, 2, 3, 4, 4]
+
+
+def twins():
+    rng = np.random.default_rng(0)
+    shared, own = rng.normal(size=(300, 1)), 0.2 * rng.normal(size=(300, 4))
+    X = pd.DataFrame((shared + own) * [1, 1, 50, 1], columns=["gaps", "whole", "wide", "telling"])
+    X.loc[:40, "gaps"] = X.loc[:1, ["wide", "telling"]] = X.loc[50] = np.nan
+    return X, X["telling"].fillna(0) + 3 * own[:, 3]
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, sparse.csr_array])
+def test_which_twin_stays(form):
+    X, y = twins()
+    classes = pd.qcut(y, 3, ["middle", "low", "high"])
+
+    def kept(y=None, **options):
+        return X.columns[CoreSelector(**options).fit(form(X), y).support_].tolist()
+
+    assert kept() == ["whole"]
+    assert kept(prefer="variance") == ["wide"]
+    for target in (y, y.mask(y.index % 7 == 0), y > 0, classes, classes.cat.codes * 2 % 3):
+        assert kept(target, prefer="target") == ["telling"]
+
+
+@pytest.mark.parametrize(
+    ("y", "cause"), [(None, "requires y"), ([1, 2], "each of 300 samples"), ([1] * 300, "varies")]
+)
+def test_a_bad_target(y, cause):
+    with pytest.raises(ValueError, match=cause):
+        CoreSelector(prefer="target").fit(twins()[0], y)
+
+
+@pytest.mark.parametrize("keep", ["distinct", "representatives"])
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.from_pandas])
+def test_text_categories_and_dates_pass_through(form, keep):
+    X = twins()[0]
+    X.insert(0, "zip", [f"{k:05}" for k in range(300)])
+    X.insert(2, "grade", pd.Categorical(list("abc") * 100))
+    X["day"] = pd.date_range("2020-01-01", periods=300)
+    selector = CoreSelector(keep=keep, min_cluster_size=4).fit(form(X))
+    number = "whole" if keep == "distinct" else X.columns[selector.representatives_[0]]
+    expected = form(X[[name for name in X if name in ("zip", "grade", "day", number)]])
+    assert selector.transform(form(X)).equals(expected)
+    assert set(selector.summary()["stand_in"].dropna()) == {number}
+    assert CoreSelector().fit(form(X[["zip", "day"]])).support_.all()
 
 
 def test_copies_take_linear_memory():
@@ -153,6 +235,7 @@ def test_in_a_grid_search():
         {"threshold": 80},
         {"threshold": "auto"},
         {"keep": "all"},
+        {"prefer": "left"},
         {"min_cluster_size": 1},
         {"method": "ward"},
         {"similarity": "precomputed"},
@@ -168,7 +251,9 @@ def test_a_graph_has_no_columns():
         CoreSelector().fit(Graph.from_edges([0], [1], [1.0]))
 
 
-@estimator_checks.parametrize_with_checks([CoreSelector(), CoreClustering()])
+@estimator_checks.parametrize_with_checks(
+    [CoreSelector(), CoreSelector(prefer="target"), CoreClustering()]
+)
 def test_scikit_learn_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or the check on the array API skips
     check(estimator)

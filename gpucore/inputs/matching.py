@@ -8,7 +8,7 @@ from scipy import sparse
 
 from gpucore.inputs.arrays import to_host
 from gpucore.inputs.matrices import canonical_csc
-from gpucore.inputs.tables import Table, as_table, describe, foreign_frame
+from gpucore.inputs.tables import Table, as_table, describe, foreign_frame, take_columns
 
 
 def matched_columns(X: Any, names: pd.Index | None, count: int, axis: str = "columns") -> Table:
@@ -51,7 +51,7 @@ def select_named(X: Any, names: pd.Index | None) -> Any:
     wanted = np.flatnonzero(given.isin(names))
     if not len(wanted):  # `positions` names what is lacking
         return X
-    return X.iloc[:, wanted] if frame is X else frame[:, wanted.tolist()].to_native()
+    return take_columns(X, wanted)
 
 
 def _holds(given: pd.Index | None, wanted: Any) -> bool:

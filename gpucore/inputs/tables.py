@@ -15,6 +15,8 @@ from gpucore.runtime.memory import require_memory
 
 MAX_NODES = 1_000_000_000
 
+_NUMBER_KINDS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
+
 
 class Table(NamedTuple):
     """Samples by variables. `values` may be the caller's own memory, so it is never written.
@@ -95,12 +97,40 @@ def foreign_frame(X: Any) -> Any:
     return frame if isinstance(frame, narwhals.DataFrame) else None
 
 
+def holds_numbers(X: Any) -> NDArray[np.bool_] | None:
+    """Mark a frame's columns that are no text, categories or dates. None if X is no frame."""
+    if (frame := foreign_frame(X)) is not None:
+        return np.array(list(map(_is_numeric, frame.schema.values())), np.bool_)
+    if not isinstance(X, pd.DataFrame) and not (library(X) == "cudf" and X.ndim == 2):
+        return None
+    dtypes = X.dtypes.to_numpy()
+    is_number = np.array([dtype.kind in "biufc" for dtype in dtypes], np.bool_)
+    for index in np.flatnonzero(~is_number) if isinstance(X, pd.DataFrame) else ():
+        is_number[index] = pd.api.types.infer_dtype(X.iloc[:, index]) in _NUMBER_KINDS
+    return is_number
+
+
+def take_columns(X: Any, places: Any) -> Any:
+    """Return some columns of any frame, as a frame of its kind."""
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[:, places]
+    if library(X) == "cudf":
+        return X[X.columns[places].tolist()]
+    return foreign_frame(X)[:, places.tolist()].to_native()
+
+
+def _is_numeric(dtype: Any) -> bool:
+    import narwhals as nw
+
+    return dtype.is_numeric() or dtype in (nw.Boolean, nw.Unknown)
+
+
 def _foreign_values(frame: Any) -> Any:
     import narwhals as nw
 
     schema = frame.schema
     for index, dtype in enumerate(schema.values()):
-        if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Unknown)):
+        if not _is_numeric(dtype):
             raise _not_numbers(index, pd.Index(frame.columns), f"holds {dtype}, not numbers")
     if set(schema.values()) not in ({nw.Float32()}, {nw.Float64()}):
         frame = frame.select(nw.all().cast(nw.Float64))  # other types cannot show a null as NaN

@@ -119,7 +119,8 @@ class CoreModules(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         are matched by name if both tables have names.
         """
         source, size = self._open(X, covariates), int(self.min_cluster_size)
-        assert isinstance(weights := source.weights, Correlation)
+        weights = source.weights
+        assert isinstance(weights, Correlation)
         recipe = source.recipe or Recipe("none", weights.measure)
         with source.backend.running():
             levels = core_levels(source, size, self.min_coherence)

@@ -1,43 +1,72 @@
-"""How often the default parameters find a cluster in noise."""
+"""What the default parameters find in noise, what they find beside it, and what the test costs."""
 
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from benchmarks.timing import report, verify
+from benchmarks.correlation import make
+from benchmarks.noise_families import FAMILIES, make_family, make_planted
+from benchmarks.timing import measure, report, verify
 from gpucore import CoreClustering
-from gpucore.datasets import make_noise
 
-KINDS = ("gaussian", "lognormal", "counts", "binary")
+SHAPES = ((8, 2000), (30, 1000), (100, 2000), (200, 50), (5000, 300))
+GAPS = (0.0, 0.2)
+MOST_POOLED, MOST_IN_A_FAMILY = 5, 15  # percent of matrices
 
 
 def run(out: Path, quick: bool) -> None:
-    # Samples, variables, τ, share of gaps, matrices of each kind. Over 3,000 variables, the rule
-    # has two shuffles and a margin; below, 19 shuffles.
-    cases = [
-        (30, 1000, "auto", 0, 100),
-        (200, 50, "auto", 0, 100),
-        (30, 1000, "auto", 0.2, 25),
-        (50, 5000, "auto", 0, 100),
-        (50, 5000, "auto", 0.2, 25),
-        (50, 5000, 2, 0, 50),
-        (50, 5000, 30, 0, 50),
-        (500, 5000, "auto", 0, 25),
-    ]
-    rows = []
-    for n, p, size, gaps, count in [(30, 100, "auto", 0, 10)] if quick else cases:
-        rates = {
-            kind: 100 * np.mean([_alarm(kind, n, p, size, gaps, seed) for seed in range(count)])
-            for kind in KINDS
-        }
-        row = {"input": f"{n} x {p:,}", "τ": size, "gaps": gaps, "matrices": len(KINDS) * count}
-        rows.append(row | rates | {"pooled_percent": np.mean(list(rates.values()))})
-    report("noise", rows, out)
-    verify(all(row["pooled_percent"] <= 10 for row in rows), "at most 10% of noise has a cluster")
+    rows = list(alarm_rows(((30, 200),) if quick else SHAPES, range(1 if quick else 10)))
+    table = report("noise", rows, out)
+    if not quick:
+        verify(table["percent"].iloc[-1] <= MOST_POOLED, "few matrices of noise have a cluster")
+        verify(table["percent"].max() <= MOST_IN_A_FAMILY, "that holds in every family")
+    report("noise_planted", list(planted_rows(range(1 if quick else 10))), out)
+    report("noise_cost", list(cost_rows(20 if quick else 1)), out)
 
 
-def _alarm(kind: str, n: int, p: int, size: int | str, gaps: float, seed: int) -> bool:
-    X = make_noise(kind, n, p, random_state=seed).astype(float)
-    rng = np.random.default_rng([seed, 1])
-    X[rng.random(X.shape) < rng.uniform(0, 2 * gaps, p)] = np.nan
-    return CoreClustering(min_cluster_size=size).fit(X).n_clusters_ > 0
+def alarm_rows(shapes: tuple, seeds: range) -> Iterator[dict]:
+    """Yield, for each family and then for all, the percentage of matrices with a cluster."""
+    rates = pd.DataFrame(0.0, list(FAMILIES), [f"{n:,} x {p:,}" for n, p in shapes])
+    for family, (column, (n, p)) in product(FAMILIES, zip(rates, shapes, strict=True)):
+        tables = (make_family(family, n, p, *each) for each in product(seeds, GAPS))
+        alarms = [CoreClustering().fit(X).n_clusters_ > 0 for X in tables]
+        rates.loc[family, column] = 100 * np.mean(alarms)
+    rates.loc["all"] = rates.mean()
+    for family, row in rates.iterrows():
+        yield {"family": family, **row, "percent": row.mean()}
+
+
+def planted_rows(seeds: range) -> Iterator[dict]:
+    cases = [{"n": n} for n in (6, 8, 12, 30, 100)]
+    cases += [{"n": n, "beside": f} for n in (30, 100) for f in ("Poisson(0.05)", "log-normal")]
+    cases += [{"n": 100, "gaps": 0.6}, {"n": 24, "is_sorted": True}]
+    for case in cases:
+        found = planted = members = strays = 0
+        for seed in seeds:
+            X, truth = make_planted(**case, seed=seed)
+            inside = truth[CoreClustering().fit_predict(X) >= 0]
+            found += np.count_nonzero(np.bincount(inside[inside >= 0]) >= 8)
+            planted += truth.max() + 1
+            members, strays = members + len(inside), strays + np.count_nonzero(inside < 0)
+        name = ", ".join(f"{key} = {value}" for key, value in case.items())
+        row = {"input": name, "planted": planted, "found": found}
+        yield row | {"percent_noise_members": 100 * strays / max(members, 1)}
+
+
+def cost_rows(shrink: int) -> Iterator[dict]:
+    for kind, n, p in (
+        ("modules", 100, 20_000 // shrink),
+        ("modules", 1000, 20_000 // shrink),
+        ("tall", 100_000 // shrink, 500),
+        ("sparse", 20_000 // shrink, 2000),
+    ):
+        X, trials = make(kind, n, p), 15 if shrink == 1 else 1
+        tested = measure(partial(CoreClustering().fit, X), trials)
+        level = tested.result.min_coherence_
+        plain = measure(partial(CoreClustering(min_coherence=level).fit, X), trials)
+        row = {"input": f"{kind}({n:,}, {p:,})", "seconds": tested.best, "untested": plain.best}
+        yield row | {"test_share": tested.best / plain.best - 1}

@@ -73,3 +73,22 @@ def with_gaps(X: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarr
         spread = min(share, 1 - share) / 2
         X[rng.random(X.shape) < share + rng.uniform(-spread, spread, X.shape[1])] = np.nan
     return X
+
+
+def make_planted(
+    n: int, seed: int, beside: str = "Gaussian", gaps: float = 0.0, is_sorted: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return ten Gaussian modules of 15 beside five times as much noise, and their labels.
+
+    With few samples, modules are tight enough to beat chance. If `is_sorted`, the first module
+    tells the first half of the rows from the second.
+    """
+    rng = np.random.default_rng([seed, n])
+    factors, labels = rng.standard_normal((n, 10)), np.arange(150) // 15
+    if is_sorted:
+        factors[:, 0] = np.where(np.arange(n) < n / 2, -1.0, 1.0)
+    factors /= factors.std(axis=0)
+    spread = np.interp(n, (6, 8, 12, 30), (0.03, 0.08, 0.15, 1 / 3))  # 1/3 gives r = 0.9
+    modules = factors[:, labels] + spread * rng.standard_normal((n, 150))
+    X = np.hstack([modules, FAMILIES[beside](rng, n, 750)])
+    return with_gaps(X, gaps, rng), np.append(labels, np.full(750, -1))

@@ -182,7 +182,8 @@ class CoreClustering(Stored, BaseEstimator):
         check_is_fitted(self)
         labels, details = np.array(self.labels_, np.int32), self._details
         is_data = self._samples is not None
-        used = {"min_cluster_size": self.min_cluster_size_, "min_coherence": self.min_coherence_}
+        used: dict[str, Any] = {"min_cluster_size": self.min_cluster_size_}
+        used["min_coherence"] = self.min_coherence_
         has_centres, recipe = self.representative is not None, self.preparation_
         used["normalize"] = "none" if recipe is None else recipe.normalize
         measure = get_measure(self.similarity, self.signed) if is_data else Pearson()

@@ -149,7 +149,7 @@ def enrichment_tests(
     table["fold_enrichment"] = overlap * universe / table["cluster_size"] / table["set_size"]
     table["p_value"] = p_values = _upper_tail(table[list(counts)], universe)
     n_tests = np.count_nonzero(cluster_sizes) * np.count_nonzero(set_sizes)
-    table["p_adjusted"] = adjusted(p_values, adjust, n_tests - len(table))
+    table["p_adjusted"] = adjusted(p_values, adjust, int(n_tests) - len(table))
     table["genes"] = [", ".join(genes[a:b]) for a, b in pairwise([*starts.tolist(), len(genes)])]
     table = table.sort_values(["cluster", "p_value"], ignore_index=True)
     return table.assign(cluster=clustering.named(table["cluster"].to_numpy()))

@@ -35,7 +35,10 @@ def host_values(backend: Backend, columns: Columns, nodes: Ids, step: int = 1) -
         chosen = columns.values.reshape(-1, n)[:, ::step][backend.xp.asarray(nodes)]
         return np.ascontiguousarray(backend.fetch(chosen)[0], np.float64)
     if backend.xp is not np:
-        columns, nodes = host_columns(backend, columns, nodes), np.arange(len(nodes))
+        columns, nodes = (
+            host_columns(backend, columns, nodes),
+            np.arange(len(nodes), dtype=np.int32),
+        )
     block = np.repeat(columns.fill[nodes, None], len(range(0, n, step)), axis=1)
     places = np.full(n, -1, np.int32)
     places[::step] = np.arange(block.shape[1])

@@ -27,8 +27,8 @@ _STEP = 1 << 22  # edges between chances for Ctrl-C
 class Walk:
     """The sets left by walking `edges`, which come in the total order.
 
-    It can take over `sets` in which groups under τ have merged already, as `runtime.unionfind` holds
-    them. There a root may also stand for nodes that are left out, by its size.
+    It can take over `sets` in which groups under τ have merged already, as `runtime.unionfind`
+    holds them. There a root may also stand for nodes that are left out, by its size.
 
     Attributes
     ----------

@@ -12,7 +12,7 @@ def add_reading_options(add: Callable[..., object]) -> None:
     add("--variables", choices=("rows", "columns"),
         help="where FILE has its variables; required for CSV, TSV, xlsx and Parquet")
     add("--format", choices=FORMATS,
-        help="default: by the file's name or first line; an edge list in a table needs --format edges")
+        help="default: by the file's name or first line; a table of edges needs --format edges")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row holds names")
     add("--row-names", action=argparse.BooleanOptionalAction,
         help="whether the first column holds names")

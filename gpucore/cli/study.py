@@ -82,7 +82,7 @@ def _annotations(
     loaded: Loaded, options: dict[str, Any], text: dict[str, Any]
 ) -> tuple[pd.DataFrame, list[Any]]:
     """Return all that is known of the samples, and the columns that are traits by default."""
-    samples = loaded.data.index  # type: ignore[union-attr]
+    samples = loaded.data.index
     own = pd.DataFrame(index=samples) if loaded.annotations is None else loaded.annotations
     own = matched_rows(own, samples, len(samples), "traits")
     if "traits" not in options:

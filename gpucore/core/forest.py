@@ -89,7 +89,7 @@ def pair_weights(similarity: Similarity, u: Ids, v: Ids) -> Floats:
 
 
 def _guess(similarity: Similarity, nodes: Ids, floor: float, seed: int) -> tuple[Edges, bool]:
-    """Return the forest that rough weights suggest, weighed exactly, and whether they were close."""
+    """Return the forest that rough weights suggest, weighed exactly, and if they were close."""
     if len(nodes) < 2 or (rough := similarity.rough()) is None:
         return Edges.empty(), False
     guess = stream_forest(rough, nodes, floor, seed, ignore)

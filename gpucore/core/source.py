@@ -65,6 +65,10 @@ class Source:
         return self.weights.n_nodes
 
     @property
+    def n_samples(self) -> int:
+        return 0 if self.samples is None else len(self.samples)
+
+    @property
     def has_gaps(self) -> bool:
         return self.shared is not None
 

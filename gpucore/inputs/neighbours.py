@@ -1,6 +1,7 @@
 """Weigh the edges of a graph that has no weights by the neighbours that their ends share."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -59,7 +60,7 @@ def _list_neighbours(
 
 @lean
 def _weigh(
-    start: int, stop: int, indptr: Offsets, neighbours: Ids, edges: Ids, marks: Ids, weight: Floats
+    start: int, stop: int, indptr: Offsets, neighbours: Ids, edges: Ids, marks: Any, weight: Floats
 ) -> None:
     for node in range(start, stop):
         own = neighbours[indptr[node] : indptr[node + 1]]

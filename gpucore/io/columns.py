@@ -20,7 +20,7 @@ _OTHER_MARK = {";": (",", b".", rb"\.\d"), ",": (".", b'"', rb'"[-+]?\d[\d. ]*,\
 
 
 class Columns(NamedTuple):
-    """`values` has a row for each column in `numeric`; `texts` holds the others as Arrow strings."""
+    """`values` has a row for each column in `numeric`; `texts` has the rest, as Arrow strings."""
 
     lines: Offsets
     numeric: list[int]
@@ -59,8 +59,8 @@ def read_columns(
     """Read the listed columns; one of `numeric` that holds a word comes back as text.
 
     pyarrow parses each block in which every line is a full row of plain cells. The other blocks go
-    row by row, which takes the odd lines that people type and finds the line of a fault. A short row
-    that starts with # or % is a comment, and with `has_prose` so is any that starts with '# '.
+    row by row, which takes the odd lines that people type and finds the line of a fault. A short
+    row that starts with # or % is a comment, and with `has_prose` so is any that starts with '# '.
     """
     import pyarrow as pa
 
@@ -131,13 +131,13 @@ def spread(cells: Any) -> list[str]:
 def _count_lines(sheet: Sheet, start: int, stop: int) -> int:
     codes = np.frombuffer(sheet.text, np.uint8)[start : stop - 1]
     blocks = (codes[first : first + _BLOCK] for first in range(0, len(codes), _BLOCK))
-    return 1 + sum(np.count_nonzero(block == ord("\n")) for block in blocks)
+    return 1 + sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
 
 
 def _plain_block(
     block: Sheet, width: int, numeric: list[int], textual: list[int], decimal: str
 ) -> Any:
-    """Return the block as an Arrow table with a row for each line, or None if it is not so plain."""
+    """Return the block as an Arrow table with a row for each line, or None if it is not plain."""
     import pyarrow as pa
     import pyarrow.compute as pc
     from pyarrow import csv

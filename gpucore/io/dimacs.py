@@ -55,7 +55,7 @@ def dimacs_contents(path: Path, options: Options) -> Contents:
     with open_text(path, options.encoding, "replace") as stream:
         arcs = _Arcs()
         arcs.read(stream)
-    u, v, lengths = (values[: arcs.n_stored] for values in (arcs.u, arcs.v, arcs.lengths))
+    u, v, lengths = arcs.u[: arcs.n_stored], arcs.v[: arcs.n_stored], arcs.lengths[: arcs.n_stored]
     if not arcs.has_lengths:
         if options.max_length is not None:
             raise ParameterError(

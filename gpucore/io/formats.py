@@ -136,7 +136,7 @@ def read_table(
 def read(
     path: PathLike, variables: str | None = None, *, format: str | None = None, **options: Any
 ) -> Contents:
-    """Like `read_table`, but return the data with a description and all else that the file holds."""
+    """Like `read_table`, but return the data with a description and all else in the file."""
     check_choice("format", format, (*FORMATS, None))
     settings = Options(variables=variables, **options)
     with reading(path) as file:

@@ -36,7 +36,8 @@ ANNOTATIONS = _words(
     r"(razor )?(unique |combined total )?peptides|peptide counts.*|number of .*|mol weight.*|mw kda"
     r"|(unique )?(razor )?(sequence )?coverage|score|pep|intensity|ibaq( peptides)?|ms ms count"
     r"|reverse|(potential )?contaminant|psms|aas|calc pi|(protein|top peptide) probability"
-    r"|n (proteotypic )?sequences|proteotypic|(precursor )?charges?|mass|(row )?(m z|retention time)",
+    r"|n (proteotypic )?sequences|proteotypic|(precursor )?charges?|mass"
+    r"|(row )?(m z|retention time)",
     # identifiers that are numbers, MetaPhlAn, QIIME, Cluster 3.0
     r"entrez( gene)?( id)?|gene id|(ncbi )?tax(onomy)? id|taxonomy|confidence|gweight|gorder",
 )
@@ -46,9 +47,9 @@ _LEADING = (("label", "group", "numotus"), ("fid", "iid", "pat", "mat", "sex", "
 # Figures computed from the samples, by Excel, DESeq2, edgeR or limma. The doubtful ones are also
 # names of samples, and count only next to a sure one.
 STATISTICS = _words(
-    r"(base )?mean|average|avg|ave expr|median|st dev|std( dev| err(or)?)?|standard (deviation|error)"
-    r"|variance|log (2|10)? (fc|fold change|ratio)|fold change|lfc( se)?|log cpm|(adj )?[pq] val(ue)?"
-    r"|p adj(ust(ed)?)?|fdr|t test|stat|dispersion"
+    r"(base )?mean|average|avg|ave expr|median|st dev|std( dev| err(or)?)?|variance"
+    r"|standard (deviation|error)|log (2|10)? (fc|fold change|ratio)|fold change|lfc( se)?|log cpm"
+    r"|(adj )?[pq] val(ue)?|p adj(ust(ed)?)?|fdr|t test|stat|dispersion"
 )
 DOUBTFUL = _words(r"sd|sem?|cv|var|min(imum)?|max(imum)?|sum|total|fc|lr|rank|[bfnptz]")
 
@@ -90,7 +91,8 @@ DISTANCES = _words(
     r"|(travel )time|[pqe] val(ue)?|p adj|fdr|rank"
 )
 NOT_WEIGHTS = _words(
-    r"(edge |row |su|pm|pubmed |.*interaction )?ids?|index|no|row|unnamed 0|key|label|type|interaction|time( stamp)?|date|year|layer"
+    r"(edge |row |su|pm|pubmed |.*interaction )?ids?|index|no|row|unnamed 0|key|label|type"
+    r"|interaction|time( stamp)?|date|year|layer"
 )
 
 

@@ -76,7 +76,7 @@ def _mixed(headings: list[str], one: int, other: int, fault: str) -> ParameterEr
         for affix in (heading[: cut.end()] + "*", "*" + heading[cut.start() :])
         if layouts.MEASURES.search(layouts.key(affix))
     )
-    pattern = max(affixes, key=lambda affix: (affixes[affix], len(affix)), default=None)
+    pattern = max(affixes, key=lambda affix: (affixes[affix], len(affix)), default="")
     example = [", such as ", Parameter("samples", Wording(f'"{pattern}"', f'"{pattern}"'))]
     return ParameterError(
         f"columns {headings[one]!r} and {headings[other]!r} {fault}. Select the samples with ",

@@ -19,9 +19,8 @@ from gpucore.messages import Parameter
 from gpucore.runtime.optional import optional
 
 _GENES = "Gene Expression"
-_Parts = tuple[
-    Any, list[list[str]], list[str]
-]  # the matrix, each feature's id, name and type, and barcodes
+# The matrix, each feature's id, name and type, and the barcodes.
+_Parts = tuple[Any, list[list[str]], list[str]]
 
 
 def read_10x(path: Path, options: Options) -> Contents:
@@ -94,7 +93,7 @@ def _read_mtx(path: Path, options: Options) -> _Parts:
                         rows = (line.rstrip().split("\t") for line in stream if line.strip())
                         return [[cell.strip('"') for cell in cells] for cells in rows]
         raise ParameterError(
-            f"there is no {before}{stems[0]}{after}.tsv beside {path.name}. If it is a network, set ",
+            f"there is no {before}{stems[0]}{after}.tsv beside {path.name}. For a network, set ",
             Parameter("format", "edges"),
             ".",
         )

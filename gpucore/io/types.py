@@ -80,7 +80,7 @@ class Options:
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise ParameterError(
                 Parameter("separator"),
-                f" must be one character, and no quotation mark or line end; got {self.separator!r}.",
+                f" must be one character, but no quote or line end; got {self.separator!r}.",
             )
         if self.max_length is not None:
             check_max_length(self.max_length)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 
-def chance_level(n_samples: Any, tail: float) -> Any:
+def chance_level(n_samples: Any, tail: Any) -> Any:
     """Return the |r| that two Gaussian variables exceed by chance with probability `tail`."""
     return np.sqrt(special.betainccinv(0.5, n_samples / 2 - 1, tail))
 

@@ -6,7 +6,7 @@ from gpucore.backends.interface import Correlation, Groups
 from gpucore.core.source import Source
 from gpucore.core.thresholds import edge_tail
 from gpucore.measures.null import chance_level
-from gpucore.runtime.dtypes import Flags, Floats, Ids
+from gpucore.runtime.dtypes import Flags, Floats, Ids, Integers
 from gpucore.runtime.jit import jit
 from gpucore.runtime.unionfind import find, singletons, unite
 from gpucore.types import Edges
@@ -71,7 +71,7 @@ def _walk(
 
 
 @jit
-def _mark(root: int, following: Ids, roots: Ids) -> None:
+def _mark(root: int, following: Integers, roots: Ids) -> None:
     node = following[root]
     while roots[node] < 0:
         roots[node] = root

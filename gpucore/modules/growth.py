@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucore.measures.null import gaussian_tail
-from gpucore.runtime.dtypes import Flags, Floats, Ids
+from gpucore.runtime.dtypes import Flags, Floats, Ids, Integers
 from gpucore.runtime.jit import jit
 
 FALSE_SHARE = 0.05  # of a module's members, at most, are expected to have joined by chance
@@ -23,7 +23,7 @@ class Closest(NamedTuple):
     module: Ids
     best: Floats
     second: Floats
-    count: Ids
+    shared: Ids
 
 
 def closest(closeness: Floats, count: Ids) -> Closest:
@@ -33,7 +33,9 @@ def closest(closeness: Floats, count: Ids) -> Closest:
     return Closest(module, best, second, count[np.arange(len(count)), module])
 
 
-def joiners(found: Closest, medians: Floats, sizes: Ids, signed: bool, lost_samples: int) -> Flags:
+def joiners(
+    found: Closest, medians: Floats, sizes: Integers, signed: bool, lost_samples: int
+) -> Flags:
     """Tell which variables outside the cores join, given each core's median kME and size."""
     module, best, second, count = found
     share = np.interp(sizes, (SMALL_CORE, LARGE_CORE), (SMALL_SHARE, LEAST_SHARE))
@@ -45,7 +47,7 @@ def joiners(found: Closest, medians: Floats, sizes: Ids, signed: bool, lost_samp
     return joins
 
 
-def _beyond_chance(expected: Floats, module: Ids, sizes: Ids) -> Flags:
+def _beyond_chance(expected: Floats, module: Ids, sizes: Integers) -> Flags:
     """Apply Benjamini and Hochberg's rule in each module, whose core counts as already found.
 
     `expected` is the number of unrelated variables that would come as close by chance.

@@ -16,7 +16,7 @@ from gpucore.modules.growth import Closest, closest, joiners
 from gpucore.modules.merging import merge_profiles
 from gpucore.modules.scoring import Loadings, LoadingsMaker
 from gpucore.preparation import Prepared, Recipe
-from gpucore.runtime.dtypes import Flags, Floats, Ids
+from gpucore.runtime.dtypes import Flags, Floats, Ids, Integers
 from gpucore.runtime.progress import progress
 from gpucore.runtime.threads import serial_blas, stream
 
@@ -35,7 +35,7 @@ class Modules(NamedTuple):
     is_core: Flags
     membership: Floats  # kME in the variable's own module
     representatives: Ids
-    n_cores: Ids
+    n_cores: Integers
     coherence: Floats  # of the most coherent core
     top_sample: Ids
     top_share: Floats
@@ -124,7 +124,7 @@ class _Search:
     def _correlate(self, block: Scores, profiles: Scores) -> tuple[Floats, Ids]:
         return correlate(block, profiles, self._weights.min_overlap)
 
-    def _centres(self, cores: Groups, chosen: Ids, summaries: list[_Summary]) -> Ids:
+    def _centres(self, cores: Groups, chosen: Integers, summaries: list[_Summary]) -> Ids:
         """Return the centres of the chosen cores, or the hubs of those too large to search."""
         members, offsets = list_members(cores)
         is_small, centres = (
@@ -180,7 +180,7 @@ def _listed(labels: Ids) -> Clusters:
     return list_members(Groups(labels, np.empty(labels.max() + 1)))
 
 
-def _only(labels: Ids, kept: Ids, count: int) -> Ids:
+def _only(labels: Ids, kept: Integers, count: int) -> Ids:
     """Number the kept labels in the order given, and drop the others."""
     numbers = np.full(count + 1, -1, np.int32)
     numbers[kept] = np.arange(len(kept))

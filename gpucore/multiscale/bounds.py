@@ -7,7 +7,7 @@ import numpy as np
 
 from gpucore.inputs.square import csr_arrays, read_only
 from gpucore.multiscale.network import IN, OUT, Network, rows_per_task
-from gpucore.runtime.dtypes import Floats
+from gpucore.runtime.dtypes import Floats, Index
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges
 
@@ -82,14 +82,14 @@ def _row_root(i: int, row: Floats, null: tuple) -> float:
     roots = np.empty(len(row))
     for j in range(len(row)):
         roots[j] = _root(i, j, unit * row[j], p, p_total, m) if j != i else 0.0
-    highest = 0
+    highest: Index = 0
     for bits in roots.view(np.int64):  # a maximum of integers vectorises; one of floats does not
         highest = max(highest, bits)
     return np.int64(highest).view(np.float64)
 
 
 @jit
-def _root(i: int, j: int, weight: float, p: Floats, p_total: float, m: Floats) -> float:
+def _root(i: int, j: Index, weight: float, p: Floats, p_total: float, m: Floats) -> float:
     """B_ij + B_ji has the sign of −(r² + d r + e). Return its last root, or 0 if that is more."""
     a = weight + (m[OUT, i] * m[IN, j] + m[IN, i] * m[OUT, j]) / 2
     d = (p[OUT, i] + p[IN, i] + p[OUT, j] + p[IN, j]) / 2 - p.shape[1] * a

@@ -74,7 +74,8 @@ class _Scan:
     def __init__(self, solver: Solver, axis: Axis, effort: Effort) -> None:
         self._solver, self._axis, self._n_init = solver, axis, effort.n_init
         self._is_survey = effort.precision is None
-        self._spacing = max(_SURVEY_PRECISION if self._is_survey else effort.precision, _ROUNDING)
+        precision = _SURVEY_PRECISION if effort.precision is None else effort.precision
+        self._spacing = max(precision, _ROUNDING)
         self._probed: list[float] = []
         self._partitions: list[Partition] = []
         ranges = [(axis.start, axis.stop)]

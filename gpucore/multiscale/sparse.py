@@ -126,7 +126,7 @@ class _Search(NamedTuple):
             pieces = np.arange(size := np.count_nonzero(is_member))
             nodes = np.where(is_member, np.cumsum(is_member) - 1, -1)
             own = level._replace(
-                weights=contract_weights(level.weights, nodes, size), x=level.x[is_member]
+                weights=contract_weights(level.weights, nodes, int(size)), x=level.x[is_member]
             )
             self.move(own, pieces)
             self.regroup(own, pieces)

@@ -141,7 +141,7 @@ def _boxes(ax: "Axes", profile: Any, trait: pd.Series, colour: str) -> None:
     groups = [profile[(codes == code) & ~np.isnan(profile)] for code in range(len(levels))]
     places = np.arange(len(levels))
     cuts = [np.quantile(g, (0, 0.25, 0.5, 0.75, 1)) if len(g) else [np.nan] * 5 for g in groups]
-    low, first, middle, third, high = np.transpose(cuts)
+    low, first, middle, third, high = np.array(cuts).T
     ax.hlines(places, low, high, color="0.4", lw=0.7, zorder=1)
     ax.barh(places, third - first, 0.6, first, color=colour, zorder=2)
     ax.vlines(middle, places - 0.3, places + 0.3, color="black", lw=1.2, zorder=3)

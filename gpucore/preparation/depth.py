@@ -104,7 +104,7 @@ class DepthCurves:
 
 def _sampled(logs: Any, rows: Flags) -> Floats:
     """Return some of the columns that are not rare, the least abundant first."""
-    n, p = logs.shape
+    n = logs.shape[0]
     seen = np.ravel((logs > 0).sum(axis=0))
     common = np.flatnonzero(seen >= min(_RARE * n, np.quantile(seen, 0.75)))
     most = int(np.clip(_SAMPLED_VALUES // n, 32, 1000))

@@ -101,7 +101,7 @@ def project(values: Any, basis: Floats) -> tuple[Floats, Floats]:
     else:
         total = np.einsum("ij,ij->j", values, values)
     squares = total - np.einsum("ij,ij->i", trend, trend)
-    is_used = basis.any(axis=0)
+    is_used: Any = basis.any(axis=0)
     unsure = np.flatnonzero(~(squares >= _CANCELLED * total))
     for part in runs(values.shape[0], len(unsure)):
         columns = unsure[part]

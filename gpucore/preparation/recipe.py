@@ -85,7 +85,7 @@ class Recipe(Stored):
 
     def design(self, factors: Floats, covariates: Floats) -> tuple[Floats, Floats]:
         """Return the weight of each sample, and the columns that are removed from weighted ones."""
-        weights, terms = (factors > 0) * 1.0, [np.ones(len(factors)), covariates]
+        weights, terms = (factors > 0).astype(np.float64), [np.ones(len(factors)), covariates]
         if self.curves is not None:
             weights *= self.curves.weights(factors)
             terms += [self.curves.powers(factors)[:, 1:]] * self.curves.has_trend

@@ -1,5 +1,7 @@
 """The kinds of array that pass between layers."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,3 +9,5 @@ Ids = NDArray[np.int32]
 Offsets = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+Integers = NDArray[np.integer[Any]]  # positions or counts, of any width
+Index = Any  # one integer in compiled code, which chooses its width

@@ -1,6 +1,5 @@
 """A hint to the cache, for compiled loops that jump about in memory."""
 
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -23,4 +22,4 @@ def _prefetch(typing: Any, x: Any, i: Any) -> Any:
     return types.void(x, types.int64), emit
 
 
-prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+prefetch: Any = intrinsic(_prefetch)

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -34,7 +34,7 @@ def thread_count(n_jobs: int | None) -> int:
 
 def stream(
     function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield `function(item)` in order, working only a few items ahead of the reader.
 
     Ctrl-C, an error or an abandoned iterator waits only for the calls under way.

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpucore.backends.gather import host_values
 from gpucore.backends.interface import Correlation
-from gpucore.runtime.dtypes import Flags, Floats, Ids, Offsets
+from gpucore.runtime.dtypes import Flags, Floats, Ids, Index, Offsets
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges
 
@@ -92,7 +92,7 @@ def _r(sums: tuple[float, ...], centred: tuple[bool, bool]) -> float:
 
 @jit
 def _without(
-    a: Floats, b: Floats, sample: int, repeats: bool, centred: tuple[bool, bool], sign: float
+    a: Floats, b: Floats, sample: Index, repeats: bool, centred: tuple[bool, bool], sign: float
 ) -> float:
     """Return r without a sample and, if asked, its repeats; `sign` if nothing else varies."""
     stays = (a != a[sample]) | (b != b[sample]) if repeats else np.arange(len(a)) != sample
@@ -103,10 +103,10 @@ def _without(
 
 
 @jit
-def _is_code(values: Floats, sample: int) -> bool:
+def _is_code(values: Floats, sample: Index) -> bool:
     """Tell whether a value lies far from all that differ from it, and those vary."""
     low, high = np.inf, -np.inf
     for value in values:
         if value != values[sample]:
             low, high = min(low, value), max(high, value)
-    return low < high and max(low - values[sample], values[sample] - high) > FAR * (high - low)
+    return bool(0 < FAR * (high - low) < max(low - values[sample], values[sample] - high))

@@ -55,7 +55,10 @@ def load(path: str | os.PathLike[str]) -> Any:
     [0, 0, -1]
     """
     try:
-        with np.lib.npyio.NpzFile(Path(path).expanduser(), allow_pickle=False) as arrays:
+        with (
+            Path(path).expanduser().open("rb") as file,
+            np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays,
+        ):
             outline = json.loads(arrays[_OUTLINE].tobytes())
             if outline["format"] > FORMAT:
                 raise ValueError(f"{path} was saved by a newer gpucore. Upgrade gpucore.")
@@ -85,7 +88,7 @@ def _outline(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, np.random.Generator | np.random.RandomState):
         return None  # as a `random_state`: the fit has moved it on, so it repeats nothing
     if _is_storable(kind):
-        get_state = kind.__getstate__ if isinstance(value, Stored) else Stored.__getstate__
+        get_state: Any = kind.__getstate__ if isinstance(value, Stored) else Stored.__getstate__
         state = to_plain(tuple(value)) if isinstance(value, tuple) else get_state(value)
         return ["class", kind.__module__, kind.__name__, _outline(state, arrays)]
     raise TypeError(f"gpucore.save cannot store a {kind.__name__}.")

@@ -84,7 +84,7 @@ def _quantise(units: Tile, top: int, lost: Floats, codes: Any, floats: Tile, sum
         low, high = extremes(lost, 0, n)
         sums[k] = defined_sum(lost, 0, n)
         step = np.float64(np.float32(max((high - low) / (2 * top), _SMALLEST_STEP)))
-        inverse, total = 1 / step, 0
+        inverse, total = 1 / step, np.int64(0)
         for i in range(n):
             code = np.int32((lost[i] - low) * inverse + 0.5)
             lost[i] -= step * code

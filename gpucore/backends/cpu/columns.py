@@ -11,7 +11,7 @@ from scipy import sparse
 from gpucore.backends.cpu.simd import centred_dot, defined_sum, extremes
 from gpucore.backends.interface import Columns
 from gpucore.measures import Measure
-from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.runtime.dtypes import Floats, Ids, Index
 from gpucore.runtime.jit import lean
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.threads import over_ranges, stream
@@ -165,7 +165,7 @@ def _describe(columns: Columns, start: int, stop: int, x: Floats) -> bool:
 
 
 @lean
-def first_stored(columns: Columns, node: int, top: int) -> int:
+def first_stored(columns: Columns, node: Index, top: int) -> int:
     """Return where in `values` a column goes on from row `top`."""
     low, high = columns.starts[node], columns.stops[node]
     if not columns.is_sparse:
@@ -177,7 +177,7 @@ def first_stored(columns: Columns, node: int, top: int) -> int:
 
 
 @lean
-def load_rows(columns: Columns, node: int, top: int, cursor: int, out: Floats) -> int:
+def load_rows(columns: Columns, node: Index, top: Index, cursor: int, out: Floats) -> int:
     """Fill `out` with a column's rows from `top` on.
 
     `cursor` is `first_stored` for these rows, and the result is that for the next.
@@ -201,7 +201,7 @@ def load_rows(columns: Columns, node: int, top: int, cursor: int, out: Floats) -
 
 
 @lean
-def load_column(columns: Columns, node: int, out: Floats) -> None:
+def load_column(columns: Columns, node: Index, out: Floats) -> None:
     """Write all `n_samples` values of one column to `out`."""
     load_rows(columns, np.int64(node), np.int64(0), columns.starts[node], out[: columns.n_samples])
 

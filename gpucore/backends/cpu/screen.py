@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gpucore.backends.cpu.simd import LANES, highest_bit, lowest_bit, passing
 from gpucore.backends.interface import Sweep
 from gpucore.inputs.square import ASYMMETRY
-from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.runtime.dtypes import Floats, Ids, Index
 from gpucore.runtime.jit import lean
 
 Tile = NDArray[np.floating[Any]]
@@ -122,7 +122,7 @@ def _gather(matrix: Tile, rows: Ids, columns: Ids, tile: Tile) -> None:
 
 
 @lean
-def lowest_bar(maxima: Ids, row: int, start: int, stop: int) -> int:
+def lowest_bar(maxima: Ids, row: Index, start: Index, stop: Index) -> int:
     """Return the lightest of the bars between one position and those from start to stop."""
     low, high = min(row, start), max(row, stop - 1)
     if low == high:
@@ -161,9 +161,9 @@ def _sift(
                     continue
                 u, v = min(nodes[row], nodes[j]), max(nodes[row], nodes[j])
                 # Nothing outweighs the ceiling or itself, so copies lose their ties unweighed.
-                if bar_weight[bar] >= ceiling or (u == bar_u[bar] and v == bar_v[bar]):
-                    if not wins_tie(u, v, bar_u[bar], bar_v[bar]):
-                        continue
+                is_tie = bar_weight[bar] >= ceiling or (u == bar_u[bar] and v == bar_v[bar])
+                if is_tie and not wins_tie(u, v, bar_u[bar], bar_v[bar]):
+                    continue
                 found[0, count], found[1, count], found[2, count] = u, v, bar
                 count += 1
     return count

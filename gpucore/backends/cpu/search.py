@@ -1,9 +1,9 @@
 """Dijkstra's search, a cluster to a thread.
 
 Nodes whose distances differ by less than the shortest edge cannot improve each other, so they need
-no order (Dial, 1969). The nearest nodes wait in a window of such buckets, and the far ones in a list
-that is read once for each window. Buckets widen while that takes longer than the window does. A
-node whose distance falls is queued anew, so the order affects time alone.
+no order (Dial, 1969). The nearest nodes wait in a window of such buckets, and the far ones in a
+list that is read once for each window. Buckets widen while that takes longer than the window does.
+A node whose distance falls is queued anew, so the order affects time alone.
 
 A dense cluster that needs many searches has each node's edges sorted by length. A scan then stops
 at the first edge that leads past the farthest node, which leaves most edges unread (Spira, 1973).

@@ -40,8 +40,12 @@ class Sweeper:
     """
 
     def __init__(
-        self, sweep: Sweep, screens: Sequence[Screen], weigh: Callable[[Ids, Ids], Floats], cost: int
-    ) -> None:  # fmt: skip
+        self,
+        sweep: Sweep,
+        screens: Sequence[Screen],
+        weigh: Callable[[Ids, Ids], Floats],
+        cost: int,
+    ) -> None:
         self._sweep, self._screens, self._weigh, self._cost = sweep, screens, weigh, cost
         self._layout = Layout.of(sweep)
         rows = np.arange(sweep.stop - 1, dtype=np.int32) if sweep.rows is None else sweep.rows

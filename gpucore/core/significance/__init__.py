@@ -63,5 +63,5 @@ def significant(source: Source, groups: Groups, forest: Edges | None, size: int)
     stays = coherence < np.inf
     numbers = np.where(is_kept, (np.cumsum(stays) - 1)[labels], -1).astype(np.int32)
     failures = causes[~stays[owner] & (p_values > tails[size])]
-    cause = Cause(np.bincount(failures).argmax()) if len(failures) else None
+    cause = Cause(int(np.bincount(failures).argmax())) if len(failures) else None
     return Tested(Groups(numbers, coherence[stays]), dropped, cause)

@@ -49,7 +49,7 @@ class PairTest:
         significant on some of them is settled.
         """
         p_values, causes = np.ones(edges.size), np.zeros(edges.size, np.int8)
-        n, is_open = len(self._source.samples), np.ones(edges.size, np.bool_)
+        n, is_open = self._source.n_samples, np.ones(edges.size, np.bool_)
         step = n // FIRST_ROWS if n >= 2 * FIRST_ROWS else 1
         while is_open.any():
             early = limits._replace(lowest=limits.lowest * (_EARLY_SHARE if step > 1 else 1))
@@ -74,7 +74,7 @@ class _Look:
     def __init__(self, source: Source, step: int) -> None:
         assert isinstance(source.weights, Correlation)
         self._source, self._step, self._weights = source, step, source.weights
-        n, usable = len(range(0, len(source.samples), step)), source.usable
+        n, usable = len(range(0, source.n_samples, step)), source.usable
         width = min(np.clip(_SAMPLED_VALUES // n, 128, 1024), max(_FETCHED_VALUES // n, 32))
         nodes = usable[np.linspace(0, len(usable) - 1, min(width, len(usable))).astype(np.intp)]
         depths = find_depths(source.values, nodes, step, source.is_normalised)
@@ -115,11 +115,11 @@ class _Look:
         if len(rows.trends) > 1:
             spread = [rows.spread_by_depth(cleaned[end]) for end in (u, v)]
             redundancy *= 1 + np.maximum(np.einsum("ij,ij->i", *spread), 0)
-        lost = self._source.lost_samples * pairs.count / len(self._source.samples)
-        n_left = pairs.count / redundancy - lost - (len(rows.trends) - 1)
+        lost = self._source.lost_samples * pairs.shared / self._source.n_samples
+        n_left = pairs.shared / redundancy - lost - (len(rows.trends) - 1)
 
         # f copies of each sample raise a p-value to the power f.
-        power = np.maximum(n_left - 2, 1e-3) / np.maximum(pairs.count - 2, 1)
+        power = np.maximum(n_left - 2, 1e-3) / np.maximum(pairs.shared - 2, 1)
         p_values = permutation_tail(pairs, limits.lowest ** (1 / power)) ** power
         gaussian = gaussian_tail(n_left, np.fmax(pairs.r, 0), limits.lowest)
         if pairs is not plain:
@@ -130,7 +130,7 @@ class _Look:
             for k in self._gaussian_groups(plain, group, wanted & (memory == rows.memory)):
                 own = group == k
                 members = rows.news(cleaned[np.union1d(u[own], v[own])])
-                n_shared = min(int(np.median(pairs.count[own])), members.shape[1])
+                n_shared = min(int(np.median(pairs.shared[own])), members.shape[1])
                 exponent = self._shapes.exponent(members, n_shared) if n_shared > 2 else 0.0
                 p_values[own] = np.minimum(p_values[own], gaussian[own] ** exponent)
         p_values = np.maximum(p_values, gaussian)
@@ -139,7 +139,7 @@ class _Look:
             causes[is_weak] = rows.causes[0] if rows.causes else Cause.OVERLAP
             causes[is_weak & (memory > rows.memory) & (not rows.causes)] = Cause.SERIAL
             if self._source.has_gaps:
-                shared = plain.count * len(self._source.samples) / given.shape[1]
+                shared = plain.shared * self._source.n_samples / given.shape[1]
                 causes[gaussian_tail(shared - lost, plain.r) > limits.usual] = Cause.OVERLAP
         return p_values, causes
 
@@ -151,7 +151,7 @@ class _Look:
         pairs, group = pairs.take(is_asked), group[is_asked]
         ordered = np.sort(pairs.a, axis=1)
         ties = np.count_nonzero((np.diff(ordered, axis=1) == 0) & (ordered[:, 1:] != 0), axis=1)
-        is_plain = (ties < pairs.count / 3) & could_be_gaussian(pairs.peak, pairs.count)
+        is_plain = (ties < pairs.shared / 3) & could_be_gaussian(pairs.peak, pairs.shared)
         return np.unique(group[_pooled(is_plain, group) > 0.5])
 
 
@@ -161,7 +161,7 @@ def _own_memory(pairs: Pairs, group: Any, n_rows: int) -> Floats:
     Related variables differ by noise, even in a table sorted by group. Unrelated ones that drift
     side by side differ by another drift.
     """
-    count = _pooled(pairs.count, group)
+    count = _pooled(pairs.shared, group)
     residual = _pooled(pairs.residual_lag, group) + 1 / count
     is_sure = residual > 4 / np.sqrt(count * np.bincount(group)[group])
     if not is_sure.any():

@@ -20,9 +20,9 @@ _PEELED = 4  # samples that may carry a correlation between them
 class Pairs(NamedTuple):
     """Pairs of columns on their shared samples, each centred and of length 1."""
 
-    a: Floats  # a row for each pair: its `count` values, then zeros
+    a: Floats  # a row for each pair: its `shared` values, then zeros
     b: Floats
-    count: Floats
+    shared: Floats
     r: Floats
     cubes: Floats  # the sum of a³ times that of b³
     fourths_a: Floats
@@ -57,12 +57,12 @@ def permutation_tail(pairs: Pairs, enough: Floats) -> Floats:
             rest = pairs.take(is_open)
             closer = np.maximum(_moment_tail(rest), _meeting_chance(rest)) + _tie_chance(rest)
             p[is_open] = np.fmin(p[is_open], closer)
-    return np.where((pairs.r > 0) & (pairs.count > 2), np.fmin(p, 1.0), 1.0)
+    return np.where((pairs.r > 0) & (pairs.shared > 2), np.fmin(p, 1.0), 1.0)
 
 
 def _chernoff_bound(pairs: Pairs) -> Floats:
     """Bound the tail by the moments of single products a_i b_j, none of which exceeds `peak`."""
-    m, r, peak = pairs.count, pairs.r, pairs.peak
+    m, r, peak = pairs.shared, pairs.r, pairs.peak
     x = np.log1p(r * peak * (m - 1)) * np.array([[1.0], [1.25], [1.6]])
     slope, rest = x / peak, np.expm1(x) - x * (1 + x * (1 / 2 + x / 6))
     cumulants = slope * slope * (1 / 2 + slope * np.abs(pairs.cubes) / 6) / (m - 1)
@@ -72,7 +72,7 @@ def _chernoff_bound(pairs: Pairs) -> Floats:
 
 def _moment_tail(pairs: Pairs) -> Floats:
     """Take the beta distribution with r's four moments, or else the heavier of a gamma and a t."""
-    m, s, t = pairs.count, pairs.fourths_a, pairs.fourths_b
+    m, s, t = pairs.shared, pairs.fourths_a, pairs.fourths_b
     fourth = (3 - 6 * s) * (3 - 6 * t) / np.maximum(m - 3, 1) + 6 * (2 * s - 1) * (2 * t - 1)
     fourth = ((fourth / (m - 2) + 4 * s * t + 3 * (1 - s) * (1 - t)) / (m - 1) + s * t) / m
     skew, kurtosis = m * pairs.cubes * np.sqrt(m - 1) / (m - 2), fourth * (m - 1) ** 2
@@ -96,7 +96,7 @@ def _moment_tail(pairs: Pairs) -> Floats:
 
 def _meeting_chance(pairs: Pairs) -> Floats:
     """Return the chance that the few largest values meet, and that the rest do as well as here."""
-    a, b, m, rows = pairs.a.copy(), pairs.b.copy(), pairs.count, np.arange(len(pairs.r))
+    a, b, m, rows = pairs.a.copy(), pairs.b.copy(), pairs.shared, np.arange(len(pairs.r))
     sum_a, sum_b, squares_a, squares_b, product = 0.0, 0.0, 1.0, 1.0, pairs.r
     earlier, best = np.ones(len(m)), np.zeros(len(m))
     for _ in range(_PEELED):
@@ -120,12 +120,12 @@ def _meeting_chance(pairs: Pairs) -> Floats:
 
 def _tie_chance(pairs: Pairs) -> Floats:
     """Return the probability of the contingency table, which without ties is 1 / count!."""
-    is_shared = np.arange(pairs.a.shape[1]) < pairs.count[:, None]
+    is_shared = np.arange(pairs.a.shape[1]) < pairs.shared[:, None]
     a, b = np.where(is_shared, pairs.a, np.nan), pairs.b + np.where(is_shared, 0, np.nan)
     ties = _log_ties(a) + _log_ties(b)
     if (has_ties := ties > 0).any():
         ties[has_ties] -= _log_ties(a[has_ties] + math.pi * b[has_ties])
-    return np.exp(ties - special.gammaln(pairs.count + 1))
+    return np.exp(ties - special.gammaln(pairs.shared + 1))
 
 
 def _log_ties(values: Floats) -> Floats:

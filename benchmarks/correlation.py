@@ -1,94 +1,161 @@
-"""Whole CPU fits of large and awkward data, against the matrix-product floor."""
+"""Whole CPU fits with default settings, in every shape, against the products that they replace."""
 
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 import gpucore
-from benchmarks.baselines import floor_seconds
 from benchmarks.checks import check_data_fit
 from benchmarks.timing import measure, peak_gigabytes, report, verify
 from gpucore.datasets import make_modules
 
-SETTINGS = {"min_cluster_size": 30, "min_coherence": 0.6, "backend": "cpu"}
+# What Numba and OpenBLAS would use on a processor that has AVX2 and nothing newer.
+_AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+lzcnt,+popcnt",
+    "OPENBLAS_CORETYPE": "Haswell",
+}
 
 
-def make(kind: str, n: int, p: int) -> np.ndarray:
+def make(kind: str, n: int, p: int) -> Any:
     """Generate one of the inputs."""
     rng = np.random.default_rng(1)
     if kind == "one factor":  # every pair is above ξ
         return rng.normal(size=(n, 1)) + rng.uniform(0.15, 0.45, p) * rng.normal(size=(n, p))
     if kind == "100 sets of copies":
         return rng.normal(size=(n, 100))[:, rng.permutation(p) % 100]
+    if kind == "tall":  # half the columns form modules of 25
+        X = rng.standard_normal((n, p), np.float32)
+        for start in range(0, p // 2, 25):
+            X[:, start : start + 25] += rng.standard_normal((n, 1), np.float32)
+        return X
+    if kind == "sparse":  # 5% filled, with modules of 25 that share most of their rows
+        shared, own = _scattered(n, p, 0.03, rng), _scattered(n, p, 0.02, rng)
+        return shared[:, np.where(np.arange(p) < p // 2, np.arange(p) // 25, np.arange(p))] + own
     X = make_modules(n, p).X
     if kind == "5% gaps":
         X[rng.random(X.shape) < 0.05] = np.nan
     return X
 
 
+def _scattered(n: int, p: int, share: float, rng: np.random.Generator) -> sparse.csc_array:
+    count = max(int(n * share), 1)  # a column has one value in each run of 1 / share rows
+    rows = rng.integers(n // count, size=(p, count), dtype=np.int32)
+    rows += np.arange(count, dtype=np.int32) * (n // count)
+    values = rng.random(p * count, np.float32) + np.float32(0.5)
+    return sparse.csc_array(
+        (values, rows.ravel(), np.arange(p + 1, dtype=np.int32) * count), (n, p)
+    )
+
+
 def run(out: Path, quick: bool) -> None:
-    p = 1000 if quick else 20_000
-    hybrid, standard, greedy = {}, {"method": "standard"}, {"method": "greedy"}
-    rows = _against_floor("modules", 100, p, hybrid, standard, greedy, {"min_coherence": "auto"})
-    rows += _against_floor("modules", 1000, p, hybrid, standard)
-    rows += _against_floor("modules", 100, 3 * p, hybrid, standard)
-    for kind in ("one factor", "100 sets of copies"):
-        rows += _against_floor(kind, 100, p, hybrid, greedy, memory=not quick)
-    rows += _against_floor("modules", 100, 10 * p, hybrid, memory=not quick)
+    shrink = 40 if quick else 1
+    p = 20_000 // shrink
+    shapes = [(100, p), (100, 3 * p), (1000, p), (100, 50 * p)][: 1 if quick else None]
+    rows = [_wide("modules", *shape, quick) for shape in shapes]
+    if not quick:
+        rows += [_wide("modules", *shape, quick, _AVX2) for shape in shapes[1:3]]
+        rows += [_wide(kind, 100, p, quick) for kind in ("one factor", "100 sets of copies")]
     report("correlation", rows, out)
-    report("similarities", _against_pearson(p), out)
+    report("similarities", list(_against_pearson(p)), out)
+    shapes = [(100_000 // shrink, 500), (1_000_000 // shrink, 100)]
+    report("tall", [_tall(*shape, quick) for shape in shapes], out)
+    shapes = [(p, 2000 // shrink), (p, p), (5 * p, p)]
+    report("sparse", [_sparse(*shape, quick) for shape in shapes], out)
 
 
-def _fit(X: np.ndarray, options: dict, trials: int = 5) -> list[float]:
-    timing = measure(partial(gpucore.CoreClustering(**SETTINGS | options).fit, X), trials)
+def fit(X: Any, trials: int, **options: Any) -> list[float]:
+    """Time and verify a fit, after an untimed one."""
+    timing = measure(partial(gpucore.CoreClustering(backend="cpu", **options).fit, X), trials)
     check_data_fit(timing.result, X)
     return timing.trials
 
 
-def _against_floor(kind: str, n: int, p: int, *cases: dict, memory: bool = False) -> list[dict]:
-    X, n_trials = make(kind, n, p), 5 if p <= 60_000 else 2
-    floor, rows = floor_seconds(X, n_trials), []
-    for options in cases:
-        trials = _fit(X, options, n_trials)
-        code = (
-            f"from benchmarks.correlation import *; X = make({kind!r}, {n}, {p})\n"
-            f"gpucore.CoreClustering(**{SETTINGS | options}).fit(X)"
-        )
-        rows.append(
-            {
-                "input": f"{kind}({n}, {p:,})",
-                "options": ", ".join(options.values()) or "hybrid",
-                "seconds": min(trials),
-                "floor_seconds": floor,
-                "x_floor": min(trials) / floor,
-                "ns_per_pair": 2e9 * min(trials) / p**2,
-                "peak_gb": peak_gigabytes(code) if memory else None,
-                "trials": trials,
-            }
-        )
-    return rows
+def _code(kind: str, n: int, p: int, work: str) -> str:
+    return f"from benchmarks.correlation import *; X = make({kind!r}, {n}, {p})\n{work}"
 
 
-def _against_pearson(p: int) -> list[dict]:
-    X, gapped = make("modules", 100, p), make("5% gaps", 100, p)
-    rows = []
-    for method in ("hybrid", "standard"):
-        seconds = {
-            similarity: min(_fit(X, {"method": method, "similarity": similarity}))
-            for similarity in ("pearson", "spearman", "bicor")
-        }
-        seconds["5% gaps"] = min(_fit(gapped, {"method": method}))
-        seconds["50-point sweep"] = _sweep(X, method)
-        for work, time in seconds.items():
-            ratio = time / seconds["pearson"]
-            rows.append({"method": method, "work": work, "seconds": time, "x_pearson_fit": ratio})
-    return rows
+def _printed(code: str, settings: dict[str, str]) -> float:
+    """Run code in a process where OpenBLAS chooses its own kernel, unless `settings` do."""
+    names = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+    environment = {name: value for name, value in os.environ.items() if name not in names}
+    return float(subprocess.check_output([sys.executable, "-c", code], env=environment | settings))
 
 
-def _sweep(X: np.ndarray, method: str) -> float:
+def _peak(kind: str, n: int, p: int, work: str = "gpucore.CoreClustering().fit(X)") -> float:
+    """Return the process's peak memory from the time that it holds its input."""
+    restart = "open('/proc/self/clear_refs', 'w').write('5')"
+    return peak_gigabytes(_code(kind, n, p, f"{restart}\n{work}"))
+
+
+def _wide(kind: str, n: int, p: int, quick: bool, settings: dict[str, str] | None = None) -> dict:
+    """Beyond 100,000 columns, the floor is scaled up from that many."""
+    trials, timed = 7 if p <= 60_000 else 1, min(p, 100_000)
+    work = "from benchmarks.baselines import *; print(floor_seconds(X))"
+    floor = _printed(_code(kind, n, timed, work), settings or {}) * (p / timed) ** 2
+    if settings:
+        seconds = _printed(_code(kind, n, p, f"print(min(fit(X, {trials})))"), settings)
+    else:
+        seconds = min(fit(make(kind, n, p), trials))
+    return {
+        "input": f"{kind}({n:,}, {p:,})" + ", AVX2 alone" * bool(settings),
+        "seconds": seconds,
+        "floor_seconds": floor,
+        "x_floor": seconds / floor,
+        "peak_gb": None if quick or settings else _peak(kind, n, p),
+    }
+
+
+def _tall(n: int, p: int, quick: bool) -> dict:
+    work = "np.corrcoef(X, rowvar=False)"
+    peer = _printed(_code("tall", n, p, f"print(measure(lambda: {work}).best)"), {})
+    seconds = min(fit(make("tall", n, p), 5))
+    row = {"input": f"{n:,} x {p:,}, float32", "seconds": seconds, "corrcoef_seconds": peer}
+    row["x_corrcoef"] = seconds / peer
+    if not quick:
+        row |= {"peak_gb": _peak("tall", n, p), "corrcoef_peak_gb": _peak("tall", n, p, work)}
+    return row
+
+
+def _sparse(n: int, p: int, quick: bool) -> dict:
+    """SciPy multiplies by blocks of 2,000 columns; its time is scaled up from the first."""
+    X = make("sparse", n, p)
+    block, rows = X[:, :2000].T, X.tocsr()
+    peer = measure(lambda: block @ rows, 2, warm=False).best * p / block.shape[0]
+    seconds = min(fit(X, 5 if p <= 2000 else 2))
+    return {
+        "input": f"{n:,} x {p:,}, {X.nnz / (n * p):.0%} filled",
+        "seconds": seconds,
+        "scipy_seconds": peer,
+        "x_scipy": seconds / peer,
+        "input_gb": (X.data.nbytes + X.indices.nbytes) / 1e9,
+        "peak_gb": None if quick else _peak("sparse", n, p),
+    }
+
+
+def _against_pearson(p: int) -> Iterator[dict]:
+    X = make("modules", 100, p)
+    seconds = {
+        "defaults": min(fit(X, 7)),
+        "5% gaps": min(fit(make("5% gaps", 100, p), 7)),
+        **{name: min(fit(X, 5, similarity=name)) for name in ("spearman", "bicor")},
+        **{name: min(fit(X, 5, method=name)) for name in ("standard", "greedy")},
+        "50-point sweep": _sweep(X),
+    }
+    for work, time in seconds.items():
+        yield {"work": work, "seconds": time, "x_default_fit": time / seconds["defaults"]}
+
+
+def _sweep(X: np.ndarray) -> float:
     grid = {"min_cluster_size": [10, 20, 30, 50, 100], "min_coherence": np.arange(6, 16) / 20}
-    timing = measure(partial(gpucore.sweep, X, method=method, backend="cpu", **grid), 5)
-    fresh = gpucore.CoreClustering(method=method, **SETTINGS).fit(X)
+    timing = measure(partial(gpucore.sweep, X, backend="cpu", **grid), 5)
+    fresh = gpucore.CoreClustering(min_cluster_size=30, min_coherence=0.6).fit(X)
     verify(np.array_equal(timing.result.labels(30, 0.6), fresh.labels_), "the sweep equals a fit")
     return timing.best

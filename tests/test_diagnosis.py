@@ -56,7 +56,7 @@ def test_advice_follows_the_driver(cupy, monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("search", "finding"),
     [
-        (lambda _, graph: lambda sources: np.ones(graph.offsets[-1]), "differs from cpu in repr"),
+        (lambda cuda, graph: lambda _: cuda.xp.full(graph.offsets[-1], 1.0), "differs from cpu in"),
         (lambda _, graph: 1 / 0, "FAILED with ZeroDivisionError"),
     ],
 )

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info
 
 import gpucore
 from gpucore import CoreClustering, Graph, similarity_matrix
-from gpucore.backends.cpu import screen
+from gpucore.backends.cpu import fused, products
 from gpucore.datasets import make_modules
 from tests import oracle, samples
 
@@ -67,7 +67,9 @@ def test_threads_and_tiles_do_not_change_results(monkeypatch, method):
     data = np.round(make_modules(20, 1500).X)
     expected = model(method=method, backend="cpu").fit(data).summary()
     for repeat in range(10):
-        monkeypatch.setattr(screen, "SMALL_TILE", (17 + 40 * repeat, 1000 - 97 * repeat))
+        monkeypatch.setattr(products, "_SMALL_TILE", (17 + 40 * repeat, 1000 - 97 * repeat))
+        monkeypatch.setattr(fused, "_PANEL_BYTES", 4000 * repeat)
+        monkeypatch.setattr(fused, "MOST_SAMPLES", 100 * (repeat % 2))
         found = model(method=method, backend="cpu", n_jobs=1 + repeat % 4).fit(data)
         assert found.summary().equals(expected)
 

@@ -11,11 +11,12 @@ from scipy import sparse
 
 from gpucore.exceptions import ParameterError
 from gpucore.io import layouts
-from gpucore.io.files import check_size, parsing
+from gpucore.io.files import parsing
 from gpucore.io.matrices import matrix_contents
 from gpucore.io.names import check_column
 from gpucore.io.types import Contents, Options
 from gpucore.messages import Parameter
+from gpucore.runtime.memory import require_memory
 from gpucore.runtime.optional import optional
 
 _INDEX = ("_index", "index")
@@ -71,7 +72,7 @@ def stored_bytes(node: Any) -> int:
 def _element(node: Any) -> Any:
     from anndata.io import read_elem
 
-    check_size(stored_bytes(node), "arrays", 2)
+    require_memory(2 * stored_bytes(node), f"Reading {node.name}")
     return read_elem(node)
 
 

@@ -10,9 +10,10 @@ import pandas as pd
 from scipy import sparse
 from scipy.io import mminfo, mmread
 
-from gpucore.io.files import check_size, parsing
+from gpucore.io.files import parsing
 from gpucore.io.names import describe_table, distinct, wanted
 from gpucore.io.types import Contents, Options
+from gpucore.runtime.memory import require_memory
 
 
 def matrix_contents(
@@ -71,7 +72,8 @@ def read_market(path: Path) -> Any:
     """Return the entries of a Matrix Market file."""
     with parsing("a readable Matrix Market file"):
         n_rows, n_columns, n_entries, _, field, _ = mminfo(path)
-        check_size(16 * n_entries + 8 * max(n_rows, n_columns), "matrix entries", 3)
+        what = f"A matrix of {n_rows:,} x {n_columns:,} with {n_entries:,} entries"
+        require_memory(48 * n_entries + 24 * max(n_rows, n_columns), what)
         if field == "complex":
             raise ValueError("its values are complex")
         return mmread(path)

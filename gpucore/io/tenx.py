@@ -11,11 +11,12 @@ from scipy import sparse
 
 from gpucore.exceptions import ParameterError
 from gpucore.inputs.parameters import check_choice
-from gpucore.io.files import UNPACKERS, check_size, open_text, parsing, plain_name
+from gpucore.io.files import UNPACKERS, open_text, parsing, plain_name
 from gpucore.io.h5ad import stored_bytes
 from gpucore.io.matrices import matrix_contents, read_market
 from gpucore.io.types import Contents, Options
 from gpucore.messages import Parameter
+from gpucore.runtime.memory import require_memory
 from gpucore.runtime.optional import optional
 
 _GENES = "Gene Expression"
@@ -115,7 +116,7 @@ def _read_h5(path: Path) -> _Parts:
                 f"it must have one matrix with barcodes, and has the parts {list(file)}"
             )
         group = file[groups[0]]
-        check_size(stored_bytes(group), "arrays", 3)
+        require_memory(3 * stored_bytes(group), "Reading its matrix")
         arrays = tuple(group[name][:] for name in ("data", "indices", "indptr"))
         values = sparse.csc_array(arrays, tuple(group["shape"][:]))
         values.check_format()

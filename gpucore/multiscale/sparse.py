@@ -217,8 +217,15 @@ def _move_nodes(
 def _find_magnets(
     x: Floats, signs: Floats, sums: Floats, sizes: Any, homes: Any, scouts: Labels, out: Any
 ) -> int:
-    """List and count the other clusters that the null model alone draws each scout to the most."""
+    """List and count the other clusters that the null model alone draws each scout to the most.
+
+    If there are no more clusters than scouts, all are listed.
+    """
     count = 0
+    if len(scouts) and np.count_nonzero(sizes) <= len(scouts):
+        for cluster in np.flatnonzero(sizes):
+            out[count], count = cluster, count + 1
+        return count
     for scout in scouts:
         magnet, best = -1, 0.0
         for cluster in range(len(sizes)):

@@ -171,8 +171,7 @@ def test_data_goes_out_once_and_one_forest_comes_back_a_round(threads, monkeypat
         return rounds[-1]
 
     monkeypatch.setattr(crew.Crew, "_attempt", after_tidying)
-    counts = np.random.default_rng(0).poisson(np.exp(X))
-    assert_same_fit(threads, counts, min_coherence="auto", min_cluster_size=3)
+    assert_same_fit(threads, min_coherence="auto", min_cluster_size=3)
 
     assert Counter(type(args[0][0]) for args, _, _ in sent) == {
         worker.Holding: 1,

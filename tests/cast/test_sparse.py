@@ -42,7 +42,7 @@ def test_a_reached_cap_warns_and_labels_everything(always_sparse, monkeypatch, l
 
 @pytest.mark.parametrize(
     ("S", "message"),
-    [([[1, 1], [0, 1]], "not symmetric: between 1 and 0"), ([[1, 2], [2, 1]], "pass -D")],
+    [([[1, 1], [0, 1]], "not symmetric: between 0 and 1"), ([[1, 2], [2, 1]], "pass -D")],
 )
 def test_what_is_no_similarity_is_refused(always_sparse, S, message):
     with pytest.raises(ValueError, match=message):

@@ -31,7 +31,7 @@ def test_tables(run, data_dir, name, options, n_variables, n_samples, aside):
     assert status == 0, err
     assert f"{n_variables:,} variables" in out
     assert f"{n_samples:,} samples" in out
-    assert f"Set aside as text: {aside!r}" in out if aside else "Set aside" not in out
+    assert f"Set aside: {aside!r}" in out if aside else "Set aside" not in out
     assert all(line.startswith("gpucore: warning: ") for line in err.splitlines())
     variables, clusters = read_tsv("out/variables.tsv"), read_tsv("out/clusters.tsv")
     assert len(variables) == variables["variable"].nunique() == n_variables

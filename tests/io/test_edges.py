@@ -38,8 +38,8 @@ def test_workbooks_and_parquet_with_other_columns(tmp_path):
 
 
 def test_unweighted_lists_and_numbered_nodes(write):
-    assert edges(write("10 9\n2 10\n")) == [[2, 10, 1], [9, 10, 1]]
-    assert edges(write("x,y\ny,z\n"), header=False) == [["x", "y", 1], ["y", "z", 1]]
+    assert edges(write("10 9\n2 10\n")) == [[2, 10, 2 / 3], [9, 10, 2 / 3]]
+    assert edges(write("x,y\ny,z\n"), header=False) == [["x", "y", 2 / 3], ["y", "z", 2 / 3]]
     assert edges(write("x,y\ny,z\n"), header=True) == [["y", "z", 1]]
 
 

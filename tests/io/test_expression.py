@@ -32,7 +32,7 @@ def sparse_values(frame):
     [
         (GCT, "a.gct", ("Description",)),
         (GCT.replace("#1.2", "#1.2\t\t\t").replace("\n", "\r\n"), "a.GCT.gz", ("Description",)),
-        (GCT_13, "a.gct", ("symbol", "score")),
+        (GCT_13, "a.gct", ("symbol", "score", "tissue")),
         (GEO, "GSE1_series_matrix.txt.gz", ()),
     ],
 )
@@ -65,7 +65,7 @@ def test_bad_files(write, text, format, cause):
 def test_10x(write, tmp_path, features, packing):
     write(MATRIX, f"GSM1_matrix.mtx{packing}")
     write("E1\tTP53\nE2\tNA\nE3\tTP53\n", f"GSM1_{features}.tsv{packing}")
-    with pytest.raises(ValueError, match=r"one barcodes\.tsv; found none"):
+    with pytest.raises(ValueError, match=r"no GSM1_barcodes\.tsv beside"):
         read_table(tmp_path)
     write("AAC-1\nAAG-1\n", f"GSM1_barcodes.tsv{packing}")
     frame = read_table(tmp_path)
@@ -103,5 +103,6 @@ def test_h5ad_layers_and_limits(tmp_path):
         read_table(path, layer="raw")
     with h5py.File(path, "a") as file:
         file["layers"].create_dataset("huge", (10**6, 10**6), "f8", chunks=True)
+    assert read_table(path).shape == (2, 3)
     with pytest.raises(MemoryError, match="GB"):
-        read_table(path)
+        read_table(path, layer="huge")

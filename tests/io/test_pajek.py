@@ -11,7 +11,7 @@ VERTICES = '*Network n\n% note\n*Vertices 3\n1 "New York" 0.1 0.2\n2 NA\n'
     [
         ("*Matrix\n2 -1 0\n0 0\n3 0 .5 0\n", [[2, -1, 0], [0, 0, 3], [0, 0.5, 0]]),
         ("*Arcs\n1 2 -1.5\n2 3 c Blue\n3 3 2 c Red\n", [[0, -1.5, 0], [0, 0, 1], [0, 0, 2]]),
-        ("*arcs\n1 2\n*EDGES :2\n1 2 2\n3 3 -4\n", [[0, 3, 0], [2, 0, 0], [0, 0, -4]]),
+        ("*arcs\n1 2\n*EDGES\n1 2 2\n3 3 -4\n", [[0, 3, 0], [2, 0, 0], [0, 0, -4]]),
         ("*Arcslist\n1 2 3\n2\n*Edgeslist\n3 2 3\n", [[0, 1, 1], [0, 0, 1], [0, 1, 1]]),
     ],
 )
@@ -31,7 +31,7 @@ def test_slovene_parties(data_dir):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("1 2\n", "line 1.*starts with"),
+        ("1 2\n", "no line .*starts"),
         ("*Edges\n1 2\n", "line 1.*must come first"),
         ("*Vertices many\n", "line 1.*number of vertices"),
         (VERTICES, "cut short"),
@@ -40,7 +40,8 @@ def test_slovene_parties(data_dir):
         (VERTICES + "*Arcs\n1 2 high\n", "line 7.*got high"),
         (VERTICES + "*Matrix\n1 2 3\n", "3 of 9 entries"),
         (VERTICES + "*Matrix\n" + "1 2 3 4\n" * 3, "line 9.*more than 9"),
-        (VERTICES + "*Arcs\n*Partition p\n", "line 7.*not supported"),
+        (VERTICES + "*Arcs\n*Partition p\n", "line 7.*more than a network"),
+        (VERTICES + "*Arcs :1\n1 2\n*Arcs :2\n2 3\n", "do not add up.*layer"),
         (VERTICES * 2, "more than one network"),
     ],
 )

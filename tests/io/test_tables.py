@@ -136,7 +136,7 @@ def test_names_that_are_numbers_or_absent(write, text, variables, options, rows,
         (CLEAN.replace(",1e-05", ""), "line 4 has 3 cell"),
         (CLEAN.replace(",6", ",6,7,8"), "line 3 has 6 cell"),
         (CLEAN.replace(",3\n", ",3,4\n"), "line [23] has"),
-        (CLEAN.replace(",6", ',"6'), "line 3: a quotation mark"),
+        (CLEAN.replace(",6", ',"6'), "line 3 .*'\"6' is not a number"),
         (CLEAN.replace(",b,", ",,"), "column 3 has values, but no name"),
         ("x,1.5,2\ny,3,4\n", "line 1.*Set header"),
         ("x,1,2,fungi\ny,3,4,algae\n", "line 1.*Set header"),
@@ -167,7 +167,7 @@ def test_other_encodings_must_be_named(write, encoding):
 @pytest.mark.parametrize(
     ("name", "options", "cause"),
     [
-        ("t.csv", {}, "Set variables to 'rows' or 'columns'"),
+        ("t.csv", {}, 'Set variables="rows" or variables="columns"'),
         ("t.xlsx", {}, "Set variables"),
         ("t.parquet", {}, "Set variables"),
         ("t.csv", {"variables": "genes"}, "variables must be"),
@@ -176,7 +176,7 @@ def test_other_encodings_must_be_named(write, encoding):
         ("t.xlsx", {"variables": "rows"}, "not an xlsx workbook"),
         ("t.parquet", {"variables": "rows"}, "Parquet"),
         ("t.h5ad", {}, "not a readable h5ad"),
-        ("t.net", {}, "read_pajek"),
+        ("t.net", {}, "Pajek network starts"),
     ],
 )
 def test_bad_options_and_formats(write, name, options, cause):

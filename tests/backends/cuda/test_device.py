@@ -118,4 +118,4 @@ def test_launches_refuse_arguments_that_a_kernel_would_misread(cuda, cupy):
     with pytest.raises(TypeError, match="v must be a contiguous int32"):
         cuda.device.launch("forest.key_by_ends", 4, edges._replace(v=keys), keys)
     with pytest.raises(OverflowError):
-        cuda.device.launch("labels.number_nodes", 1, keys, np.int64(2**31), edges.u)
+        cuda.device.launch("labels.name_groups", 1, edges.u, np.int64(2**31), edges.v)

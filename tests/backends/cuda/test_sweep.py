@@ -137,6 +137,6 @@ def test_the_far_corner_of_a_million_columns(cuda):
     similarity = cuda.correlation(cuda.columns(X, get_measure("pearson")), Pearson(), 4)
     assert isinstance(similarity._screen(), FusedScreen)
     sweep = level_sweep(p, 1.0)._replace(start=p - 2)
-    batches = map(download, similarity.candidates(sweep, ignore))
+    batches = (download(cuda.device, batch) for batch in similarity.candidates(sweep, ignore))
     found = sorted(edge for batch in batches for edge in zip(*batch, strict=True))
     assert found == [(7, p - 2, 1), (7, p - 1, 1), (p - 2, p - 1, 1)]

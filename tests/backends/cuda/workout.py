@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from gpucore import CoreClustering, Graph, similarity_matrix
+from gpucore.backends import get_backend
 from gpucore.backends.cuda import device, labels, search
 from tests import samples
 from tests.emulator import emulated_cupy
@@ -30,6 +31,10 @@ def work():
     fit(similarity_matrix(samples.data("modules", 0), backend="cuda"), similarity="precomputed")
     for method in ("hybrid", "greedy"):
         fit(Graph.from_edges(*samples.grid(23, [0.2, 0.6, 1])), method=method, min_cluster_size=20)
+    cuda, path = get_backend("cuda"), Graph.from_edges(range(300), range(1, 301), np.ones(300))
+    parent = cuda.xp.arange(301, dtype=np.int32)  # only `rapids` launches this kernel in a fit
+    cuda.device.launch("labels.hook_components", 300, cuda.subgraphs.edges(path), 0.0, parent)
+    assert np.count_nonzero(parent.get() == np.arange(301)) == 1
     loose = np.random.default_rng(0).normal(size=(9, 141))  # its centre takes all pairs
     fit(loose, min_cluster_size=35, min_coherence=0, method="greedy")
 

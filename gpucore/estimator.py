@@ -150,7 +150,7 @@ class CoreClustering(Stored, BaseEstimator):
             groups, forest = find_clusters(source, self.method, size, level, self.whole_forest)
             tested = None
             if self.min_coherence == "auto":
-                tested = significant(source, groups, forest, size)
+                tested = significant(source, groups, forest, size, level)
                 groups = in_order(tested.groups)
             centres = self.representative is not None
             details = describe_clusters(source, groups, forest, level, centres)

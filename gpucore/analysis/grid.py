@@ -110,7 +110,7 @@ class SweepResult(Stored):
         return cut_forest(self._forest, self._n_nodes, self.method, size, level)
 
     def _test(self, source: Source, size: int, level: float, groups: Groups) -> tuple[Any, ...]:
-        labels, coherence = in_order(significant(source, groups, self._forest, size).groups)
+        labels, coherence = in_order(significant(source, groups, self._forest, size, level).groups)
         self._tested = {**self._tested, size: (level, labels)}
         return len(coherence), np.count_nonzero(labels >= 0), coherence.sum()
 

@@ -135,7 +135,7 @@ def _significant_size(source: Source, forest: Edges, method: str, size: int) -> 
             level = resolve_level("auto", source, other)
             if highest_level(forest, source.n_nodes, method, other) >= level:
                 groups = forest_clusters(source, forest, method, other, level)
-                if len(significant(source, groups, forest, other).groups.coherence):
+                if len(significant(source, groups, forest, other, level).groups.coherence):
                     return other
     return None
 

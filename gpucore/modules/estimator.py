@@ -128,7 +128,7 @@ class CoreModules(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
             forest = source_forest(source, 0.0 if self.whole_forest else floor)
             cores, tested = find_cores(at_least(forest, floor), source.n_nodes, size, levels), None
             if self.min_coherence == "auto":
-                tested = significant(source, cores, forest, size)
+                tested = significant(source, cores, forest, size, floor)
                 cores = tested.groups
             found, loadings = grow_modules(source, cores, recipe)
             if not len(cores.coherence):

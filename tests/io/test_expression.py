@@ -75,7 +75,8 @@ def test_10x(write, tmp_path, features, packing):
     )
     assert sparse_values(frame).tolist() == [[5, 0, 1], [0, 7, 0]]
     for sizes, error, cause in [
-        (f"{10**12} 2 3", ValueError, "there are 3 features"),
+        ("4 2 3", ValueError, "there are 3 features"),
+        (f"{10**12} 2 3", MemoryError, "GB"),
         (f"3 2 {10**12}", MemoryError, "GB"),
         ("3 2 4", ValueError, "Truncated"),
     ]:

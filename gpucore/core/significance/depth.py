@@ -24,7 +24,7 @@ def find_depths(table: Any, sample: Ids, step: int, is_normalised: bool) -> list
     """
     if len(sample) < _LEAST_COLUMNS:
         return []
-    amounts = _columns(table, sample, step)
+    amounts = given_columns(table, sample, step)
     if (amounts < 0).any():
         return []
     amounts = amounts[np.fmax.reduce(amounts, axis=1) > np.fmin.reduce(amounts, axis=1)]
@@ -39,7 +39,8 @@ def find_depths(table: Any, sample: Ids, step: int, is_normalised: bool) -> list
     return [depth for depth in found if depth is not None and np.ptp(depth) > 1e-6 * depth.max()]
 
 
-def _columns(table: Any, nodes: Ids, step: int) -> Floats:
+def given_columns(table: Any, nodes: Ids, step: int) -> Floats:
+    """Return a dense row for each node, with its values in every `step`th sample."""
     if sparse.issparse(table):
         return table[:, nodes][::step].toarray().T.astype(np.float64)
     return to_host(table[::step][:, nodes]).T.astype(np.float64)

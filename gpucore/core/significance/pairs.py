@@ -9,8 +9,8 @@ import numpy as np
 from gpucore.backends.gather import host_values
 from gpucore.backends.interface import Correlation
 from gpucore.core.significance.causes import Cause
-from gpucore.core.significance.depth import find_depths
-from gpucore.core.significance.permutation import Pairs, pair_up, permutation_tail
+from gpucore.core.significance.depth import find_depths, given_columns
+from gpucore.core.significance.permutation import Pairs, pair_up, permutation_tail, tie_chance
 from gpucore.core.significance.rows import MOST_MEMORY, Rows, learn_rows
 from gpucore.core.significance.shapes import Shapes, could_be_gaussian
 from gpucore.core.source import Source
@@ -22,6 +22,9 @@ from gpucore.types import Edges
 FIRST_ROWS = 128  # of a tall table; most pairs need no more
 _GROWTH = 4  # of the number of rows from one look to the next
 _EARLY_SHARE = 0.1  # of its limit, for a p-value to count before all rows are read
+_RANK_SHARE = 0.5  # the same, for the p-value of ranks
+_ONE_SAMPLE = 0.5  # of r; a sample that can give this much makes the pair
+_FEW_ROWS = 64  # with more, tied counts do not agree by chance unless they are rare
 _FETCHED_VALUES, _PAIRED_VALUES, _SAMPLED_VALUES = 1 << 22, 1 << 17, 1 << 14
 
 
@@ -35,56 +38,71 @@ class Limits(NamedTuple):
     def take(self, index: Any) -> "Limits":
         return Limits(self.lowest[index], self.usual, self.highest[index])
 
+    def times(self, factor: float) -> "Limits":
+        return Limits(self.lowest * factor, self.usual * factor, self.highest * factor)
+
 
 class PairTest:
     """Tests pairs of a source's variables."""
 
     def __init__(self, source: Source) -> None:
-        self._source, self._looks = source, dict[int, _Look]()
+        self._source, self._looks = source, dict[tuple[int, bool], _Look]()
 
     def p_values(self, edges: Edges, owner: Ids, limits: Limits) -> tuple[Floats, Any]:
         """Return each pair's p-value and `Cause`. Pairs of one `owner` are adjacent.
 
         A tall table is read at a growing number of evenly spaced rows, and a pair that is clearly
-        significant on some of them is settled.
+        significant on some of them is settled. Heavy tails leave values little evidence to give, so
+        a pair that fails, though no one sample makes it, may still pass on its ranks.
         """
         p_values, causes = np.ones(edges.size), np.zeros(edges.size, np.int8)
         n, is_open = self._source.n_samples, np.ones(edges.size, np.bool_)
+        is_broad, size = ~is_open, 0
         step = n // FIRST_ROWS if n >= 2 * FIRST_ROWS else 1
         while is_open.any():
             early = limits._replace(lowest=limits.lowest * (_EARLY_SHARE if step > 1 else 1))
             is_due = is_open
             if step > 1:  # only the pairs that so few rows could settle
                 is_due = is_open & ((1 - edges.weight**2) ** (n / step / 2) < early.lowest)
-            for part in _parts(np.flatnonzero(is_due), owner, _FETCHED_VALUES * step // (2 * n)):
-                if step not in self._looks:
-                    self._looks[step] = _Look(self._source, step)
-                found = self._looks[step].test(edges.take(part), owner[part], early.take(part))
-                p_values[part], causes[part] = found
+            size = _FETCHED_VALUES * step // (2 * n)
+            for part in _parts(np.flatnonzero(is_due), owner, size):
+                found = self._look(step).test(edges.take(part), owner[part], early.take(part))
+                p_values[part], causes[part], is_broad[part] = found
                 is_open[part] = p_values[part] > early.lowest[part]
             if step == 1:
                 break
             step = step // _GROWTH if step >= 2 * _GROWTH else 1
+        for part in _parts(np.flatnonzero(is_broad & (p_values > limits.usual)), owner, size):
+            ranks = self._look(1, ranked=True)
+            found = ranks.test(edges.take(part), owner[part], limits.take(part).times(_RANK_SHARE))
+            p_values[part] = np.minimum(p_values[part], found[0] / _RANK_SHARE)
         return p_values, causes
+
+    def _look(self, step: int, ranked: bool = False) -> "_Look":
+        if (step, ranked) not in self._looks:
+            self._looks[step, ranked] = _Look(self._source, step, ranked)
+        return self._looks[step, ranked]
 
 
 class _Look:
-    """The table at every `step`th row."""
+    """The table, or its ranks, at every `step`th row."""
 
-    def __init__(self, source: Source, step: int) -> None:
+    def __init__(self, source: Source, step: int, ranked: bool) -> None:
         assert isinstance(source.weights, Correlation)
         self._source, self._step, self._weights = source, step, source.weights
+        self._measure = Spearman() if ranked else self._weights.measure
         n, usable = len(range(0, source.n_samples, step)), source.usable
         width = min(np.clip(_SAMPLED_VALUES // n, 128, 1024), max(_FETCHED_VALUES // n, 32))
         nodes = usable[np.linspace(0, len(usable) - 1, min(width, len(usable))).astype(np.intp)]
         depths = find_depths(source.values, nodes, step, source.is_normalised)
-        self.rows: Rows = learn_rows(self._fetch(nodes), depths, self._weights.measure)
+        self.rows: Rows = learn_rows(self._fetch(nodes), depths, self._measure)
 
     @cached_property
     def _shapes(self) -> Shapes:
         return Shapes(self.rows.sample)
 
-    def test(self, edges: Edges, owner: Ids, limits: Limits) -> tuple[Floats, Any]:
+    def test(self, edges: Edges, owner: Ids, limits: Limits) -> tuple[Floats, Any, Flags]:
+        """Return p-values and causes, and mark the pairs that their ranks might save."""
         nodes, ends = np.unique([edges.u, edges.v], return_inverse=True)
         given = np.ascontiguousarray(self._fetch(nodes)[:, self.rows.kept])
         cleaned = self.rows.clean(given) if self.rows.changes_values else given
@@ -93,15 +111,21 @@ class _Look:
             self._test(given, cleaned, u[k], v[k], owner[k], limits.take(k))
             for k in _parts(np.arange(len(u)), owner, _PAIRED_VALUES // given.shape[1])
         ]
-        p_values, causes = map(np.concatenate, zip(*found, strict=True))
-        return p_values, causes
+        p_values, causes, is_broad = map(np.concatenate, zip(*found, strict=True))
+        if self._source.recipe is not None and given.shape[1] <= _FEW_ROWS:
+            raw = given_columns(self._source.values, nodes, self._step)  # preparing hides ties
+            p_values = np.maximum(p_values, tie_chance(pair_up(raw, u, v), if_tied=True))
+        return p_values, causes, is_broad
 
     def _fetch(self, nodes: Ids) -> Floats:
-        return host_values(self._source.backend, self._weights.columns, nodes, self._step)
+        values = host_values(self._source.backend, self._weights.columns, nodes, self._step)
+        if self._measure is not self._weights.measure:
+            self._measure.transform(values, np.sum(values == values, axis=1, dtype=np.int32))
+        return values
 
     def _test(
         self, given: Floats, cleaned: Floats, u: Any, v: Any, owner: Ids, limits: Limits
-    ) -> tuple[Floats, Any]:
+    ) -> tuple[Floats, Any, Flags]:
         rows, sign, group = self.rows, np.zeros(len(u)), np.unique(owner, return_inverse=True)[1]
         plain = pairs = pair_up(given, u, v, sign)
         if rows.changes_values:
@@ -119,7 +143,8 @@ class _Look:
         n_left = pairs.shared / redundancy - lost - (len(rows.trends) - 1)
 
         # f copies of each sample raise a p-value to the power f.
-        power = np.maximum(n_left - 2, 1e-3) / np.maximum(pairs.shared - 2, 1)
+        distinct = pairs.shared / rows.copies - lost - (len(rows.trends) - 1)
+        power = np.maximum(distinct - 2, 1e-3) / np.maximum(pairs.shared - 2, 1)
         p_values = permutation_tail(pairs, limits.lowest ** (1 / power)) ** power
         gaussian = gaussian_tail(n_left, np.fmax(pairs.r, 0), limits.lowest)
         if pairs is not plain:
@@ -141,11 +166,12 @@ class _Look:
             if self._source.has_gaps:
                 shared = plain.shared * self._source.n_samples / given.shape[1]
                 causes[gaussian_tail(shared - lost, plain.r) > limits.usual] = Cause.OVERLAP
-        return p_values, causes
+        is_broad = (plain.peak < _ONE_SAMPLE) & ~is_weak & (self._step == 1)
+        return p_values, causes, is_broad & (not isinstance(self._measure, Spearman))
 
     def _gaussian_groups(self, pairs: Pairs, group: Any, wanted: Flags) -> Any:
         """List the groups of wanted pairs whose values are not plainly tied or heavy-tailed."""
-        if isinstance(self._weights.measure, Spearman):
+        if isinstance(self._measure, Spearman):
             return []
         is_asked = np.isin(group, group[wanted])
         pairs, group = pairs.take(is_asked), group[is_asked]

@@ -55,7 +55,7 @@ def permutation_tail(pairs: Pairs, enough: Floats) -> Floats:
         p = _chernoff_bound(pairs)
         if (is_open := p > enough).any():
             rest = pairs.take(is_open)
-            closer = np.maximum(_moment_tail(rest), _meeting_chance(rest)) + _tie_chance(rest)
+            closer = np.maximum(_moment_tail(rest), _meeting_chance(rest)) + tie_chance(rest)
             p[is_open] = np.fmin(p[is_open], closer)
     return np.where((pairs.r > 0) & (pairs.shared > 2), np.fmin(p, 1.0), 1.0)
 
@@ -118,14 +118,14 @@ def _meeting_chance(pairs: Pairs) -> Floats:
     return best
 
 
-def _tie_chance(pairs: Pairs) -> Floats:
-    """Return the probability of the contingency table, which without ties is 1 / count!."""
+def tie_chance(pairs: Pairs, if_tied: bool = False) -> Floats:
+    """Return the probability of the contingency table. Without ties: 1 / n!, or 0 `if_tied`."""
     is_shared = np.arange(pairs.a.shape[1]) < pairs.shared[:, None]
     a, b = np.where(is_shared, pairs.a, np.nan), pairs.b + np.where(is_shared, 0, np.nan)
     ties = _log_ties(a) + _log_ties(b)
     if (has_ties := ties > 0).any():
         ties[has_ties] -= _log_ties(a[has_ties] + math.pi * b[has_ties])
-    return np.exp(ties - special.gammaln(pairs.shared + 1))
+    return np.exp(ties - special.gammaln(pairs.shared + 1)) * (has_ties | (not if_tied))
 
 
 def _log_ties(values: Floats) -> Floats:

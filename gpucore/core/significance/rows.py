@@ -36,8 +36,8 @@ class Rows:
         They give every row the same spread.
     memory : float
         The correlation between neighbouring rows.
-    redundancy : float
-        How many rows count as one after all that.
+    redundancy, copies : float
+        How many rows count as one after all that, and how many do so as near-copies.
     sample : ndarray
         The sample of columns, cleaned.
     causes : list
@@ -50,6 +50,7 @@ class Rows:
     weights: Floats | None = None
     memory: float = 0.0
     redundancy: float = 1.0
+    copies: float = 1.0
     causes: list[Cause] = field(default_factory=list)
 
     @property
@@ -113,7 +114,8 @@ def _study(rows: Rows, sample: Floats) -> None:
             rows.weights = (1.0 if rows.weights is None else rows.weights) / np.sqrt(spread)
             rows.sample = rows.clean(sample)
             scores = _unit(rows.sample)
-    rows.redundancy = max(rows.redundancy, copies_per_row(rows.sample))
+    rows.copies = copies_per_row(rows.sample)
+    rows.redundancy = max(rows.redundancy, rows.copies)
 
 
 def _trends(depths: list[Floats], n: int, measure: Measure) -> Floats:

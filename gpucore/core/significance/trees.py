@@ -1,5 +1,7 @@
 """Choose the pairs to test in each group, and read the verdict off their p-values."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from gpucore.backends.gather import host_values
@@ -21,19 +23,23 @@ def inner_edges(source: Source, groups: Groups, forest: Edges | None) -> Edges:
 
     With gaps, the heaviest pairs are often those that share few samples, so all pairs are wanted.
     """
-    labels, weights = groups.labels, source.weights
-    assert isinstance(weights, Correlation)
+    labels = groups.labels
     if forest is not None and not source.has_gaps:
         inside = forest.take((labels[forest.u] == labels[forest.v]) & (labels[forest.u] >= 0))
         if inside.size == np.count_nonzero(labels >= 0) - len(groups.coherence):
             return inside
-    clusters, found = list_members(groups), []
-    for part, batch in batches(clusters, np.diff(clusters.offsets) ** 2, BLOCK_ENTRIES):
-        (blocks,) = source.backend.fetch(weights.cluster_blocks(batch))
-        edges = _block_edges(blocks, batch, groups.coherence[part])
-        is_small = edges.size < 32 * len(batch.members)  # otherwise memory would not be linear
+    found = []
+    for edges, n_members in _blocks(source, groups):
+        is_small = edges.size < 32 * n_members  # otherwise memory would not be linear
         found.append(edges if is_small else _thinned(source, labels, edges))
     return Edges.join(found)
+
+
+def all_edges(source: Source, labels: Ids, chosen: Flags, level: float) -> Edges:
+    """Return the pairs that reach `level` inside the chosen groups, group by group."""
+    numbers = np.append(np.where(chosen, np.cumsum(chosen) - 1, -1), -1).astype(np.int32)
+    groups = Groups(numbers[labels], np.full(np.count_nonzero(chosen), level))
+    return Edges.join([edges for edges, _ in _blocks(source, groups)])
 
 
 def best_trees(source: Source, labels: Ids, edges: Edges) -> Edges:
@@ -57,6 +63,15 @@ def surviving_members(
     u, v, _ = trees.take(order)
     _grow(u, v, p_values[order], labels, tails, stray, parent, seeds, is_kept)
     return is_kept
+
+
+def _blocks(source: Source, groups: Groups) -> Iterator[tuple[Edges, int]]:
+    """Yield, for some groups at a time, the pairs that reach their coherence, and their size."""
+    assert isinstance(source.weights, Correlation)
+    clusters = list_members(groups)
+    for part, batch in batches(clusters, np.diff(clusters.offsets) ** 2, BLOCK_ENTRIES):
+        (blocks,) = source.backend.fetch(source.weights.cluster_blocks(batch))
+        yield _block_edges(blocks, batch, groups.coherence[part]), len(batch.members)
 
 
 def _block_edges(blocks: Floats, batch: Clusters, floors: Floats) -> Edges:
@@ -96,9 +111,9 @@ def _grow(
     parent: Ids, seeds: Ids, is_kept: Flags,
 ) -> None:  # fmt: skip
     for edge in range(len(u)):
-        group = labels[u[edge]]
-        if seeds[group] < 0 or p_values[edge] <= stray[group]:
-            root = unite(parent, find(parent, u[edge]), find(parent, v[edge]))
+        group, a, b = labels[u[edge]], find(parent, u[edge]), find(parent, v[edge])
+        if a != b and (seeds[group] < 0 or p_values[edge] <= stray[group]):
+            root = unite(parent, a, b)
             size, best = -parent[root], seeds[group]
             passes = tails[size] > 0 and p_values[edge] <= tails[size]
             if passes and (best < 0 or size > -parent[find(parent, best)]):

@@ -92,9 +92,13 @@ class _Look:
         self._source, self._step, self._weights = source, step, source.weights
         self._measure = Spearman() if ranked else self._weights.measure
         n, usable = len(range(0, source.n_samples, step)), source.usable
-        width = min(np.clip(_SAMPLED_VALUES // n, 128, 1024), max(_FETCHED_VALUES // n, 32))
-        nodes = usable[np.linspace(0, len(usable) - 1, min(width, len(usable))).astype(np.intp)]
+        most = max(_FETCHED_VALUES // n, 32)
+        nodes = _spaced(usable, min(np.clip(_SAMPLED_VALUES // n, 128, 1024), most))
         depths = find_depths(source.values, nodes, step, source.is_normalised)
+        if depths and len(wider := _spaced(usable, min(n // 4, most))) > len(nodes):
+            # Many rows would reveal what a rough measure of depth leaves behind.
+            depths = find_depths(source.values, wider, step, source.is_normalised) or depths
+        self._level = depths[0] if depths and not source.is_normalised else None
         self.rows: Rows = learn_rows(self._fetch(nodes), depths, self._measure)
 
     @cached_property
@@ -111,7 +115,16 @@ class _Look:
             self._test(given, cleaned, u[k], v[k], owner[k], limits.take(k))
             for k in _parts(np.arange(len(u)), owner, _PAIRED_VALUES // given.shape[1])
         ]
-        p_values, causes, is_broad = map(np.concatenate, zip(*found, strict=True))
+        p_values, causes, is_broad, sign = map(np.concatenate, zip(*found, strict=True))
+        k = np.flatnonzero((sign < 0) & (p_values <= limits.highest))
+        if self._level is not None and len(k):
+            # Large shares of one total push each other down, but their ratios to the rest do not.
+            ratios = given_columns(self._source.values, nodes, self._step)
+            ratios /= np.where(self._level > 0, self._level, np.nan)
+            self._measure.transform(ratios, np.sum(ratios == ratios, axis=1, dtype=np.int32))
+            closed = permutation_tail(pair_up(ratios, u[k], v[k], sign[k]), limits.lowest[k])
+            causes[k[closed > limits.usual]] = Cause.DEPTH
+            p_values[k] = np.maximum(p_values[k], closed)
         if self._source.recipe is not None and given.shape[1] <= _FEW_ROWS:
             raw = given_columns(self._source.values, nodes, self._step)  # preparing hides ties
             p_values = np.maximum(p_values, tie_chance(pair_up(raw, u, v), if_tied=True))
@@ -125,7 +138,7 @@ class _Look:
 
     def _test(
         self, given: Floats, cleaned: Floats, u: Any, v: Any, owner: Ids, limits: Limits
-    ) -> tuple[Floats, Any, Flags]:
+    ) -> tuple[Floats, Any, Flags, Floats]:
         rows, sign, group = self.rows, np.zeros(len(u)), np.unique(owner, return_inverse=True)[1]
         plain = pairs = pair_up(given, u, v, sign)
         if rows.changes_values:
@@ -167,7 +180,7 @@ class _Look:
                 shared = plain.shared * self._source.n_samples / given.shape[1]
                 causes[gaussian_tail(shared - lost, plain.r) > limits.usual] = Cause.OVERLAP
         is_broad = (plain.peak < _ONE_SAMPLE) & ~is_weak & (self._step == 1)
-        return p_values, causes, is_broad & (not isinstance(self._measure, Spearman))
+        return p_values, causes, is_broad & (not isinstance(self._measure, Spearman)), sign
 
     def _gaussian_groups(self, pairs: Pairs, group: Any, wanted: Flags) -> Any:
         """List the groups of wanted pairs whose values are not plainly tied or heavy-tailed."""
@@ -195,6 +208,10 @@ def _own_memory(pairs: Pairs, group: Any, n_rows: int) -> Floats:
     own = _pooled(pairs.own_lag, group) + 4 / count
     memory = np.clip(np.minimum(own, 2.5 * residual), 0, MOST_MEMORY)
     return np.where(is_sure, memory ** (count / n_rows), 0.0)
+
+
+def _spaced(nodes: Ids, count: int) -> Ids:
+    return nodes[np.linspace(0, len(nodes) - 1, min(count, len(nodes))).astype(np.intp)]
 
 
 def _pooled(values: Any, group: Any) -> Floats:

@@ -15,6 +15,7 @@ from gpucore.runtime.dtypes import Flags, Floats
 from gpucore.runtime.jit import jit
 
 _PEELED = 4  # samples that may carry a correlation between them
+_LARGE, _TALL = 32, 64  # among many samples, so many values may each make a pair on their own
 
 
 class Pairs(NamedTuple):
@@ -99,13 +100,14 @@ def _meeting_chance(pairs: Pairs) -> Floats:
     a, b, m, rows = pairs.a.copy(), pairs.b.copy(), pairs.shared, np.arange(len(pairs.r))
     sum_a, sum_b, squares_a, squares_b, product = 0.0, 0.0, 1.0, 1.0, pairs.r
     earlier, best = np.ones(len(m)), np.zeros(len(m))
-    for _ in range(_PEELED):
+    for peeled in range(_PEELED):
         top = (a * b).argmax(axis=1)
         x, y = a[rows, top], b[rows, top]
         as_large_a = np.count_nonzero(a * x[:, None] >= (x * x)[:, None], axis=1)
         as_large_b = np.count_nonzero(b * y[:, None] >= (y * y)[:, None], axis=1)
+        ways = as_large_a * as_large_b if peeled else _ways(a, b, x * y, as_large_a * as_large_b)
         a[rows, top] = b[rows, top] = 0.0
-        meeting = np.where(x * y > 0, earlier * np.minimum(as_large_a * as_large_b / m, 1), 0)
+        meeting = np.where(x * y > 0, earlier * np.minimum(ways / m, 1), 0)
         earlier = earlier * np.maximum(as_large_a, as_large_b) / m
         m, sum_a, sum_b, product = m - 1, sum_a - x, sum_b - y, product - x * y
         squares_a, squares_b = squares_a - x * x, squares_b - y * y
@@ -116,6 +118,15 @@ def _meeting_chance(pairs: Pairs) -> Floats:
         as_well = np.where(np.minimum(left_a, left_b) > 1e-13, as_well, 1.0)
         best = np.fmax(best, np.where(m >= 2, meeting * as_well, 0.0))
     return best
+
+
+def _ways(a: Floats, b: Floats, product: Floats, least: Floats) -> Floats:
+    """Count the meetings of two large values that give this product or more, of either sign."""
+    if a.shape[1] <= _TALL:
+        return least
+    a, b = (np.partition(np.abs(values), -_LARGE, axis=1)[:, -_LARGE:] for values in (a, b))
+    reach = a[:, :, None] * b[:, None, :] >= product[:, None, None]
+    return np.maximum(np.count_nonzero(reach, axis=(1, 2)), least)
 
 
 def tie_chance(pairs: Pairs, if_tied: bool = False) -> Floats:

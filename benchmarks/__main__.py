@@ -9,12 +9,13 @@ from gpucore import exceptions
 
 BENCHMARKS = {
     "overview": "every usable back end, the floor and the peers, on yeast, New York and modules",
-    "correlation": "fits of large and awkward data, against the matrix-product floor",
+    "correlation": "default fits of wide, tall and sparse data, against plain products",
     "graphs": "labels of a US-sized road graph, and the representative of a large cluster",
     "startup": "import, first fit, second process and Ctrl-C",
     "noise": "how often the defaults find a cluster in noise",
     "modules": "CoreModules against regulons, WGCNA, planted modules and counts",
     "reading": "read_table against pandas, on large tables and edge lists",
+    "everything": "every public function and command at two sizes, beside a plain baseline",
     "gpu": "GPU against CPU, stage by stage",
     "launches": "launches, syncs, transfers and instructions of the cuda back end, without a GPU",
     "scale_out": "one Dask worker against two",
@@ -23,6 +24,7 @@ BENCHMARKS = {
     "paper_roads": "the paper's three road settings",
     "iris": "the published multiresolution table for Iris",
     "modularity": "the modularity optimiser against igraph and leidenalg",
+    "networks": "modularity and CAST on sparse networks, and whole profiles of 10,000 items",
     "dendrogram": "the multidendrogram against SciPy",
     "cast": "CAST's recovery and growth",
 }

@@ -1,5 +1,7 @@
 """Labels of a synthetic road graph of US size, and the representative of a New York cluster."""
 
+import time
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from gpucore import CoreClustering, Graph
 from gpucore.backends import get_backend
 from gpucore.backends.interface import METHODS, Groups
 from gpucore.core.details import graph_centres
-from gpucore.datasets import fetch_road, make_roads
+from gpucore.datasets import fetch_road, make_modules, make_roads
 from gpucore.runtime.progress import ignore
 
 
@@ -27,6 +29,24 @@ def label(edges: tuple, method: str, size: int, backend: str = "cpu") -> CoreClu
 def run(out: Path, quick: bool) -> None:
     report("road_labels", _labels(*((200, 500) if quick else (4900, 50_000))), out)
     report("representatives", _representatives(1000 if quick else 50_000), out)
+    report("whole_fits", list(_whole_fits(quick)), out)
+
+
+def _whole_fits(quick: bool) -> Iterator[dict]:
+    """Time fits that are mostly the search for representatives."""
+    side, p = (100, 1000) if quick else (4900, 20_000)
+    X, roads = make_modules(100, p).X, Graph.from_edges(*make_roads(side))
+    cases = [(f"modules(100, {p:,})", X, size, "auto") for size in (p // 40, p // 10)]
+    cases.append((f"roads({side}), synthetic", roads, 200 if quick else 50_000, 0.001))
+    for name, data, size, level in cases:
+        model = CoreClustering(min_cluster_size=size, min_coherence=level, backend="cpu")
+        start = time.process_time()
+        timing = measure(partial(model.fit, data), 1 if data is roads else 2, warm=False)
+        cores = (time.process_time() - start) / sum(timing.trials)
+        is_member = model.labels_[model.representatives_] == np.arange(model.n_clusters_)
+        verify(is_member.all(), "each representative is a member")
+        row = {"input": name, "τ": size, "clusters": model.n_clusters_, "seconds": timing.best}
+        yield row | {"cores_used": cores}
 
 
 def _labels(side: int, size: int) -> list[dict]:

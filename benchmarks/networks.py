@@ -1,10 +1,70 @@
-"""Large sparse networks for the benchmarks of modularity and CAST."""
+"""Modularity and CAST on large sparse networks, and the whole profile of many items."""
 
+import random
+import tracemalloc
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
+from sklearn.datasets import make_blobs
+
+from benchmarks.timing import measure, report, verify
+from gpucore import CAST, MultiscaleClustering
+
+
+def run(out: Path, quick: bool) -> None:
+    n_nodes = 2000 if quick else 100_000
+    networks = {
+        "communities": communities(n_nodes, 10 * n_nodes, n_nodes // 500, 0.3)[0],
+        "communities with hubs": communities(n_nodes, 10 * n_nodes, n_nodes // 100, 0.4, True)[0],
+        "geometric": geometric(n_nodes, 10 * n_nodes),
+    }
+    report("networks", [_one_scale(*each, 1 if quick else 3) for each in networks.items()], out)
+    report("profiles", list(_profiles(*((100, 600) if quick else (10_000, 10_000)))), out)
+
+
+def _one_scale(name: str, W: Any, trials: int) -> dict:
+    """igraph's graph is built off the clock. It gets the fewest iterations that reach our Q."""
+    import igraph
+
+    model, cast = MultiscaleClustering(scale=0, similarity="precomputed"), CAST(0.2)
+    own = measure(partial(model.fit, W), trials)
+    graph = igraph.Graph(W.shape[0], np.column_stack(sparse.triu(W).tocoo().coords))
+    verify(np.isclose(graph.modularity(model.labels_), model.modularity_), "Q is igraph's")
+    for iterations in (1, 2, 4, 8):
+        random.seed(0)
+        peer = measure(
+            partial(graph.community_leiden, "modularity", n_iterations=iterations), 1, False
+        )
+        if (reached := graph.modularity(peer.result.membership)) >= model.modularity_ - 1e-3:
+            break
+    row = {"input": name, "edges": graph.ecount(), "seconds": own.best, "Q": model.modularity_}
+    row |= {"igraph_seconds": peer.best, "iterations": iterations, "igraph_Q": reached}
+    row["speedup"] = peer.best / own.best
+    row["cast_seconds"] = measure(partial(cast.set_params(similarity="precomputed").fit, W)).best
+    for key, estimator in (("bytes_an_edge", model), ("cast_bytes_an_edge", cast)):
+        tracemalloc.start()
+        estimator.fit(W)
+        row[key] = tracemalloc.get_traced_memory()[1] / graph.ecount()
+        tracemalloc.stop()
+    return row
+
+
+def _profiles(n_points: int, n_nodes: int) -> Iterator[dict]:
+    points = make_blobs(n_points, 5, centers=8, random_state=0)[0]
+    network = communities(n_nodes, 10 * n_nodes, 20, 0.3)[0]
+    for name, X, similarity in (
+        (f"{n_points:,} points in 8 groups", points, "euclidean"),
+        (f"{n_nodes:,} nodes in 20 groups", network, "precomputed"),
+    ):
+        one = measure(partial(MultiscaleClustering(scale=0, similarity=similarity).fit, X), 2)
+        whole = measure(partial(MultiscaleClustering(similarity=similarity).fit, X), 1, False)
+        row = {"input": name, "seconds": whole.best, "single_scale_fits": whole.best / one.best}
+        yield row | {"plateaus": len(whole.result.profile_), "clusters": whole.result.n_clusters_}
 
 
 def communities(

@@ -51,6 +51,8 @@ def _fits(X: object, size: int, level: float, backends: list[str], check: object
 
 def _data(name: str, X: np.ndarray, level: float, backends: list[str]) -> list[dict]:
     timings = _fits(X, 30, level, backends, check_data_fit)
+    timings["cpu, defaults, whole fit"] = measure(partial(CoreClustering(backend="cpu").fit, X), 5)
+    check_data_fit(timings["cpu, defaults, whole fit"].result, X)
     timings["floor"] = Timing([baselines.floor_seconds(X)], None)
     peers = {}
     for peer, tree, signed in baselines.data_peers():

@@ -17,10 +17,10 @@ from tests.export.names import snapshot
 X = planted().reset_index(drop=True)
 
 
-def written(model, data):
+def written(model, data, write=gpucore.export.write_results):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setattr("gpucore.export.report.can_draw", lambda: False)
-        gpucore.export.write_results(model, data, folder)
+        write(model, data, folder)
         return snapshot(Path(folder))
 
 
@@ -33,6 +33,13 @@ TAKE_X = {
     "membership": as_text(gpucore.module_membership),
     "extension": as_text(gpucore.extend_clusters),
     "traits": as_text(gpucore.trait_associations, np.arange(40.0)),
+    "hubs": as_text(gpucore.hub_genes),
+    "enrichment": as_text(gpucore.gene_set_enrichment, {"set": ["g0", "g1", "g7", "g29"]}),
+    "preservation": as_text(gpucore.module_preservation, planted(seed=1), n_permutations=20),
+    "by trait": lambda *given: (
+        plot.eigengenes(*given, np.arange(40.0), figure=Figure())[1].dataLim.bounds
+    ),
+    "study": lambda *given: written(*given, gpucore.export.write_study)["eigengenes.tsv"],
     "bootstrap": as_text(gpucore.bootstrap_support, n_resamples=2),
     "heatmap": lambda *given: (
         plot.heatmap(*given, Figure().subplots()).images[0].get_array().tolist()

@@ -49,20 +49,23 @@ def gaussian_level(n_samples: int, n_variables: int, size: int) -> float:
     return math.ceil(1e6 * chance_level(n_samples, edge_tail(n_variables, size))) / 1e6
 
 
-def edge_tail(n_variables: int, size: Any, smallest: int | None = None) -> Any:
+def edge_tail(
+    n_variables: int, size: Any, smallest: int | None = None, signed: bool = False
+) -> Any:
     """Return the p-value at which noise connects `size` variables at most 5% of the time.
 
     Such a group holds a tree. There are C(p, τ) τ^(τ-2) trees, and the τ - 1 edges of one are
     independent, so the union bound can be solved for their p-value. Where a group may pass at any
-    size from `smallest` up, the larger sizes together add a tenth to that rate.
+    size from `smallest` up, the larger sizes together add half to that rate, though far less in
+    practice, since the bound is loose for them. If `signed`, theirs counts only one tail.
     """
     p = max(n_variables, 2)
     size = np.minimum(size, p)
     log_sets = math.lgamma(p + 1) - special.gammaln(size + 1) - special.gammaln(p - size + 1)
     log_trees = log_sets + (size - 2) * np.log(size)
     above = 0 if smallest is None else np.maximum(size - smallest, 0)
-    rate = FALSE_ALARM_RATE / np.maximum(10.0 * above * (above + 1), 1)
-    return np.exp((np.log(rate) - log_trees) / (size - 1))
+    rate = FALSE_ALARM_RATE / np.maximum(2.0 * above * (above + 1), 1)
+    return np.exp((np.log(rate) - log_trees) / (size - 1)) * (1 + signed * (above > 0))
 
 
 def first_group_level(forest: Edges, n_nodes: int, size: int) -> float:

@@ -22,7 +22,9 @@ def core_levels(source: Source, size: int, level: float | str) -> Floats:
     n_samples = source.weights.columns.n_samples - source.lost_samples
     if n_samples <= 2:
         return np.array([np.nextafter(1.0, 2.0)])  # every correlation is ±1
-    tails = edge_tail(len(source.usable), size + np.arange(_SIZES), size)
+    tails = edge_tail(
+        len(source.usable), size + np.arange(_SIZES), size, source.weights.measure.signed
+    )
     return np.ceil(1e6 * chance_level(n_samples, np.maximum.accumulate(tails))) / 1e6
 
 
@@ -31,7 +33,8 @@ def find_cores(forest: Edges, n_nodes: int, size: int, levels: Floats) -> Groups
 
     When two groups of `size` or more meet, each that has not met such a group before is a core, and
     so is a final group that never met one. A core counts only if, at some size s on its way, it was
-    connected at `levels[s - size]`. The last level holds for all larger sizes.
+    connected at `levels[s - size]`. The last level holds for all larger sizes. Two groups that do
+    not count yet grow on as one, and may count at their joint size.
     """
     roots, coherence = np.full(n_nodes, -1, np.int32), np.zeros(n_nodes)
     _walk(
@@ -54,7 +57,8 @@ def _walk(
     parent, following = singletons(len(roots)), np.arange(len(roots))  # each set is a ring
     for edge in range(len(u)):
         a, b = find(parent, u[edge]), find(parent, v[edge])
-        is_meeting = max(parent[a], parent[b]) <= -size
+        is_settled = counts[a] or counts[b] or has_met[a] or has_met[b]
+        is_meeting = is_settled and max(parent[a], parent[b]) <= -size
         for root in (a, b):
             if is_meeting and counts[root] and not has_met[root]:
                 _mark(root, following, roots)

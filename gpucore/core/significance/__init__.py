@@ -46,7 +46,8 @@ def significant(
         return Tested(groups, np.empty(0, np.int32), None)
     n_usable, sizes = len(source.usable), np.bincount(labels + 1)[1:]
     tails = np.zeros(sizes.max() + 1)
-    tails[size:] = np.maximum.accumulate(edge_tail(n_usable, np.arange(size, len(tails)), size))
+    own = edge_tail(n_usable, np.arange(size, len(tails)), size, source.weights.measure.signed)
+    tails[size:] = np.maximum.accumulate(own)
     # Any variable outside a group could attach itself to any member by chance.
     stray = FALSE_ALARM_RATE / (sizes * np.maximum(n_usable - sizes, 1))
     test, limits = (

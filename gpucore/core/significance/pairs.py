@@ -12,7 +12,7 @@ from gpucore.core.significance.causes import Cause
 from gpucore.core.significance.depth import find_depths, given_columns
 from gpucore.core.significance.permutation import Pairs, pair_up, permutation_tail, tie_chance
 from gpucore.core.significance.rows import MOST_MEMORY, Rows, learn_rows
-from gpucore.core.significance.shapes import Shapes, could_be_gaussian
+from gpucore.core.significance.shapes import Shapes, could_be_gaussian, twin_chance
 from gpucore.core.source import Source
 from gpucore.measures import Spearman
 from gpucore.measures.null import gaussian_tail
@@ -24,7 +24,6 @@ _GROWTH = 4  # of the number of rows from one look to the next
 _EARLY_SHARE = 0.1  # of its limit, for a p-value to count before all rows are read
 _RANK_SHARE = 0.5  # the same, for the p-value of ranks
 _ONE_SAMPLE = 0.5  # of r; a sample that can give this much makes the pair
-_FEW_ROWS = 64  # with more, tied counts do not agree by chance unless they are rare
 _FETCHED_VALUES, _PAIRED_VALUES, _SAMPLED_VALUES = 1 << 22, 1 << 17, 1 << 14
 
 
@@ -72,6 +71,7 @@ class PairTest:
             if step == 1:
                 break
             step = step // _GROWTH if step >= 2 * _GROWTH else 1
+        is_broad &= self._source.recipe is None  # adjusted zeros would rank as the covariates do
         for part in _parts(np.flatnonzero(is_broad & (p_values > limits.usual)), owner, size):
             ranks = self._look(1, ranked=True)
             found = ranks.test(edges.take(part), owner[part], limits.take(part).times(_RANK_SHARE))
@@ -95,11 +95,12 @@ class _Look:
         most = max(_FETCHED_VALUES // n, 32)
         nodes = _spaced(usable, min(np.clip(_SAMPLED_VALUES // n, 128, 1024), most))
         depths = find_depths(source.values, nodes, step, source.is_normalised)
-        if depths and len(wider := _spaced(usable, min(n // 4, most))) > len(nodes):
+        if depths and len(wider := _spaced(usable, min(n // 2, most))) > len(nodes):
             # Many rows would reveal what a rough measure of depth leaves behind.
             depths = find_depths(source.values, wider, step, source.is_normalised) or depths
         self._level = depths[0] if depths and not source.is_normalised else None
-        self.rows: Rows = learn_rows(self._fetch(nodes), depths, self._measure)
+        self._sample = self._fetch(nodes)
+        self.rows: Rows = learn_rows(self._sample, depths, self._measure)
 
     @cached_property
     def _shapes(self) -> Shapes:
@@ -125,7 +126,7 @@ class _Look:
             closed = permutation_tail(pair_up(ratios, u[k], v[k], sign[k]), limits.lowest[k])
             causes[k[closed > limits.usual]] = Cause.DEPTH
             p_values[k] = np.maximum(p_values[k], closed)
-        if self._source.recipe is not None and given.shape[1] <= _FEW_ROWS:
+        if self._source.recipe is not None:
             raw = given_columns(self._source.values, nodes, self._step)  # preparing hides ties
             p_values = np.maximum(p_values, tie_chance(pair_up(raw, u, v), if_tied=True))
         return p_values, causes, is_broad
@@ -167,7 +168,10 @@ class _Look:
         if self._step == 1 and wanted.any():
             for k in self._gaussian_groups(plain, group, wanted & (memory == rows.memory)):
                 own = group == k
-                members = rows.news(cleaned[np.union1d(u[own], v[own])])
+                nodes = np.union1d(u[own], v[own])
+                if twin_chance(given[nodes], self._sample[:, rows.kept]) > limits.usual / 1000:
+                    continue
+                members = rows.news(cleaned[nodes])
                 n_shared = min(int(np.median(pairs.shared[own])), members.shape[1])
                 exponent = self._shapes.exponent(members, n_shared) if n_shared > 2 else 0.0
                 p_values[own] = np.minimum(p_values[own], gaussian[own] ** exponent)

@@ -61,6 +61,16 @@ def could_be_gaussian(peak: Floats, count: Floats) -> Floats:
     return count * gaussian_tail(count, np.sqrt(peak * count / (count - 1))) > 1e-3
 
 
+def twin_chance(members: Floats, sample: Floats) -> float:
+    """Return the chance that a column has a typical member's very values, if rows are independent.
+
+    Normalised counts have no ties within a column, but each row holds few distinct values.
+    """
+    probes = members[:: -(-len(members) // 8), None]
+    n_equal = np.maximum(np.count_nonzero(probes == sample, axis=1) - len(members), 0)
+    return float(np.median(np.prod(np.where(np.isnan(probes[:, 0]), 1, n_equal / len(sample)), 1)))
+
+
 def _draw(values: Floats, count: int) -> Floats:
     """Return `count` observed values of each row, in random order; NaN if it has fewer."""
     keys = np.random.default_rng(len(values)).random(values.shape) + np.isnan(values)

@@ -10,11 +10,11 @@ from gpucore.runtime.jit import jit
 
 FALSE_SHARE = 0.05  # of a module's members, at most, are expected to have joined by chance
 # kME counts as a share of the median kME of the module's core.
-LEAST_SHARE = 0.5
+LEAST_SHARE = 0.4
 # A small core is often one operon on the flank of a broad programme, and would collect the loose
 # members of that. So it asks for a higher share, or for a clear lead over the next module.
 SMALL_SHARE, SMALL_CORE, LARGE_CORE = 0.9, 20, 30
-RUNNER_UP = 0.75  # of the best kME, at most, for a clear lead
+RUNNER_UP = 0.7  # of the best kME, at most, for a clear lead
 
 
 class Closest(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpucore.backends.cpu.gaps import drifts
 from gpucore.backends.cpu.products import unit_rows
-from gpucore.backends.cpu.routes import ERROR, STEP, TOTAL, TRAITS, ZERO
+from gpucore.backends.cpu.routes import BLOCK, ERROR, STEP, TOTAL, TRAITS, ZERO
 from gpucore.backends.cpu.screen import Tile
 from gpucore.backends.cpu.simd import LANES, centred_dot, defined_sum, extremes
 from gpucore.backends.interface import Columns
@@ -17,6 +17,10 @@ from gpucore.runtime.threads import over_ranges
 
 _BLOCK_VALUES = 1 << 17  # that stay in the cache
 _SMALLEST_STEP = 2.0**-40
+_TOP = 127  # the largest code
+# A narrow sum has 32 terms. Codes of this length stay within √2¹⁵ after rounding, and so, by
+# Cauchy-Schwarz, does the root of their sum. So do counts of up to 16 times codes up to the second.
+_NARROW_LENGTH, _NARROW_PEAK = 178, 63
 
 
 class Codes(NamedTuple):
@@ -26,9 +30,10 @@ class Codes(NamedTuple):
     offset: int
 
     @classmethod
-    def zeros(cls, count: int, length: int, offset: int) -> "Codes":
+    def zeros(cls, count: int, length: int, offset: int, narrow: bool) -> "Codes":
         """Allocate records of `length` codes."""
-        return cls(np.zeros((count, -(-length // 4) + TRAITS), np.int32), offset)
+        size = -(-length // 4) + narrow * -(-length // (4 * BLOCK)) + TRAITS
+        return cls(np.zeros((count, size), np.int32), offset)
 
     @property
     def traits(self) -> Tile:
@@ -48,15 +53,17 @@ class Codes(NamedTuple):
         return panels
 
 
-def encode(columns: Columns, top: int, group: int, n_threads: int) -> tuple[list[Codes], Floats]:
-    """Return the codes, from -top to top, of the unit columns with 0 in gaps, and their sums.
+def encode(
+    columns: Columns, narrow: bool, group: int, n_threads: int
+) -> tuple[list[Codes], Floats]:
+    """Return the codes of the unit columns with 0 in gaps, and their sums.
 
     With a `group`, two more codes follow, one for each `group` samples: the largest of their
     squares, rounded up, and the number of their gaps.
     """
     n, p = columns.n_samples, len(columns.mean)
-    planes, totals = [Codes.zeros(p, n, top)], np.empty(p)
-    planes += [Codes.zeros(p, -(-n // group), 0) for _ in range(2)] if group else []
+    planes, totals = [Codes.zeros(p, n, _TOP + narrow, narrow)], np.empty(p)
+    planes += [Codes.zeros(p, -(-n // group), 0, narrow) for _ in range(2)] if group else []
 
     def fill(start: int, stop: int) -> None:
         step, room = max(1, _BLOCK_VALUES // n), np.empty(n)
@@ -65,8 +72,10 @@ def encode(columns: Columns, top: int, group: int, n_threads: int) -> tuple[list
             units = unit_rows(columns, np.arange(part.start, part.stop, dtype=np.int32), 0, n)
             if group:
                 fields = *planes[1].fields(part), *planes[2].fields(part)
-                _summarise(units, top, room[: -(-n // group)], *fields)
-            _quantise(units, top, room, *planes[0].fields(part), totals[part])
+                _summarise(units, _NARROW_PEAK if narrow else _TOP, room[: -(-n // group)], *fields)
+            _quantise(units, narrow, room, *planes[0].fields(part), totals[part])
+            if narrow:
+                _start_blocks(planes[0].records[part].view(np.int8), n)
 
     over_ranges(fill, p, n_threads=n_threads, grain=_BLOCK_VALUES // n)
     if group:
@@ -75,27 +84,59 @@ def encode(columns: Columns, top: int, group: int, n_threads: int) -> tuple[list
 
 
 @lean
-def _quantise(units: Tile, top: int, lost: Floats, codes: Any, floats: Tile, sums: Floats) -> None:
-    """Spread each row's range over all codes. NaN counts as 0."""
+def _quantise(
+    units: Tile, narrow: bool, lost: Floats, codes: Any, floats: Tile, sums: Floats
+) -> None:
+    """Spread each row's range over all codes, or as many as narrow sums allow. NaN counts as 0."""
     n, traits = len(lost), floats.shape[1] - TRAITS
     for k in range(len(units)):
         for i in range(n):
             lost[i] = units[k, i] if abs(units[k, i]) < np.inf else 0.0
         low, high = extremes(lost, 0, n)
         sums[k] = defined_sum(lost, 0, n)
-        step = np.float64(np.float32(max((high - low) / (2 * top), _SMALLEST_STEP)))
-        inverse, total = 1 / step, np.int64(0)
+        step = _narrow_step(lost) if narrow else (high - low) / (2 * _TOP)
+        step = np.float64(np.float32(max(step, _SMALLEST_STEP)))
+        base, inverse, total = -_TOP * step if narrow else low, 1 / step, np.int64(0)
         for i in range(n):
-            code = np.int32((lost[i] - low) * inverse + 0.5)
+            code = np.int32((lost[i] - base) * inverse + 0.5)
             lost[i] -= step * code
-            codes[k, i] = code - top
+            codes[k, i] = code - _TOP
             total += code
         shared = defined_sum(lost, 0, n) / n  # an error common to all samples cancels
         error = math.sqrt(centred_dot(lost, 0, shared, 0, shared, n))
         rounding = n * (high - low) ** 2 * 2.0**-24
-        floats[k, traits + STEP], floats[k, traits + TOTAL] = step, total - n * top
-        floats[k, traits + ZERO] = total / n
+        floats[k, traits + STEP], floats[k, traits + TOTAL] = step, total - n * _TOP
+        floats[k, traits + ZERO] = total / n - narrow * _TOP
         floats[k, traits + ERROR] = error + (error * error + sums[k] * sums[k] / n) / 2 + rounding
+
+
+@lean
+def _narrow_step(x: Floats) -> float:
+    """Return the least step at which no half word's two products, nor any block's, overflow."""
+    pair = squares = 0.0
+    for first in range(0, len(x), 4 * BLOCK):
+        stop = min(first + 4 * BLOCK, len(x))
+        for half in range(first, first + 4, 2):
+            own = 0.0
+            for i in range(half, stop, 4):
+                a, b = x[np.uint64(i)], x[np.uint64(i + 1)] if i + 1 < stop else 0.0
+                own, pair = own + (a * a + b * b), max(pair, abs(a) + abs(b))
+            squares = max(squares, own)
+    return max(pair / (_TOP - 0.1), math.sqrt(squares) / _NARROW_LENGTH)
+
+
+@lean
+def _start_blocks(codes: Any, n: int) -> None:
+    """Start each narrow sum at minus what the other column's offset of 128 will add to it."""
+    end = -(-n // 4) * 4
+    for k in range(len(codes)):
+        for block in range(-(-n // (4 * BLOCK))):
+            for half in range(0, 4, 2):
+                total = 0
+                for i in range(4 * BLOCK * block + half, min(4 * BLOCK * (block + 1), end), 4):
+                    total -= 128 * (codes[k, np.uint64(i)] + codes[k, np.uint64(i + 1)])
+                place = end + 4 * block + half
+                codes[k, place], codes[k, place + 1] = total, total >> 8
 
 
 @lean

@@ -149,6 +149,15 @@ def _describe(columns: Columns, start: int, stop: int, x: Floats) -> bool:
             values[i] = scaled
             is_rounded |= abs(values[i] - scaled) > 0
         columns.fill[j] = columns.fill[j] * first * second
+        is_finite = max(-low, high) < np.inf
+        total = np.nan if columns.is_sparse else defined_sum(values, 0, n)
+        if total == total and is_finite:  # dense and complete, so it need not be copied
+            columns.count[j], columns.mean[j] = (
+                n,
+                (mean := total / n if columns.centred[j] else 0.0),
+            )
+            columns.squares[j] = centred_dot(values, 0, mean, 0, mean, n)
+            continue
         load_column(columns, j, x)
         m, total = n, defined_sum(x, 0, n)
         if total != total:
@@ -158,7 +167,6 @@ def _describe(columns: Columns, start: int, stop: int, x: Floats) -> bool:
                 m += value == value
             total = defined_sum(x, 0, m)
         mean = total / m if columns.centred[j] and m else 0.0
-        is_finite = max(-low, high) < np.inf
         columns.count[j], columns.mean[j] = m, mean
         columns.squares[j] = centred_dot(x, 0, mean, 0, mean, m) if is_finite else np.inf
     return not is_rounded

@@ -38,7 +38,7 @@ class FusedScreen(Screen):
         n, self._tag, self._unsigned = columns.n_samples, tag(route), not signed
         # Large groups make short products, but each gap then counts as its group's largest value.
         group = int(np.clip(0.22 / share, 1, 16)) if share else 0
-        self._planes, totals = encode(columns, route.top, group, n_threads)
+        self._planes, totals = encode(columns, route.is_narrow, group, n_threads)
         size = 4 * sum(plane.records.shape[1] for plane in self._planes)
         width = min(max(_PANEL_BYTES // (size * LANES), 1), 64) * LANES
         self.shape = min(_TASK_WORK // (size * width), 1 << 14), width

@@ -3,10 +3,15 @@
 A *record* holds a column's codes, four to an int32 word, and then its `TRAITS` as float32. A
 *panel* holds the records of 64 columns, word by word. One call multiplies six records by a panel in
 registers, and compares the results with the rows' levels.
+
+AVX2 would need a second multiplication to widen its products, so its route is *narrow*: it adds
+them in 16 bits, a half word apart, for `BLOCK` words at a time. These sums may wrap around on the
+way, as long as they end in range. A record then has a word for each block to start from.
 """
 
 from collections.abc import Callable
 from functools import cache, reduce
+from itertools import chain
 from typing import Any, NamedTuple
 
 from llvmlite import binding, ir
@@ -18,6 +23,7 @@ from gpucore.backends.cpu import simd
 from gpucore.backends.cpu.simd import F32, I32, I64, LANES, call, load, splat
 
 HEIGHT = 6  # records in one call
+BLOCK = 16  # words
 # What one code is worth; the sum of the codes; the code that stands for 0; what rounding can cost.
 STEP, TOTAL, ZERO, ERROR = range(TRAITS := 4)
 
@@ -37,16 +43,15 @@ def _vpdpbusd(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
 
 
 def _vpmaddubsw(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
-    shorts = ir.VectorType(_I16, 16)
     factors = _cast(builder, unsigned, _I8), _cast(builder, signed, _I8)
-    pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, *factors)
-    return builder.add(sums, call(builder, "llvm.x86.avx2.pmadd.wd", sums.type, pairs, shorts(1)))
+    return builder.add(sums, call(builder, "llvm.x86.avx2.pmadd.ub.sw", sums.type, *factors))
 
 
 def _portable(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
     """Give the same sums, slowly, so that any processor can test any route."""
-    for shift in range(0, 32, 8):
-        up, down = sums.type(24 - shift), sums.type(24)
+    unsigned, signed = (builder.bitcast(codes, sums.type) for codes in (unsigned, signed))
+    for shift in range(0, width := sums.type.element.width, 8):
+        up, down = sums.type(width - 8 - shift), sums.type(width - 8)
         a = builder.lshr(builder.shl(unsigned, up), down)
         sums = builder.add(sums, builder.mul(a, builder.ashr(builder.shl(signed, up), down)))
     return sums
@@ -59,13 +64,13 @@ class Route(NamedTuple):
     dot: Callable[[Any, Any, Any, Any], Any]
     lanes: int  # words in a register
     n_vectors: int  # registers of sums for each of the six rows
-    top: int  # the largest code
+    is_narrow: bool = False
 
 
 ROUTES = {
-    "AVX-512 VNNI": Route("avx512vnni", _vpdpbusd, 16, 4, 127),
-    "AVX-VNNI": Route("avxvnni", _vpdpbusd, 8, 2, 127),
-    "AVX2": Route("avx2", _vpmaddubsw, 8, 2, 90),  # two products must fit 16 bits: 4 top² < 2^15
+    "AVX-512 VNNI": Route("avx512vnni", _vpdpbusd, 16, 4),
+    "AVX-VNNI": Route("avxvnni", _vpdpbusd, 8, 2),
+    "AVX2": Route("avx2", _vpmaddubsw, 8, 2, True),
 }
 
 
@@ -126,18 +131,54 @@ def multiply(
 
 
 def _accumulate(builder: Any, route: Route, rows: list[Any], panel: Any, n_words: Any) -> Any:
-    """Emit the loop over words, and return each row's vectors of sums."""
+    """Emit the loops over a record's words, and return each row's vectors of sums."""
+    words = ir.VectorType(I32, route.lanes)
+    if not route.is_narrow:
+        return _add_words(builder, route, rows, panel, I64(0), n_words, [words(None)] * HEIGHT)
+    n_blocks = builder.udiv(builder.add(n_words, I64(BLOCK)), I64(BLOCK + 1))
+    n_codes = builder.sub(n_words, n_blocks)
+    totals = _variables(builder, route, [words(None)] * HEIGHT)
+    with cgutils.for_range(builder, n_blocks) as loop:
+        first, place = builder.mul(loop.index, I64(BLOCK)), builder.add(n_codes, loop.index)
+        last = call(builder, "llvm.smin.i64", I64, builder.add(first, I64(BLOCK)), n_codes)
+        starts = [_cast(builder, _word(builder, route, row, place), _I16) for row in rows]
+        sums = _add_words(builder, route, rows, panel, first, last, starts)
+        for total, halves in zip(chain(*totals), chain(*sums), strict=True):
+            builder.store(builder.add(builder.load(total), _widened(builder, route, halves)), total)
+    return [[builder.load(total) for total in own] for own in totals]
+
+
+def _add_words(
+    builder: Any, route: Route, rows: list[Any], panel: Any, first: Any, last: Any, starts: Any
+) -> Any:
     words, dot = ir.VectorType(I32, route.lanes), route.dot if is_native(route) else _portable
     places = [I64(k * route.lanes) for k in range(route.n_vectors)]
-    sums = [[cgutils.alloca_once_value(builder, words(None)) for _ in places] for _ in rows]
-    with cgutils.for_range(builder, n_words) as loop:
+    sums = _variables(builder, route, starts)
+    with cgutils.for_range(builder, last, start=first) as loop:
         line = builder.gep(panel, [builder.mul(loop.index, I64(LANES))])
         columns = [load(builder, builder.gep(line, [place]), words) for place in places]
         for row, own in zip(rows, sums, strict=True):
-            word = splat(builder, builder.load(builder.gep(row, [loop.index])), route.lanes)
+            word = _word(builder, route, row, loop.index)
             for column, total in zip(columns, own, strict=True):
                 builder.store(dot(builder, builder.load(total), column, word), total)
     return [[builder.load(total) for total in own] for own in sums]
+
+
+def _variables(builder: Any, route: Route, starts: list[Any]) -> list[list[Any]]:
+    return [[cgutils.alloca_once_value(builder, s) for _ in range(route.n_vectors)] for s in starts]
+
+
+def _word(builder: Any, route: Route, row: Any, place: Any) -> Any:
+    return splat(builder, builder.load(builder.gep(row, [place])), route.lanes)
+
+
+def _widened(builder: Any, route: Route, halves: Any) -> Any:
+    """Emit the sum of each word's two halves."""
+    words = _cast(builder, halves, I32)
+    if is_native(route):
+        return call(builder, "llvm.x86.avx2.pmadd.wd", words.type, halves, halves.type(1))
+    half = words.type(16)
+    return builder.add(builder.ashr(words, half), builder.ashr(builder.shl(words, half), half))
 
 
 def _bounds(builder: Any, sums: list[Any], row: Any, panel: Any, absolute: Any) -> list[Any]:

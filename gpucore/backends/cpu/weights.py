@@ -13,6 +13,7 @@ from gpucore.runtime.prefetch import prefetch
 
 LONG = 2048  # samples, beyond which the columns of many pairs do not stay in the cache
 
+_TINY = 1e-20
 _AHEAD = 4  # pairs between a prefetch and its use
 _CHUNK = 512  # rows of each column that are expanded at once; 8 divides it
 _GROUP = 1024  # pairs that share those chunks
@@ -72,9 +73,13 @@ def _long_pairs(
         size = min(_CHUNK, columns.n_samples - top)
         for k in range(len(nodes)):
             x, mean = chunks[k], columns.mean[nodes[k]]
-            cursors[k] = load_rows(columns, np.int64(nodes[k]), top, cursors[k], x[:size])
-            for i in range(size):
-                x[i] -= mean
+            if columns.is_sparse:
+                cursors[k] = load_rows(columns, np.int64(nodes[k]), top, cursors[k], x[:size])
+                for i in range(size):
+                    x[i] -= mean
+            else:
+                for i in range(size):
+                    x[i] = columns.values[np.uint64(cursors[k] + top + i)] - mean
             for i in range(8):
                 x[size + i] = 0.0
         for k in range(count):
@@ -102,22 +107,57 @@ def _gapped_pairs(
     """Write r for the listed pairs, over the rows that both ends have, where it is defined."""
     n = columns.n_samples
     left, right = x[:n], x[n:]
-    for k in listed:
+    for place, k in enumerate(listed):
         a, b, m = np.int64(u[k]), np.int64(v[k]), 0
-        load_column(columns, a, left)
-        load_column(columns, b, right)
-        for i in range(n):
-            first, second = left[i], right[i]
-            left[np.uint64(m)], right[np.uint64(m)] = first, second
-            m += first + second == first + second
-        if m >= min_overlap and _normalise(left[:m]) and _normalise(right[:m]):
-            mean_a = defined_sum(x, 0, m) / m if columns.centred[a] else 0.0
-            mean_b = defined_sum(x, n, m) / m if columns.centred[b] else 0.0
-            out[k] = _ratio(
-                centred_dot(x, 0, mean_a, n, mean_b, m),
-                centred_dot(x, 0, mean_a, 0, mean_a, m),
-                centred_dot(x, n, mean_b, n, mean_b, m),
-            )
+        if columns.is_sparse:
+            load_column(columns, a, left)
+            load_column(columns, b, right)
+            m = _shared(left, right, left, right)
+        else:
+            values, ahead = columns.values, listed[min(place + 2, len(listed) - 1)]
+            for i in range(0, min(n, 128), 8):
+                prefetch(values, u[ahead] * n + i)
+                prefetch(values, v[ahead] * n + i)
+            m = _shared(values[a * n : a * n + n], values[b * n : b * n + n], left, right)
+        if m < min_overlap:
+            continue
+        # Scaling by a power of two changes no bit of r, unless the values are tiny or constant.
+        centred, product, squares_a, squares_b = (
+            (columns.centred[a], columns.centred[b]),
+            0.0,
+            0.0,
+            0.0,
+        )
+        if centred[0] and centred[1]:
+            product, squares_a, squares_b = _sums(x, n, m, *centred)
+        if min(squares_a, squares_b, abs(product)) < m * _TINY:
+            if not (_normalise(left[:m]) and _normalise(right[:m])):
+                continue
+            product, squares_a, squares_b = _sums(x, n, m, *centred)
+        out[k] = _ratio(product, squares_a, squares_b)
+
+
+@lean
+def _shared(a: Floats, b: Floats, left: Floats, right: Floats) -> int:
+    """Copy the rows that both columns have, and count them."""
+    m = np.uint64(0)
+    for i in range(len(a)):
+        left[m], right[m] = first, second = a[i], b[i]
+        m += np.uint64(first + second == first + second)
+    return int(np.int64(m))
+
+
+@lean
+def _sums(
+    x: Floats, n: int, m: int, centred_a: bool, centred_b: bool
+) -> tuple[float, float, float]:
+    mean_a = defined_sum(x, 0, m) / m if centred_a else 0.0
+    mean_b = defined_sum(x, n, m) / m if centred_b else 0.0
+    product, squares = (
+        centred_dot(x, 0, mean_a, n, mean_b, m),
+        centred_dot(x, 0, mean_a, 0, mean_a, m),
+    )
+    return product, squares, centred_dot(x, n, mean_b, n, mean_b, m)
 
 
 @lean

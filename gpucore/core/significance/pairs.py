@@ -24,6 +24,9 @@ _GROWTH = 4  # of the number of rows from one look to the next
 _EARLY_SHARE = 0.1  # of its limit, for a p-value to count before all rows are read
 _RANK_SHARE = 0.5  # the same, for the p-value of ranks
 _ONE_SAMPLE = 0.5  # of r; a sample that can give this much makes the pair
+# With so many rows, and so many pairs that pass, a group has no need of the Gaussian tail.
+_MANY_ROWS, _MANY_PAIRS = 30, 24
+_DEPTH_VALUES = 1 << 19
 _FETCHED_VALUES, _PAIRED_VALUES, _SAMPLED_VALUES = 1 << 22, 1 << 17, 1 << 14
 
 
@@ -57,7 +60,9 @@ class PairTest:
         p_values, causes = np.ones(edges.size), np.zeros(edges.size, np.int8)
         n, is_open = self._source.n_samples, np.ones(edges.size, np.bool_)
         is_broad, size = ~is_open, 0
-        step = n // FIRST_ROWS if n >= 2 * FIRST_ROWS else 1
+        if (step := max(n // FIRST_ROWS, 1)) > 1:  # zeros say little, so they call for more rows
+            probes = given_columns(self._source.values, _spaced(edges.u, 16), step)
+            step = max(int(step * np.clip(_GROWTH * np.mean(probes != 0), 1 / 16, 1)), 1)
         while is_open.any():
             early = limits._replace(lowest=limits.lowest * (_EARLY_SHARE if step > 1 else 1))
             is_due = is_open
@@ -95,7 +100,7 @@ class _Look:
         most = max(_FETCHED_VALUES // n, 32)
         nodes = _spaced(usable, min(np.clip(_SAMPLED_VALUES // n, 128, 1024), most))
         depths = find_depths(source.values, nodes, step, source.is_normalised)
-        if depths and len(wider := _spaced(usable, min(n // 2, most))) > len(nodes):
+        if depths and len(wider := _spaced(usable, min(n // 2, _DEPTH_VALUES // n))) > len(nodes):
             # Many rows would reveal what a rough measure of depth leaves behind.
             depths = find_depths(source.values, wider, step, source.is_normalised) or depths
         self._level = depths[0] if depths and not source.is_normalised else None
@@ -165,6 +170,9 @@ class _Look:
             p_values = np.maximum(p_values, permutation_tail(plain, limits.lowest))
         wanted = (p_values > limits.lowest) & (gaussian <= limits.highest)
         wanted &= p_values > np.minimum(limits.usual, 10 * gaussian)
+        n_passed = np.bincount(group, p_values <= limits.usual)
+        is_safe = (n_passed >= _MANY_PAIRS) | (n_passed == np.bincount(group))
+        wanted &= (pairs.shared < _MANY_ROWS) | ~is_safe[group]
         if self._step == 1 and wanted.any():
             for k in self._gaussian_groups(plain, group, wanted & (memory == rows.memory)):
                 own = group == k

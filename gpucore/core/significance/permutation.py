@@ -56,7 +56,11 @@ def permutation_tail(pairs: Pairs, enough: Floats) -> Floats:
         p = _chernoff_bound(pairs)
         if (is_open := p > enough).any():
             rest = pairs.take(is_open)
-            closer = np.maximum(_moment_tail(rest), _meeting_chance(rest)) + tie_chance(rest)
+            closer = _moment_tail(rest)
+            if (is_peaked := _PEELED * rest.peak > rest.r).any():
+                meeting = _meeting_chance(rest.take(is_peaked))
+                closer[is_peaked] = np.maximum(closer[is_peaked], meeting)
+            closer += tie_chance(rest)
             p[is_open] = np.fmin(p[is_open], closer)
     return np.where((pairs.r > 0) & (pairs.shared > 2), np.fmin(p, 1.0), 1.0)
 

@@ -80,25 +80,37 @@ def test_complete_data(route, kind, similarity):
     check_data(X, similarity, kind == "ties", kind=FusedScreen if route else ProductScreen)
 
 
-def rounded_one_way(n, top):
+def rounded_one_way(n, is_narrow):
     """Columns whose codes all fall half a step short, on the side of their neighbours' values."""
-    rng = np.random.default_rng(0)
-    signs = np.where(np.arange(n) % 2, 1.0, -1.0)[:, None]
-    X = signs * (rng.integers(top // 2, top, 100) + 0.499)
-    X[:2] = signs[:2] * top
+    rng, signs = np.random.default_rng(0), np.where(np.arange(n) % 2, 1.0, -1.0)[:, None]
+    X = signs * (rng.integers(*(12, 20) if is_narrow else (63, 127), 100) + 0.499)
+    X[:2] = signs[:2] * (63.45 if is_narrow else 127)  # these make the step 1
     return X
 
 
 @pytest.mark.parametrize("n", [6, 58, 250, 8192])
 def test_columns_whose_rounding_errors_all_point_one_way(route, n):
-    assert lost_neighbours(correlation(rounded_one_way(n, route.top if route else 127))) == 0
+    assert lost_neighbours(correlation(rounded_one_way(n, route and route.is_narrow))) == 0
 
 
 @pytest.mark.parametrize("route", routes.ROUTES, indirect=True)
 def test_those_columns_need_nearly_all_of_the_bound(route):
-    found = correlation(rounded_one_way(250, route.top))
+    found = correlation(rounded_one_way(1000, route.is_narrow))
     found.screens[0]._planes[0].traits[:, routes.ERROR] *= 0.9
     assert lost_neighbours(found) > 0
+
+
+@pytest.mark.parametrize("n", [3, 5, 63, 64, 65, 129, 1000])
+def test_copies_fill_narrow_sums_without_overflow(route, n):
+    """A copy reaches the bound of Cauchy-Schwarz, whichever samples hold the column's length."""
+    rng = np.random.default_rng(n)
+    shapes = [
+        rng.random((n, 30)) < np.geomspace(0.01, 1, 30),
+        np.arange(n)[:, None] % 4 < [1, 2, 3],
+    ]
+    X = np.hstack(shapes) * rng.choice([-1.0, 1.0], (n, 33))
+    X = np.hstack([X, np.abs(X)])
+    assert lost_neighbours(correlation(np.repeat(X, 3, axis=1) * np.tile([1, 1, -1], 66))) == 0
 
 
 def test_the_largest_codes_overflow_no_sum(route):
@@ -108,7 +120,8 @@ def test_the_largest_codes_overflow_no_sum(route):
 
 
 def test_a_route_is_emulated_where_it_is_not_native(monkeypatch):
-    monkeypatch.setattr(routes, "ROUTES", routes.ROUTES | {"new": routes.Route("", None, 4, 1, 99)})
+    foreign = routes.Route("", None, 4, 1, is_narrow=True)
+    monkeypatch.setattr(routes, "ROUTES", routes.ROUTES | {"new": foreign})
     monkeypatch.setattr(routes, "best_route", lambda: routes.ROUTES["new"])
     check_data(samples.data("modules", 0, 35, 70), kind=FusedScreen)
 
@@ -221,7 +234,7 @@ def survivors_for_each_winner(found, level):
 @pytest.mark.parametrize(
     ("route", "gaps", "most"),
     [
-        *((name, 0, 1.7) for name in routes.ROUTES),
+        *((name, 0, 1.8 if each.is_narrow else 1.7) for name, each in routes.ROUTES.items()),
         (BEST, 0.05, 6),
         ("BLAS", 0, 1.01),
         ("BLAS", 0.05, 1.5),
@@ -235,9 +248,9 @@ def test_few_pairs_are_rescored_in_vain(route, gaps, most):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
-def test_few_pairs_of_counts_are_rescored_in_vain(form):
-    X = counts(4000, 300)
-    assert 1 <= survivors_for_each_winner(correlation(form(X[:, X.any(axis=0)])), 0.07) < 1.2
+def test_few_pairs_of_counts_are_rescored_in_vain(route, form):
+    X, most = counts(4000, 300), 1.4 if route and route.is_narrow else 1.2
+    assert 1 <= survivors_for_each_winner(correlation(form(X[:, X.any(axis=0)])), 0.07) < most
 
 
 @pytest.mark.parametrize("route", [BEST], indirect=True)

@@ -25,7 +25,7 @@ LIGHTEST = float(np.nextafter(0.0, 1.0))  # a floor that leaves out only weight 
 
 GROWTH = 6  # of the number of sampled nodes from one round to the next
 SMALL_SWEEP = 256  # nodes that need no sampling
-ROUND_PAIRS = 20  # for each node, that are quicker to weigh than to avoid by one more round
+ROUND_PAIRS = 5  # for each node, that are quicker to weigh than to avoid by one more round
 CLOSE = 0.02  # rough weights that err by less make sampling pointless
 BUFFER_EDGES = 1 << 20  # the least that is gathered before a merge; 16 a node beyond that
 

@@ -31,7 +31,7 @@ _LAUNCH_COST = 1 << 31  # samples in one launch of the exact arithmetic; bounds 
 _LISTED_PAIRS = 1 << 24
 # Every round of sampling leaves the device idle while the host orders the nodes. Pairs of few
 # samples are weighed so quickly that several times as many are the better bargain.
-_MOST_ROUND_COST, _SLOW_SAMPLES = 4, 1024
+_MOST_ROUND_COST, _SLOW_SAMPLES = 16, 4096
 
 
 class _CudaSimilarity(Similarity):

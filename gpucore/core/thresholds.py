@@ -17,6 +17,7 @@ from gpucore.types import Edges
 
 FALSE_ALARM_RATE = 0.05
 _STEP = 1e-9
+_LARGE = 9  # members
 
 
 def resolve_size(size: int | str, n_nodes: int) -> int:
@@ -56,16 +57,17 @@ def edge_tail(
 
     Such a group holds a tree. There are C(p, τ) τ^(τ-2) trees, and the τ - 1 edges of one are
     independent, so the union bound can be solved for their p-value. Where a group may pass at any
-    size from `smallest` up, the larger sizes together add half to that rate, though far less in
-    practice, since the bound is loose for them. If `signed`, theirs counts only one tail.
+    size from `smallest` up, the larger sizes share a tenth of that rate. For large groups the bound
+    is loose, so they share half of it, and if `signed` count only one tail.
     """
     p = max(n_variables, 2)
     size = np.minimum(size, p)
     log_sets = math.lgamma(p + 1) - special.gammaln(size + 1) - special.gammaln(p - size + 1)
     log_trees = log_sets + (size - 2) * np.log(size)
     above = 0 if smallest is None else np.maximum(size - smallest, 0)
-    rate = FALSE_ALARM_RATE / np.maximum(2.0 * above * (above + 1), 1)
-    return np.exp((np.log(rate) - log_trees) / (size - 1)) * (1 + signed * (above > 0))
+    is_large = (size >= _LARGE) & (above > 0)
+    rate = FALSE_ALARM_RATE / np.maximum(np.where(is_large, 2, 10) * above * (above + 1), 1)
+    return np.exp((np.log(rate) - log_trees) / (size - 1)) * (1 + signed * is_large)
 
 
 def first_group_level(forest: Edges, n_nodes: int, size: int) -> float:

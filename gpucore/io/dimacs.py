@@ -145,7 +145,7 @@ class _Arcs:
     def _read_header(self, fields: list[str]) -> None:
         if self.layout:
             raise ValueError("this is a second header.")
-        if len(fields) != 3 or fields[0] not in _LINES or not "".join(fields[1:]).isdecimal():
+        if len(fields) != 3 or fields[0] not in _LINES or not all(map(_is_count, fields[1:])):
             raise ValueError("the header must be 'p sp NODES ARCS', or have edge or tw for sp.")
         n_nodes, n_arcs = int(fields[1]), int(fields[2])
         for count, limit, what in ((n_nodes, MAX_NODES, "nodes"), (n_arcs, MAX_EDGES, "arcs")):
@@ -166,8 +166,8 @@ class _Arcs:
         if self.n_read == len(self.u):
             raise ValueError(f"the header announces only {len(self.u):,} arcs.")
         for node in fields[:2]:
-            if not node.isdecimal() or not 1 <= int(node) <= self.n_nodes:
-                raise ValueError(f"node ids run from 1 to {self.n_nodes:,}, got {node}.")
+            if not _is_count(node) or not 1 <= int(node) <= self.n_nodes:
+                raise ValueError(f"node ids run from 1 to {self.n_nodes:,}, got {node[:30]}.")
         try:
             length = float(fields[2]) if self.has_lengths else 0
         except ValueError:
@@ -179,6 +179,10 @@ class _Arcs:
         self.lengths[slot] = length
         self.n_read += 1
         self.n_stored += 1
+
+
+def _is_count(field: str) -> bool:
+    return field.isdecimal() and len(field) < 100
 
 
 @jit

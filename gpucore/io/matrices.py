@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.io import mminfo, mmread
 
-from gpucore.io.files import parsing
+from gpucore.io.files import open_binary, parsing
 from gpucore.io.names import describe_table, distinct, wanted
 from gpucore.io.types import Contents, Options
 from gpucore.runtime.memory import require_memory
@@ -71,9 +71,25 @@ def sparse_frame(values: Any, rows: pd.Index, columns: pd.Index) -> pd.DataFrame
 def read_market(path: Path) -> Any:
     """Return the entries of a Matrix Market file."""
     with parsing("a readable Matrix Market file"):
-        n_rows, n_columns, n_entries, _, field, _ = mminfo(path)
+        with open_binary(path) as stream:
+            n_rows, n_columns, n_entries, _, field, _ = mminfo(_WholeLines(stream))
         what = f"A matrix of {n_rows:,} x {n_columns:,} with {n_entries:,} entries"
         require_memory(48 * n_entries + 24 * max(n_rows, n_columns), what)
         if field == "complex":
             raise ValueError("its values are complex")
-        return mmread(path)
+        with open_binary(path) as stream:
+            return mmread(_WholeLines(stream))
+
+
+class _WholeLines:
+    """Ends a stream with a line break. SciPy crashes if it meets the end, or a NUL, in a line."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream, self._ending = stream, b"\n"
+
+    def read(self, size: int = -1) -> bytes:
+        if not (block := self._stream.read(size)):
+            block, self._ending = self._ending, b""
+        if b"\0" in block:
+            raise ValueError("it holds a NUL, as text does not")
+        return block

@@ -78,7 +78,7 @@ class _Network:
     """The network read so far."""
 
     def __init__(self) -> None:
-        self.size = self.n_entries = 0
+        self.size = self.n_entries = self.n_matrices = 0
         self.section = self.relation = ""
         self.is_two_mode = self.has_links = False
         self.names: dict[int, str] = {}
@@ -138,12 +138,10 @@ class _Network:
                 raise ValueError("a two-mode matrix is not square. Save it as a table instead.")
             self.relation = ""
             if match := re.match(r": ?(\d+) ?(.*)", " ".join(fields)):
-                self.relation, self.titles[match[1]] = (
-                    match[1],
-                    match[2] or self.titles.get(match[1], ""),
-                )
-            elif section == "*matrix":
-                self.relation = str(len(self.links) + 1)
+                self.relation = match[1]
+                self.titles[match[1]] = match[2] or self.titles.get(match[1], "")
+            elif section == "*matrix":  # a further one is another relation
+                self.relation, self.n_matrices = str(self.n_matrices or ""), self.n_matrices + 1
             self.has_links = True
         elif section in ("*partition", "*vector", "*cluster", "*permutation", "*hierarchy"):
             raise ValueError(

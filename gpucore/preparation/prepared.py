@@ -62,7 +62,7 @@ class Prepared:
         values, (n, p) = self.values, self.values.shape
         bounds, scales = values.indptr.astype(np.int64), np.ldexp(1.0, -_exponents(values))
         gaps = np.diff(np.flatnonzero(np.isnan(values.data)).searchsorted(bounds))
-        return Columns(
+        columns = Columns(
             values=values.data * np.repeat(scales, np.diff(bounds)),
             rows=values.indices.astype(np.int32, copy=False),
             starts=bounds[:-1],
@@ -77,6 +77,7 @@ class Prepared:
             basis=self.basis,
             trend=self.trend * scales[:, None],
         )
+        return Columns._make(backend.xp.asarray(x) if np.ndim(x) else x for x in columns)
 
 
 def orthonormal(design: Floats) -> tuple[Floats, Floats]:

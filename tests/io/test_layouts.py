@@ -208,3 +208,18 @@ def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch, name):
 def test_damaged_files_get_clear_errors(tmp_path):
     assert all(fuzz.attempt(tmp_path, *seed) for seed in fuzz.SEEDS)
     assert 0.1 < np.mean(list(fuzz.fuzz(range(1500), tmp_path))) < 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_read"),
+    [
+        ("a.mtx", "%%MatrixMarket matrix coordinate real symmetric\n3 3 1\n2 1 0.5 ", True),
+        ("a.mtx", "%%MatrixMarket matrix coordinate real symmetric\n3 3 2\n2 1 0.5x", False),
+        ("a.mtx", "%%MatrixMarket matrix coordinate real symmetric\n3 3 1\n2 1 1 \0\n", False),
+        ("a.gr", f"p sp {'9' * 5000} 1\n", False),
+        ("a.gr", f"p sp 2 1\na 1 {'9' * 5000} 1\n", False),
+    ],
+    ids=range(5),
+)
+def test_what_fuzzing_found(tmp_path, name, text, is_read):
+    assert fuzz.attempt(tmp_path, name, {}, text) == is_read

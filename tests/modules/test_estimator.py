@@ -13,7 +13,7 @@ from sklearn.utils import estimator_checks
 import gpucore
 from benchmarks import modules as scores
 from gpucore import CoreModules, Graph
-from gpucore.datasets import make_counts, make_modules
+from gpucore.datasets import make_counts, make_modules, make_simulation
 from gpucore.exceptions import ExcludedVariablesWarning, NoClusterWarning, PreparationWarning
 from tests import oracle
 
@@ -49,7 +49,7 @@ def test_tables_and_eigengenes_follow_their_definitions():
 @pytest.mark.parametrize("case", ["plain", "gaps", "counts"])
 def test_one_result_for_every_back_end_and_form(backend, case):
     counts = make_counts(50, 200, median=5, n_programmes=2)
-    data, covariates = VALUES[:, :200].copy(), None
+    data, covariates = make_simulation((30, 20, 10), 40, 1.0).X, None
     if case == "gaps":
         data[np.random.default_rng(0).random(data.shape) < 0.1] = np.nan
     elif case == "counts":

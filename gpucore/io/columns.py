@@ -161,9 +161,11 @@ def _plain_block(
     types = {str(column): pa.string() for column in textual}
     types |= {str(column): pa.float64() for column in numeric}
     types |= {str(column): pa.null() for column in range(width, len(top.cells))}
+    # After a fault Arrow's threads run on, and abort an exiting process if they hold its objects.
+    (own := pa.BufferOutputStream()).write(content)
     try:
         table = csv.read_csv(
-            pa.py_buffer(content),
+            own.getvalue(),
             csv.ReadOptions(
                 column_names=list(map(str, range(len(top.cells)))),
                 block_size=max(1 << 20, 2048 * width),

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from scipy import sparse
 import gpucore
 from benchmarks.checks import check_data_fit
 from benchmarks.timing import measure, peak_gigabytes, report, verify
+from gpucore.backends.cpu import routes
 from gpucore.datasets import make_modules
 
 # What Numba and OpenBLAS would use on a processor that has AVX2 and nothing newer.
@@ -61,7 +63,8 @@ def run(out: Path, quick: bool) -> None:
     shapes = [(100, p), (100, 3 * p), (1000, p), (100, 50 * p)][: 1 if quick else None]
     rows = [_wide("modules", *shape, quick) for shape in shapes]
     if not quick:
-        rows += [_wide("modules", *shape, quick, _AVX2) for shape in shapes[1:3]]
+        if routes.best_route() not in (None, routes.ROUTES["AVX2"]):
+            rows += [_wide("modules", *shape, quick, _AVX2) for shape in shapes[1:3]]
         rows += [_wide(kind, 100, p, quick) for kind in ("one factor", "100 sets of copies")]
     report("correlation", rows, out)
     report("similarities", list(_against_pearson(p)), out)
@@ -71,9 +74,9 @@ def run(out: Path, quick: bool) -> None:
     report("sparse", [_sparse(*shape, quick) for shape in shapes], out)
 
 
-def fit(X: Any, trials: int, **options: Any) -> list[float]:
-    """Time and verify a fit, after an untimed one."""
-    timing = measure(partial(gpucore.CoreClustering(backend="cpu", **options).fit, X), trials)
+def fit(X: Any, trials: int, warm: bool = True, **options: Any) -> list[float]:
+    """Time and verify a fit."""
+    timing = measure(partial(gpucore.CoreClustering(backend="cpu", **options).fit, X), trials, warm)
     check_data_fit(timing.result, X)
     return timing.trials
 
@@ -96,20 +99,24 @@ def _peak(kind: str, n: int, p: int, work: str = "gpucore.CoreClustering().fit(X
 
 
 def _wide(kind: str, n: int, p: int, quick: bool, settings: dict[str, str] | None = None) -> dict:
-    """Beyond 100,000 columns, the floor is scaled up from that many."""
-    trials, timed = 7 if p <= 60_000 else 1, min(p, 100_000)
-    work = "from benchmarks.baselines import *; print(floor_seconds(X))"
+    """Beyond 100,000 columns, the floor is scaled up from that many, and one fit is timed."""
+    timed, peak = min(p, 100_000), None
+    work = "from benchmarks.baselines import *; print(floor_seconds(X, 2))"
     floor = _printed(_code(kind, n, timed, work), settings or {}) * (p / timed) ** 2
-    if settings:
-        seconds = _printed(_code(kind, n, p, f"print(min(fit(X, {trials})))"), settings)
+    if p > timed:
+        with tempfile.NamedTemporaryFile("r") as file:
+            work = f"print(min(fit(X, 1, False)), file=open({file.name!r}, 'w'))"
+            peak, seconds = _peak(kind, n, p, work), float(file.read())
+    elif settings:
+        seconds = _printed(_code(kind, n, p, "print(min(fit(X, 5)))"), settings)
     else:
-        seconds = min(fit(make(kind, n, p), trials))
+        seconds, peak = min(fit(make(kind, n, p), 7)), None if quick else _peak(kind, n, p)
     return {
         "input": f"{kind}({n:,}, {p:,})" + ", AVX2 alone" * bool(settings),
         "seconds": seconds,
         "floor_seconds": floor,
         "x_floor": seconds / floor,
-        "peak_gb": None if quick or settings else _peak(kind, n, p),
+        "peak_gb": peak,
     }
 
 
@@ -125,11 +132,11 @@ def _tall(n: int, p: int, quick: bool) -> dict:
 
 
 def _sparse(n: int, p: int, quick: bool) -> dict:
-    """SciPy multiplies by blocks of 2,000 columns; its time is scaled up from the first."""
+    """SciPy multiplies by blocks of 2,000 columns, or 500 of a larger table, whose time is scaled up."""
     X = make("sparse", n, p)
-    block, rows = X[:, :2000].T, X.tocsr()
-    peer = measure(lambda: block @ rows, 2, warm=False).best * p / block.shape[0]
-    seconds = min(fit(X, 5 if p <= 2000 else 2))
+    block, rows = X[:, : 2000 if p <= 2000 else 500].T, X.tocsr()
+    peer = measure(lambda: block @ rows, 1 + 2 * (p <= 2000), warm=False).best * p / block.shape[0]
+    seconds = min(fit(X, 5) if p <= 2000 else fit(X, 1, False))
     return {
         "input": f"{n:,} x {p:,}, {X.nnz / (n * p):.0%} filled",
         "seconds": seconds,

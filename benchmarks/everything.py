@@ -7,7 +7,6 @@ does less, so a ratio above 1 is no fault. One that grows with the size is.
 
 import contextlib
 import io
-import os
 import pickle
 import tempfile
 from collections.abc import Callable, Iterator
@@ -32,6 +31,7 @@ Work = Callable[[], Any]
 Case = tuple[str, Work, str, Work | None]  # a name and its work, then the baseline's
 
 _MOST_SECONDS = 2.0  # longer work is timed once
+_QUICK_GZIP = {"method": "gzip", "compresslevel": 1}
 
 
 class Inputs:
@@ -79,31 +79,24 @@ class Inputs:
 
 def run(out: Path, quick: bool) -> None:
     rows: dict[str, dict] = {}
-    only = os.environ.get("GPUCORE_ONLY", "")
     for size, p in {"usual": 200}.items() if quick else {"usual": 3000, "tenfold": 30_000}.items():
         with tempfile.TemporaryDirectory() as folder:
             given = Inputs(p, Path(folder))
             for cases in (_fits, _analyses, _graphs, _items, _files, _commands):
                 for name, work, peer, baseline in cases(given):
-                    if only not in name:
-                        continue
                     row = rows.setdefault(name, {"work": name, "baseline": peer})
                     row[f"{size}_seconds"] = seconds = _seconds(work, quick)
                     row[f"{size}_ratio"] = baseline and seconds / _seconds(baseline, quick)
     timed = " ".join(rows)
     untimed = {"Clustering", "SpanningForest", "doctor"}
-    verify(only or all(name in timed for name in {*gpucore.__all__} - untimed), "all are timed")
+    verify(all(name in timed for name in {*gpucore.__all__} - untimed), "all are timed")
     report("everything", list(rows.values()), out)
 
 
 def _seconds(work: Work, quick: bool) -> float:
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         first = measure(work, 1, warm=False).best
-        return (
-            first
-            if quick or first > 10 * _MOST_SECONDS
-            else min(measure(work, 1 if first > _MOST_SECONDS else 2, warm=False).best, first)
-        )
+        return first if quick or first > _MOST_SECONDS else measure(work, 1, False).best
 
 
 def _fits(given: Inputs) -> Iterator[Case]:
@@ -242,6 +235,3 @@ def _commands(given: Inputs) -> Iterator[Case]:
 
         peer = "read_csv", partial(pd.read_csv, file)
         yield f"gpucore {name} {Path(file).name}", work, *peer
-
-
-_QUICK_GZIP = {"method": "gzip", "compresslevel": 1}

@@ -21,6 +21,7 @@ from gpucore.messages import Parameter
 from gpucore.runtime.memory import require_memory
 
 _FIELD = re.compile(r'"([^"]*)"|(\S+)')
+_PLAIN_LINK = re.compile(r"([0-9]{1,9})\s+([0-9]{1,9})(?:\s+(-?[0-9]{1,15}\.?[0-9]*))?")
 _LINKS = ("*matrix", "*arcs", "*edges", "*arcslist", "*edgeslist")
 
 
@@ -58,7 +59,7 @@ def _read(path: Path, options: Options) -> tuple[Any, pd.Index]:
         lines = map(str.strip, iter(partial(stream.readline, MAX_LINE), ""))
         for number, line in enumerate(lines, 1):
             try:
-                if line and not line.startswith("%"):
+                if not network.read_plain_link(line) and line and not line.startswith("%"):
                     network.read_line([quoted or bare for quoted, bare in _FIELD.findall(line)])
             except ValueError as error:
                 raise ValueError(f"line {number}, {line[:60]!r}: {error}") from None
@@ -84,6 +85,17 @@ class _Network:
         self.names: dict[int, str] = {}
         self.titles: dict[str, str] = {}
         self.links: dict[str, Any] = defaultdict(lambda: (array("i"), array("i"), array("d")))
+
+    def read_plain_link(self, line: str) -> bool:
+        """Take the commonest kind of line quickly, and tell whether this was one."""
+        if self.section not in ("*arcs", "*edges") or not (match := _PLAIN_LINK.fullmatch(line)):
+            return False
+        tail, head, weight = int(match[1]) - 1, int(match[2]) - 1, float(match[3] or 1)
+        if is_inside := 0 <= tail < self.size and 0 <= head < self.size:
+            self._add(self.relation, tail, head, weight)
+            if self.section == "*edges" and head != tail:
+                self._add(self.relation, head, tail, weight)
+        return is_inside
 
     def read_line(self, fields: list[str]) -> None:
         if fields[0].startswith("*") and (self.size or fields[0][1:].isalpha()):

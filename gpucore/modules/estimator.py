@@ -171,6 +171,7 @@ class CoreModules(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
     def to_clustering(self) -> Clustering:
         """Return the result as the value that analyses, plots and files take."""
         check_is_fitted(self)
+        used = {"normalize": self.normalize_, "min_coherence": self.min_coherence_}
         return Clustering(
             np.array(self.labels_, np.int32),
             self.forest_.names,
@@ -179,7 +180,7 @@ class CoreModules(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
             min_overlap=self._overlap,
             preparation=self.preparation_,
             method="CoreModules",
-            settings=used_settings(self, backend=self.backend_, normalize=self.normalize_),
+            settings=used_settings(self, backend=self.backend_, **used),
             cluster_columns=_module_columns(self._found, self._samples),
             member_columns=_member_columns(self._found, self._reasons),
             forest=self.forest_,

@@ -105,6 +105,17 @@ def test_a_stored_model_scores_alike(tmp_path):
         assert stored.summary().equals(model.summary())
 
 
+def test_every_analysis_and_export_takes_modules(tmp_path):
+    model = CoreModules().fit(X)
+    extended = gpucore.extend_clusters(model, X)
+    assert extended["cluster"].to_numpy()[model.labels_ >= 0].tolist() == [
+        label for label in model.labels_ if label >= 0
+    ]
+    assert gpucore.bootstrap_support(model, X, n_resamples=2)["retained"].min() > 0.7
+    gpucore.export.write_results(model, X, tmp_path)
+    assert (tmp_path / "report.html").read_text("utf-8").count("data:image/png") == 3
+
+
 def test_anndata(tmp_path):
     counts = make_counts(60, 300, n_programmes=2)
     adata = anndata.AnnData(sparse.csr_matrix(counts.X))

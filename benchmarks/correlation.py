@@ -132,7 +132,7 @@ def _tall(n: int, p: int, quick: bool) -> dict:
 
 
 def _sparse(n: int, p: int, quick: bool) -> dict:
-    """SciPy multiplies by blocks of 2,000 columns, or 500 of a larger table, whose time is scaled up."""
+    """Beyond 2,000 columns, SciPy's time is scaled up from a block of 500."""
     X = make("sparse", n, p)
     block, rows = X[:, : 2000 if p <= 2000 else 500].T, X.tocsr()
     peer = measure(lambda: block @ rows, 1 + 2 * (p <= 2000), warm=False).best * p / block.shape[0]

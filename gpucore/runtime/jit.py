@@ -26,6 +26,11 @@ def lean(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
+def unordered(function: Function) -> Function:
+    """Like `lean`, for a bound that holds in whatever order its sums are taken."""
+    return _compile(function, _nrt=False, fastmath={"reassoc", "contract"})
+
+
 def _compile(function: Function, **options: Any) -> Function:
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled = numba.njit(**options)(function)

@@ -12,8 +12,9 @@ import numpy as np
 from gpucore.backends.cpu.products import ProductScreen
 from gpucore.backends.cpu.screen import Tile, new_tile
 from gpucore.backends.interface import Columns
-from gpucore.runtime.dtypes import Floats, Ids
-from gpucore.runtime.jit import lean
+from gpucore.runtime.dtypes import Flags, Floats, Ids
+from gpucore.runtime.jit import lean, unordered
+from gpucore.runtime.prefetch import prefetch
 
 # The root mean square share of gaps above which the bound on Σa lets too many pairs through.
 FEW_GAPS = 0.12
@@ -65,6 +66,35 @@ class MaskedScreen(ProductScreen):
         traits = self._traits.take(rows, axis=1), self._traits.take(columns, axis=1)
         self._bound(sums, *traits, self._numbers, tile)
         return tile
+
+
+@unordered
+def may_reach(columns: Columns, u: Ids, v: Ids, levels: Floats, out: Flags) -> None:
+    """Unmark the pairs of dense columns whose |r| is surely below their level.
+
+    One pass in float64 errs by under 1e-5 where a variance keeps a millionth of its squares.
+    """
+    n, values = columns.n_samples, columns.values
+    for k in range(len(u)):
+        for i in range(0, min(n, 128), 8):
+            prefetch(values, u[min(k + 2, len(u) - 1)] * n + i)
+            prefetch(values, v[min(k + 2, len(u) - 1)] * n + i)
+        first, second = np.uint64(u[k] * n), np.uint64(v[k] * n)
+        mean_a, mean_b = columns.mean[u[k]], columns.mean[v[k]]
+        if min(columns.squares[u[k]], columns.squares[v[k]]) < 1e-6:
+            continue  # so flat that the order of centring would matter
+        m = a = b = aa = bb = ab = 0.0
+        for i in range(n):
+            x, y = values[first + np.uint64(i)] - mean_a, values[second + np.uint64(i)] - mean_b
+            is_shared = (x == x) & (y == y)
+            x, y = x if is_shared else 0.0, y if is_shared else 0.0
+            m, a, b = m + (1.0 if is_shared else 0.0), a + x, b + y
+            aa, bb, ab = aa + x * x, bb + y * y, ab + x * y
+        centred_a, centred_b = columns.centred[u[k]], columns.centred[v[k]]
+        left_a, left_b = aa - centred_a * a * a / m, bb - centred_b * b * b / m
+        if left_a > 1e-6 * aa + 1e-12 and left_b > 1e-6 * bb + 1e-12:
+            covariance = ab - (centred_a or centred_b) * a * b / m
+            out[k] = abs(covariance) / math.sqrt(left_a * left_b) + 1e-5 >= levels[k]
 
 
 @lean

@@ -2,13 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from gpucore.backends.cpu import fused, routes, weights
-from gpucore.backends.cpu.gaps import MaskedScreen
+from gpucore.backends.cpu.gaps import MaskedScreen, may_reach
 from gpucore.backends.cpu.products import ProductScreen
 from gpucore.backends.cpu.screen import MatrixScreen, Screen
 from gpucore.backends.cpu.sparse import SparseScreen
@@ -23,7 +23,7 @@ from gpucore.backends.interface import (
     block_corners,
 )
 from gpucore.measures import Measure
-from gpucore.runtime.dtypes import Floats, Ids, Offsets
+from gpucore.runtime.dtypes import Flags, Floats, Ids, Offsets
 from gpucore.runtime.jit import jit
 from gpucore.runtime.progress import Advance
 from gpucore.runtime.threads import stream
@@ -43,6 +43,7 @@ class _CpuSimilarity(Similarity):
     """Everything follows from screens and from the exact value of listed pairs."""
 
     screens: list[Screen]  # from quick to fine
+    _recheck: Any = None
     _cost: int  # multiply-adds that one pair takes
 
     @abstractmethod
@@ -89,7 +90,7 @@ class _CpuSimilarity(Similarity):
         return out
 
     def candidates(self, sweep: Sweep, advance: Advance) -> Iterator[Edges]:
-        sweeper = Sweeper(sweep, self.screens, self._weigh, self._cost)
+        sweeper = Sweeper(sweep, self.screens, self._weigh, self._cost, self._recheck)
         return sweeper.winners(self.backend.n_threads, advance)
 
 
@@ -107,6 +108,8 @@ class CpuCorrelation(_CpuSimilarity, Correlation):
         # The root mean square share of gaps, among the columns that can have an edge.
         gaps = 1 - columns.count[(columns.count >= min_overlap) & (columns.squares > 0)] / n
         self._gaps = float(np.sqrt(np.square(gaps).sum() / max(len(gaps), 1)))
+        if self._gaps and not columns.is_sparse and n <= fused.MOST_SAMPLES:
+            self._recheck = partial(_close_pairs, columns)
 
     @cached_property
     def screens(self) -> list[Screen]:  # type: ignore[override]
@@ -166,6 +169,11 @@ class CpuMatrix(_CpuSimilarity):
 
     def _values(self, u: Ids, v: Ids) -> Floats:
         return np.maximum(self.matrix[u, v], self.matrix[v, u], dtype=np.float64)
+
+
+def _close_pairs(columns: Columns, u: Ids, v: Ids, levels: Floats) -> Flags:
+    may_reach(columns, u, v, levels, is_close := np.ones(len(u), np.bool_))
+    return is_close
 
 
 @jit

@@ -8,14 +8,14 @@ import numpy as np
 from gpucore.backends.cpu.screen import Layout, Region, Screen, wins_tie
 from gpucore.backends.cpu.simd import LANES
 from gpucore.backends.interface import Sweep
-from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.runtime.dtypes import Flags, Floats, Ids
 from gpucore.runtime.jit import lean
 from gpucore.runtime.progress import Advance
 from gpucore.runtime.threads import serial_blas, stream
 from gpucore.types import Edges
 
 # The share of pairs rescored in vain at which a finer screen costs less than they do.
-WASTE = 1 / 50
+WASTE, RECHECKED_WASTE = 1 / 50, 1 / 12
 
 _PATIENCE = 1 / 16  # of a sweep, whose allowance of waste a screen gets in advance
 _SERIAL_WORK = 1 << 26  # multiply-adds; below this, starting threads costs more than it saves
@@ -36,17 +36,16 @@ class Sweeper:
     """One sweep on the CPU. `weigh(u, v)` returns exact weights, at `cost` multiply-adds each.
 
     `screens` run from quick to fine. Each gives way to the next once it has let too many pairs
-    through in vain, as it may when weights crowd together or columns have outliers.
+    through in vain, as it may when weights crowd together or columns have outliers. A
+    `recheck(u, v, levels)` marks the survivors that are worth weighing.
     """
 
     def __init__(
-        self,
-        sweep: Sweep,
-        screens: Sequence[Screen],
-        weigh: Callable[[Ids, Ids], Floats],
-        cost: int,
-    ) -> None:
+        self, sweep: Sweep, screens: Sequence[Screen], weigh: Callable[[Ids, Ids], Floats],
+        cost: int, recheck: Callable[[Ids, Ids, Floats], Flags] | None = None,
+    ) -> None:  # fmt: skip
         self._sweep, self._screens, self._weigh, self._cost = sweep, screens, weigh, cost
+        self._recheck, self._waste = recheck, RECHECKED_WASTE if recheck else WASTE
         self._layout = Layout.of(sweep)
         rows = np.arange(sweep.stop - 1, dtype=np.int32) if sweep.rows is None else sweep.rows
         self._whole = Region(rows, sweep.start, sweep.stop)
@@ -57,14 +56,14 @@ class Sweeper:
         total = self._count_pairs(self._whole)
         if total * (self._cost + _PAIR_WORK) < _SERIAL_WORK:
             n_threads = 1
-        pending, advanced = [self._whole] if total else [], WASTE * _PATIENCE * total
+        pending, advanced = [self._whole] if total else [], self._waste * _PATIENCE * total
         allowance = [advanced] * len(self._screens)
         with serial_blas():
             while pending:
                 regions, pending = self._cut(pending, n_threads), []
                 for outcome in stream(self._visit, regions, n_threads):
                     stage, winners, n_survivors, n_pairs, rest = outcome
-                    allowance[stage] += WASTE * n_pairs - (n_survivors - winners.size)
+                    allowance[stage] += self._waste * n_pairs - (n_survivors - winners.size)
                     if allowance[self._stage] < 0 and self._stage + 1 < len(self._screens):
                         self._stage += 1
                     pending += [rest] if len(rest.rows) else []
@@ -112,12 +111,16 @@ class Sweeper:
         taken = region.rows[: self._height(screen, region.stop - region.start)]
         found, n_rows = screen.run(self._layout, region._replace(rows=taken))
         u, v, bar = np.concatenate(found, axis=1)
+        n_survivors = len(u)
+        if self._recheck:
+            is_close = self._recheck(u, v, self._sweep.bars.weight[bar])
+            u, v, bar = u[is_close], v[is_close], bar[is_close]
         weight = self._weigh(u, v)
         count = _keep_winners(u, v, weight, bar, *self._sweep.bars)
         return _Outcome(
             stage,
             Edges(u[:count].copy(), v[:count].copy(), weight[:count].copy()),
-            len(u),
+            n_survivors,
             self._count_pairs(region._replace(rows=region.rows[:n_rows])),
             self._trimmed(region._replace(rows=region.rows[n_rows:])),
         )

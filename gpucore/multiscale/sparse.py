@@ -223,8 +223,8 @@ def _find_magnets(
     """
     count = 0
     if len(scouts) and np.count_nonzero(sizes) <= len(scouts):
-        for cluster in np.flatnonzero(sizes):
-            out[count], count = cluster, count + 1
+        for used in np.flatnonzero(sizes):
+            out[count], count = used, count + 1
         return count
     for scout in scouts:
         magnet, best = -1, 0.0

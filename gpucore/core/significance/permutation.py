@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from gpucore.measures.null import gaussian_tail
-from gpucore.runtime.dtypes import Flags, Floats
+from gpucore.runtime.dtypes import Flags, Floats, Integers
 from gpucore.runtime.jit import jit
 
 _PEELED = 4  # samples that may carry a correlation between them
@@ -37,7 +37,11 @@ class Pairs(NamedTuple):
 
 
 def pair_up(
-    values: Floats, u: Floats, v: Floats, sign: Floats | None = None, memory: Floats | None = None
+    values: Floats,
+    u: Integers,
+    v: Integers,
+    sign: Floats | None = None,
+    memory: Floats | None = None,
 ) -> Pairs:
     """Pair rows u and v of `values`, which has NaN for gaps; b is turned to make r positive.
 
@@ -156,7 +160,7 @@ def _log_ties(values: Floats) -> Floats:
 
 @jit
 def _pair_up(
-    values: Floats, u: Floats, v: Floats, sign: Floats, memory: Floats,
+    values: Floats, u: Integers, v: Integers, sign: Floats, memory: Floats,
     all_a: Floats, all_b: Floats, figures: Floats,
 ) -> None:  # fmt: skip
     n = values.shape[1]

@@ -49,7 +49,7 @@ EXPECTED = """
     DataFrame.astype DataFrame.columns DataFrame.dtypes DataFrame.index DataFrame.ndim
     DataFrame.to_cupy DataFrame.to_pandas Index.to_pandas Series.to_pandas Graph.__getattr__
     Graph.is_multi_gpu Graph.is_weighted simpleGraphImpl.decompress_to_edgelist
-    simpleGraphImpl.nodes
+    simpleGraphImpl.nodes Series.dtype Series.null_count Series.to_cupy
 """
 
 
@@ -103,6 +103,7 @@ def calls(rapids_standins, monkeypatch):
         pd.DataFrame({"source": [0, 1], "target": [1, 2], "weight": [0.5, 0.25]})
     )
     as_table(frame)
+    to_host(frame)
     Graph.from_frame(frame).to_frame()
     graph = standin_cugraph.Graph()
     graph.from_cudf_edgelist(frame, "source", "target", weight="weight")

@@ -176,8 +176,8 @@ def test_large_pajek_networks_stay_sparse_and_keep_their_names(write):
     ("name", "content", "cause"),
     [
         ("a.gctx", b"\x89HDF", "GCTX"),
-        ("a.rds", gzip.compress(b"X\n"), "R data"),
-        ("a.txt", gzip.compress(b"a,b\n"), "gzip"),
+        ("a.rds", gzip.compress(b"X\n", mtime=0), "R data"),
+        ("a.txt", gzip.compress(b"a,b\n", mtime=0), "gzip"),
         ("a.soft", b"^DATABASE = Geo\n", "SOFT"),
         ("a.csv", b"<!DOCTYPE html>\n", "web page"),
         ("a.csv.bz2", bz2.compress(b"a,b\n" * 99)[:-9], "cut short"),

@@ -56,7 +56,7 @@ def correlate(left: Scores, right: Scores, min_overlap: int) -> tuple[Floats, An
     r = left.scores @ right.scores.T
     is_defined = np.outer(left.scores.any(axis=1), right.scores.any(axis=1))
     count: Any = np.broadcast_to(left.scores.shape[1], r.shape)
-    if not (left.seen.all() and right.seen.all()):
+    if has_gaps := not (left.seen.all() and right.seen.all()):
         count = (left.seen.astype(np.float64) @ right.seen.astype(np.float64).T).astype(np.int64)
         with np.errstate(divide="ignore", invalid="ignore"):
             sum_a, squares_a, is_sound_a = _on_shared(left, right, count)
@@ -66,7 +66,8 @@ def correlate(left: Scores, right: Scores, min_overlap: int) -> tuple[Floats, An
         i, j = np.nonzero(is_defined & (count >= min_overlap) & ~(is_sound_a & is_sound_b))
         if len(i):
             r[i, j] = _exactly(left, right, i, j, min_overlap)
-    r[~is_defined | (count < min_overlap)] = np.nan
+    if has_gaps or not is_defined.all() or left.scores.shape[1] < min_overlap:
+        r[~is_defined | (count < min_overlap)] = np.nan
     return np.clip(r, -1.0, 1.0, out=r), count
 
 

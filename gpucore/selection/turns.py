@@ -41,15 +41,20 @@ def stand_ins(weights: Correlation, order: Ids, level: float) -> Ids:
 
 
 def _among(weights: Correlation, nodes: Ids, level: float) -> Any:
-    """Return the position of each node's stand-in. Only the pairs that decide are tested."""
+    """Return the position of each node's stand-in."""
     is_similar = np.zeros((len(nodes), len(nodes)), np.bool_)
     for earlier, later in _similar_pairs(weights, nodes, None, 0, level):
         is_similar[earlier, later] = True
-    first = np.arange(len(nodes))
+    first, is_crowded = np.arange(len(nodes)), np.count_nonzero(is_similar) > 16 * len(nodes)
+    if not is_crowded:  # one call for all pairs costs less than one for each node that is kept
+        earlier, later = is_similar.nonzero()
+        is_similar[earlier, later] = holds(weights, nodes[earlier], nodes[later], level)
     for i in np.flatnonzero(is_similar.any(axis=1)):
         later = np.flatnonzero(is_similar[i] & (first > i))
         if first[i] == i and len(later):
-            first[later[holds(weights, nodes[[i] * len(later)], nodes[later], level)]] = i
+            if is_crowded:
+                later = later[holds(weights, nodes[[i] * len(later)], nodes[later], level)]
+            first[later] = i
     return first
 
 

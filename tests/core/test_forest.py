@@ -17,7 +17,7 @@ def table(kind):
         return X[:, rng.integers(3, size=P)]
     members = {
         "noise": np.arange(P),
-        "small modules": np.arange(P) // 10,
+        "small modules": np.arange(P) // 4,
         "huge modules": np.where(np.arange(P) % 2, np.arange(P) % 4, np.arange(P)),
         "one factor": np.zeros(P, int),
     }[kind]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import product
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from benchmarks.correlation import make
 from benchmarks.noise_families import FAMILIES, make_family, make_planted
 from benchmarks.timing import measure, report, verify
 from gpucore import CoreClustering
+from gpucore.core.significance import significant
 
 SHAPES = ((8, 2000), (30, 1000), (100, 2000), (200, 50), (5000, 300))
 GAPS = (0.0, 0.2)
@@ -64,9 +66,14 @@ def cost_rows(shrink: int) -> Iterator[dict]:
         ("tall", 100_000 // shrink, 500),
         ("sparse", 20_000 // shrink, 2000),
     ):
-        X, trials = make(kind, n, p), 15 if shrink == 1 else 1
-        tested = measure(partial(CoreClustering().fit, X), trials)
-        level = tested.result.min_coherence_
-        plain = measure(partial(CoreClustering(min_coherence=level).fit, X), trials)
-        row = {"input": f"{kind}({n:,}, {p:,})", "seconds": tested.best, "untested": plain.best}
-        yield row | {"test_share": tested.best / plain.best - 1}
+        X, tests, trials = make(kind, n, p), [], 7 if shrink == 1 else 1
+        with mock.patch("gpucore.estimator.significant", partial(_timed_test, tests)):
+            whole = measure(partial(CoreClustering().fit, X), trials).best
+        row = {"input": f"{kind}({n:,}, {p:,})", "seconds": whole, "test_seconds": min(tests)}
+        yield row | {"x_the_rest": min(tests) / (whole - min(tests))}
+
+
+def _timed_test(seconds: list[float], *arguments: object) -> object:
+    timing = measure(partial(significant, *arguments), 1, warm=False)
+    seconds += timing.trials
+    return timing.result

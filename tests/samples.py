@@ -3,6 +3,18 @@
 import numpy as np
 
 KINDS = ("modules", "ties", "copies", "binary", "gaps", "outliers")
+# Ends and weights, and what refusing them must say on the host and on a device.
+BAD_EDGES = [
+    (([0, 1], [1, 2], [1, -0.5]), r"Edge 1, between nodes 1 and 2, has weight -0\.5"),
+    (([0], [1], [np.nan]), "weight nan"),
+    (([0], [1], [np.inf]), "weight inf"),
+    (([0, -1], [1, 2], [1, 1]), "Edge 1 has the node id -1"),
+    (([0], [1.5], [1]), r"node id 1\.5"),
+    (([0], [np.nan], [1]), "node id nan"),
+    (([0], [2**32 + 1], [1]), "node id 4294967297"),
+    (([0, 1], [1], [1]), "equally long"),
+    (([[0]], [1], [1]), "one-dimensional"),
+]
 
 
 def data(kind, seed, n=21, p=48):

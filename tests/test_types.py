@@ -21,18 +21,10 @@ def test_graphs_hold_each_edge_once_in_order(n_edges):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (([0, 1], [1, 2], [1, -0.5]), r"Edge 1, between nodes 1 and 2, has weight -0\.5"),
-        (([0], [1], [np.nan]), "weight nan"),
-        (([0], [1], [np.inf]), "weight inf"),
-        (([0, -1], [1, 2], [1, 1]), "Edge 1 has the node id -1"),
-        (([0], [1.5], [1]), r"node id 1\.5"),
-        (([0], [np.nan], [1]), "node id nan"),
+        *samples.BAD_EDGES,
         (([0], [3], [1], 3), "node id 3.* from 0 to 2"),
-        (([0], [2**32 + 1], [1]), "node id 4294967297"),
         (([0], [1], [1], 10**12), "the limit is 1,000,000,000"),
         (([0], [1], [1], 2.5), "n_nodes must be"),
-        (([0, 1], [1], [1]), "equally long"),
-        (([[0]], [1], [1]), "one-dimensional"),
         ((["a"], ["b"], [1]), "from_frame"),
     ],
 )

@@ -41,7 +41,7 @@ def transformed(values: Floats, measure: Measure) -> Floats:
     """Return dense columns after the measure's transform, shifted so that zeros stay 0."""
     block = np.array(values.T, np.float64, order="C")
     zeros = block == 0
-    measure.transform(block, np.sum(block == block, axis=1, dtype=np.int32))
+    measure.transform_observed(block)
     block -= np.where(zeros.any(axis=1), block[np.arange(len(block)), zeros.argmax(axis=1)], 0)[
         :, None
     ]

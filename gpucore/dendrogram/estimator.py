@@ -11,11 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpucore.dendrogram.rows import LINKAGES, n_limbs
 from gpucore.dendrogram.tree import build_tree
-from gpucore.exceptions import warn
 from gpucore.inputs.matching import matched_columns
 from gpucore.inputs.parameters import check_choice, check_integer, check_number
 from gpucore.inputs.tables import Table
-from gpucore.items import ItemClusterer, check_count, check_exclusive
+from gpucore.items import ItemClusterer, check_count, check_exclusive, warn_of_count
 from gpucore.items.distances import (
     MAX_FEATURES_ON_DEMAND,
     Distances,
@@ -24,7 +23,6 @@ from gpucore.items.distances import (
     from_similarity,
 )
 from gpucore.items.reading import as_samples, as_similarity, item_order, matrix_shape
-from gpucore.messages import Message, Wording
 from gpucore.result import used_settings
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
@@ -198,13 +196,7 @@ class Multidendrogram(ItemClusterer):
             return float(start[::-1][lengths[::-1].argmax()])  # of equals, the fewest clusters
         row = int((counts <= self.n_clusters).argmax())
         if counts[row] != self.n_clusters:
-            warn(
-                Message(
-                    f"Tied distances leave no cut with {self.n_clusters} clusters; ",
-                    Wording("labels_", "the result"), f" has {counts[row]}. ",
-                    Wording("profile_", "profile.tsv"), " lists the counts that exist.",
-                )
-            )  # fmt: skip
+            warn_of_count("Tied distances leave no cut", self.n_clusters, counts[row])
         return float(start[row])
 
     def _particulars(self) -> dict[str, Any]:

@@ -92,9 +92,7 @@ class _Network:
             return False
         tail, head, weight = int(match[1]) - 1, int(match[2]) - 1, float(match[3] or 1)
         if is_inside := 0 <= tail < self.size and 0 <= head < self.size:
-            self._add(self.relation, tail, head, weight)
-            if self.section == "*edges" and head != tail:
-                self._add(self.relation, head, tail, weight)
+            self._join(self.relation, tail, head, weight)
         return is_inside
 
     def read_line(self, fields: list[str]) -> None:
@@ -174,9 +172,12 @@ class _Network:
     def _link(self, relation: str, source: str, targets: list[str], weight: float) -> None:
         tail = self._vertex(source)
         for head in map(self._vertex, targets):
-            self._add(relation, tail, head, weight)
-            if self.section.startswith("*edges") and head != tail:
-                self._add(relation, head, tail, weight)
+            self._join(relation, tail, head, weight)
+
+    def _join(self, relation: str, tail: int, head: int, weight: float) -> None:
+        self._add(relation, tail, head, weight)
+        if self.section.startswith("*edges") and head != tail:
+            self._add(relation, head, tail, weight)
 
     def _add(self, relation: str, tail: int, head: int, weight: float) -> None:
         tails, heads, weights = self.links[relation]

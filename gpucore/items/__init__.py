@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from gpucore.exceptions import ParameterError
+from gpucore.exceptions import ParameterError, warn
 from gpucore.inputs.tables import Table, record_features
 from gpucore.items.reading import is_graph
-from gpucore.messages import Parameter
+from gpucore.messages import Message, Parameter, Wording
 from gpucore.result import Clustering
 from gpucore.storage import Stored
 
@@ -65,6 +65,16 @@ def check_count(n_clusters: int | None, n_items: int) -> None:
             Parameter("n_clusters", n_clusters),
             f" exceeds the number of items, n_samples={n_items}.",
         )
+
+
+def warn_of_count(cause: str, wanted: int, found: int) -> None:
+    """Say that the profile lacks the number of clusters that was asked for."""
+    warn(
+        Message(
+            f"{cause} with {wanted} clusters; ", Wording("labels_", "the result"),
+            f" has {found}. ", Wording("profile_", "profile.tsv"), " lists the counts that exist.",
+        )
+    )  # fmt: skip
 
 
 def check_exclusive(estimator: BaseEstimator, first: str, second: str) -> None:

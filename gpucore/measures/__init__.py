@@ -25,6 +25,10 @@ class Measure(Stored, ABC):
     def transform(self, block: Floats, count: Ids) -> Flags:
         """Transform each row's `count` observed values in place; return the rows to be centred."""
 
+    def transform_observed(self, block: Floats) -> None:
+        """Like `transform`, for rows whose values have not been counted."""
+        self.transform(block, np.sum(block == block, axis=1, dtype=np.int32))
+
     def weigh(self, r: Any) -> Any:
         """Turn correlations into weights. NaN stays."""
         return np.maximum(r, 0.0) if self.signed else np.abs(r)

@@ -9,12 +9,12 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from gpucore.exceptions import ParameterError, warn
+from gpucore.exceptions import ParameterError
 from gpucore.inputs.parameters import check_choice, check_integer, check_number, generator
 from gpucore.inputs.tables import Table
-from gpucore.items import ItemClusterer, check_count, check_exclusive
+from gpucore.items import ItemClusterer, check_count, check_exclusive, warn_of_count
 from gpucore.items.reading import MAX_SMALL, as_samples, as_weights
-from gpucore.messages import Message, Parameter, Wording
+from gpucore.messages import Parameter
 from gpucore.multiscale.axis import persistence
 from gpucore.multiscale.bounds import find_bounds
 from gpucore.multiscale.network import Labels, Network, as_network
@@ -229,13 +229,7 @@ class MultiscaleClustering(ItemClusterer):
             present = np.unique(counts)
             count = present[np.abs(present - self.n_clusters).argmin()]
             if count != self.n_clusters:
-                warn(
-                    Message(
-                        f"The scan found no plateau with {self.n_clusters} clusters; ",
-                        Wording("labels_", "the result"), f" has {count}. ",
-                        Wording("profile_", "profile.tsv"), " lists the counts that exist.",
-                    )
-                )  # fmt: skip
+                warn_of_count("The scan found no plateau", self.n_clusters, count)
         elif len(proper := np.unique(counts[(counts > 1) & (counts < n_items)])):
             count = proper[np.bincount(counts, lengths)[proper].argmax()]
         else:

@@ -17,12 +17,11 @@ from gpucore.inputs.matrices import canonical_csc, observed_rows
 from gpucore.inputs.tables import as_table
 from gpucore.measures import Pearson
 from gpucore.messages import Parameter
+from gpucore.preparation.matrices import dense, runs
 from gpucore.runtime.dtypes import Floats, Ids
 
 PREFERENCES = ("complete", "variance", "target")
 MOST_CLASSES = 20  # of a target of whole numbers; with more values, it is a quantity
-
-_BLOCK_VALUES = 1 << 21
 
 
 def in_turn(source: Source, nodes: Ids, prefer: str, y: Any) -> Ids:
@@ -32,8 +31,7 @@ def in_turn(source: Source, nodes: Ids, prefer: str, y: Any) -> Ids:
     keys = [-to_host(weights.columns.count)[nodes]]
     if prefer != "complete" and len(nodes):
         merit = _variance(source) if prefer == "variance" else _relevance(source, y)
-        step = max(_BLOCK_VALUES // weights.columns.n_samples, 1)
-        parts = [merit(nodes[start : start + step]) for start in range(0, len(nodes), step)]
+        parts = [merit(nodes[part]) for part in runs(source.n_samples, len(nodes))]
         fraction, exponent = np.frexp(np.nan_to_num(np.concatenate(parts)))
         keys.append(-np.ldexp(fraction.round(10), exponent))  # rounding must not part copies
     return nodes[np.lexsort(keys)]
@@ -56,12 +54,7 @@ def matched_target(y: Any, X: Any, source: Source) -> pd.Series:
 
 
 def _variance(source: Source) -> Callable[[Ids], Floats]:
-    def merit(nodes: Ids) -> Floats:
-        block = to_host(source.values[:, nodes])
-        block = block.toarray() if sparse.issparse(block) else block
-        return np.nanvar(block, axis=0, dtype=np.float64, ddof=1)
-
-    return merit
+    return lambda nodes: np.nanvar(dense(to_host(source.values[:, nodes])), axis=0, ddof=1)
 
 
 def _relevance(source: Source, y: pd.Series) -> Callable[[Ids], Floats]:
@@ -73,7 +66,6 @@ def _relevance(source: Source, y: pd.Series) -> Callable[[Ids], Floats]:
 
     def of_quantity(nodes: Ids) -> Floats:
         block = host_values(source.backend, weights.columns, nodes).T
-        target = standardise(y.to_numpy(np.float64)[:, None], weights.measure)
         r, count = correlate(standardise(block, Pearson()), target, 3)
         return (r * r * count)[:, 0]
 
@@ -86,4 +78,7 @@ def _relevance(source: Source, y: pd.Series) -> Callable[[Ids], Floats]:
 
     if len(levels) < 2:
         raise ParameterError(Parameter("prefer", "target"), " needs a y that varies.")
-    return of_quantity if is_quantity else of_classes
+    if not is_quantity:
+        return of_classes
+    target = standardise(y.to_numpy(np.float64)[:, None], weights.measure)
+    return of_quantity

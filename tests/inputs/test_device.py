@@ -199,16 +199,8 @@ def test_device_edge_lists_give_the_hosts_graph(cupy, scale, types, wrap):
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        (([0, 1], [1, 2], [1, -0.5]), r"Edge 1, between nodes 1 and 2, has weight -0\.5"),
-        (([0], [1], [np.nan]), "weight nan"),
-        (([0], [1], [np.inf]), "weight inf"),
-        (([0, -1], [1, 2], [1, 1]), "Edge 1 has the node id -1"),
-        (([0], [1.5], [1]), r"node id 1\.5"),
-        (([0], [np.nan], [1]), "node id nan"),
-        (([0], [2**32 + 1], [1]), "node id 4294967297"),
+        *samples.BAD_EDGES,
         (([0], [9], [1]), "from 0 to 8"),
-        (([0, 1], [1], [1]), "equally long"),
-        (([[0]], [1], [1]), "one-dimensional"),
     ],
 )
 def test_bad_device_edges_name_their_cause(cupy, columns, message):

@@ -76,7 +76,6 @@ class PairTest:
             if step == 1:
                 break
             step = step // _GROWTH if step >= 2 * _GROWTH else 1
-        is_broad &= self._source.recipe is None  # adjusted zeros would rank as the covariates do
         for part in _parts(np.flatnonzero(is_broad & (p_values > limits.usual)), owner, size):
             ranks = self._look(1, ranked=True)
             found = ranks.test(edges.take(part), owner[part], limits.take(part).times(_RANK_SHARE))
@@ -96,6 +95,8 @@ class _Look:
         assert isinstance(source.weights, Correlation)
         self._source, self._step, self._weights = source, step, source.weights
         self._measure = Spearman() if ranked else self._weights.measure
+        is_raw = source.recipe is None  # adjusted zeros would rank as the covariates do
+        self._may_rank = is_raw and step == 1 and not isinstance(self._measure, Spearman)
         n, usable = len(range(0, source.n_samples, step)), source.usable
         most = max(_FETCHED_VALUES // n, 32)
         nodes = _spaced(usable, min(np.clip(_SAMPLED_VALUES // n, 128, 1024), most))
@@ -127,7 +128,7 @@ class _Look:
             # Large shares of one total push each other down, but their ratios to the rest do not.
             ratios = given_columns(self._source.values, nodes, self._step)
             ratios /= np.where(self._level > 0, self._level, np.nan)
-            self._measure.transform(ratios, np.sum(ratios == ratios, axis=1, dtype=np.int32))
+            self._measure.transform_observed(ratios)
             closed = permutation_tail(pair_up(ratios, u[k], v[k], sign[k]), limits.lowest[k])
             causes[k[closed > limits.usual]] = Cause.DEPTH
             p_values[k] = np.maximum(p_values[k], closed)
@@ -139,7 +140,7 @@ class _Look:
     def _fetch(self, nodes: Ids) -> Floats:
         values = host_values(self._source.backend, self._weights.columns, nodes, self._step)
         if self._measure is not self._weights.measure:
-            self._measure.transform(values, np.sum(values == values, axis=1, dtype=np.int32))
+            self._measure.transform_observed(values)
         return values
 
     def _test(
@@ -191,8 +192,7 @@ class _Look:
             if self._source.has_gaps:
                 shared = plain.shared * self._source.n_samples / given.shape[1]
                 causes[gaussian_tail(shared - lost, plain.r) > limits.usual] = Cause.OVERLAP
-        is_broad = (plain.peak < _ONE_SAMPLE) & ~is_weak & (self._step == 1)
-        return p_values, causes, is_broad & (not isinstance(self._measure, Spearman)), sign
+        return p_values, causes, (plain.peak < _ONE_SAMPLE) & ~is_weak & self._may_rank, sign
 
     def _gaussian_groups(self, pairs: Pairs, group: Any, wanted: Flags) -> Any:
         """List the groups of wanted pairs whose values are not plainly tied or heavy-tailed."""

@@ -16,7 +16,8 @@ from scipy import sparse
 from benchmarks.baselines import unit_columns, usable_backends
 from benchmarks.checks import check_data_fit, check_graph_fit
 from benchmarks.timing import measure
-from gpucore import CoreClustering, Graph, estimator
+from gpucore import CoreClustering, Graph
+from gpucore.core import estimator
 from gpucore.datasets import fetch_road, fetch_yeast, make_modules, make_roads
 
 STAGES = ("prepare", "forest and labels", "representatives and summary")

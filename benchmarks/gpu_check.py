@@ -27,9 +27,9 @@ TESTS = (
     "tests/backends/test_interface.py",
     "tests/core",
     "tests/emulator/test_standin.py",
-    "tests/inputs/test_device.py",
+    "tests/data/inputs/test_device.py",
     "tests/test_diagnosis.py",
-    "tests/test_estimator.py",
+    "tests/core/test_estimator.py",
     "tests/test_expected.py",
 )
 TOOLS = ("memcheck", "racecheck", "synccheck")

@@ -67,7 +67,7 @@ def cost_rows(shrink: int) -> Iterator[dict]:
         ("sparse", 20_000 // shrink, 2000),
     ):
         X, tests, trials = make(kind, n, p), [], 7 if shrink == 1 else 1
-        with mock.patch("gpucore.estimator.significant", partial(_timed_test, tests)):
+        with mock.patch("gpucore.core.estimator.significant", partial(_timed_test, tests)):
             whole = measure(partial(CoreClustering().fit, X), trials).best
         row = {"input": f"{kind}({n:,}, {p:,})", "seconds": whole, "test_seconds": min(tests)}
         yield row | {"x_the_rest": min(tests) / (whole - min(tests))}

@@ -23,11 +23,11 @@ if TYPE_CHECKING:  # the same names as below, for type checkers and editors
     from gpucore.analysis import trait_associations as trait_associations
     from gpucore.annotated import cluster_anndata as cluster_anndata
     from gpucore.cast import CAST as CAST
+    from gpucore.core.estimator import CoreClustering as CoreClustering
+    from gpucore.core.functions import maximum_spanning_forest as maximum_spanning_forest
+    from gpucore.core.functions import similarity_matrix as similarity_matrix
     from gpucore.dendrogram import Multidendrogram as Multidendrogram
     from gpucore.diagnosis import doctor as doctor
-    from gpucore.estimator import CoreClustering as CoreClustering
-    from gpucore.functions import maximum_spanning_forest as maximum_spanning_forest
-    from gpucore.functions import similarity_matrix as similarity_matrix
     from gpucore.io import read_dimacs as read_dimacs
     from gpucore.io import read_gmt as read_gmt
     from gpucore.io import read_pajek as read_pajek
@@ -36,24 +36,24 @@ if TYPE_CHECKING:  # the same names as below, for type checkers and editors
     from gpucore.multiscale import MultiscaleClustering as MultiscaleClustering
     from gpucore.multiscale import modularity as modularity
     from gpucore.multiscale import resistance_bounds as resistance_bounds
-    from gpucore.result import Clustering as Clustering
-    from gpucore.selector import CoreSelector as CoreSelector
-    from gpucore.storage.archive import load as load
-    from gpucore.storage.archive import save as save
-    from gpucore.types import Graph as Graph
-    from gpucore.types import SpanningForest as SpanningForest
+    from gpucore.selection.estimator import CoreSelector as CoreSelector
+    from gpucore.values.clustering import Clustering as Clustering
+    from gpucore.values.graphs import Graph as Graph
+    from gpucore.values.graphs import SpanningForest as SpanningForest
+    from gpucore.values.storage.archive import load as load
+    from gpucore.values.storage.archive import save as save
 
 # Names load on first use, so that a program pays only for the parts it calls.
 _HOMES = {
     "CAST": "cast",
-    "Clustering": "result",
-    "CoreClustering": "estimator",
+    "Clustering": "values.clustering",
+    "CoreClustering": "core.estimator",
     "CoreModules": "modules",
-    "CoreSelector": "selector",
-    "Graph": "types",
+    "CoreSelector": "selection.estimator",
+    "Graph": "values.graphs",
     "Multidendrogram": "dendrogram",
     "MultiscaleClustering": "multiscale",
-    "SpanningForest": "types",
+    "SpanningForest": "values.graphs",
     "bootstrap_support": "analysis",
     "cluster_anndata": "annotated",
     "doctor": "diagnosis",
@@ -61,8 +61,8 @@ _HOMES = {
     "extend_clusters": "analysis",
     "gene_set_enrichment": "analysis",
     "hub_genes": "analysis",
-    "load": "storage.archive",
-    "maximum_spanning_forest": "functions",
+    "load": "values.storage.archive",
+    "maximum_spanning_forest": "core.functions",
     "modularity": "multiscale",
     "module_membership": "analysis",
     "module_preservation": "analysis",
@@ -71,8 +71,8 @@ _HOMES = {
     "read_pajek": "io",
     "read_table": "io",
     "resistance_bounds": "multiscale",
-    "save": "storage.archive",
-    "similarity_matrix": "functions",
+    "save": "values.storage.archive",
+    "similarity_matrix": "core.functions",
     "sweep": "analysis",
     "trait_associations": "analysis",
 }

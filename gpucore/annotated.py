@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from gpucore.analysis.profiles import cluster_profiles
-from gpucore.estimator import CoreClustering
-from gpucore.inputs.anndata import anndata_matrix, is_anndata, obs_covariates
-from gpucore.inputs.arrays import is_on_device
-from gpucore.inputs.matching import positions
-from gpucore.inputs.parameters import check_choice, check_flag
-from gpucore.inputs.tables import Table
-from gpucore.measures import MEASURES
-from gpucore.result import Clustering
+from gpucore.core.estimator import CoreClustering
+from gpucore.data.inputs.anndata import anndata_matrix, is_anndata, obs_covariates
+from gpucore.data.inputs.arrays import is_on_device
+from gpucore.data.inputs.matching import positions
+from gpucore.data.inputs.parameters import check_choice, check_flag
+from gpucore.data.inputs.tables import Table
+from gpucore.data.measures import MEASURES
 from gpucore.runtime.dtypes import Ids
+from gpucore.values.clustering import Clustering
 
 
 def cluster_anndata(

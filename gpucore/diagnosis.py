@@ -9,10 +9,10 @@ import numpy as np
 
 from gpucore.backends import BACKENDS, BackendUnavailableError, get_backend
 from gpucore.backends.interface import METHODS
+from gpucore.core.estimator import CoreClustering
 from gpucore.datasets.synthetic import make_roads, make_simulation
-from gpucore.estimator import CoreClustering
 from gpucore.runtime.optional import install_hint
-from gpucore.types import Graph
+from gpucore.values.graphs import Graph
 from gpucore.version import __version__
 
 _REQUIRED = ("numpy", "scipy", "numba", "pandas", "scikit-learn")

@@ -3,7 +3,7 @@
 import sys
 import warnings
 
-from gpucore.messages import Message
+from gpucore.runtime.messages import Message
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

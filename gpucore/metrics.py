@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-from gpucore.inputs.arrays import to_host
+from gpucore.data.inputs.arrays import to_host
 
 __all__ = ["pair_jaccard", "r_score", "set_recovery", "success_ratio"]
 

@@ -8,11 +8,11 @@ import pandas as pd
 from sklearn.base import clone
 
 from gpucore import exceptions
-from gpucore.inputs.parameters import check_integer, generator
-from gpucore.preparation import Recipe
-from gpucore.result import Clustering
+from gpucore.data.inputs.parameters import check_integer, generator
+from gpucore.data.preparation import Recipe
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.progress import progress
+from gpucore.values.clustering import Clustering
 
 _OF_A_RESAMPLE = (  # warnings that would describe a draw, not the user's data
     exceptions.ExcludedVariablesWarning,

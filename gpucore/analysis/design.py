@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from gpucore.exceptions import ParameterError, warn
-from gpucore.inputs.annotations import (
+from gpucore.data.inputs.annotations import (
     design_matrix,
     indicators,
     listed,
@@ -16,8 +15,9 @@ from gpucore.inputs.annotations import (
     typed,
     warn_of_absent,
 )
-from gpucore.messages import Message, Parameter
+from gpucore.exceptions import ParameterError, warn
 from gpucore.runtime.dtypes import Floats
+from gpucore.runtime.messages import Message, Parameter
 
 LEAST_SAMPLES = 3  # leaves a t test one degree of freedom
 _NOTHING = 1e-10  # as a share of a sum of squares

@@ -10,11 +10,11 @@ from scipy import sparse, stats
 
 from gpucore.analysis.naming import named_clustering
 from gpucore.analysis.significance import ADJUSTMENTS, adjusted
+from gpucore.data.inputs.annotations import listed, variable_symbols
+from gpucore.data.inputs.parameters import check_choice
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.annotations import listed, variable_symbols
-from gpucore.inputs.parameters import check_choice
-from gpucore.messages import Parameter
-from gpucore.result import Aligned, Clustering
+from gpucore.runtime.messages import Parameter
+from gpucore.values.clustering import Aligned, Clustering
 
 # Below this share of the measured genes, and of those in the sets, matches are accidents.
 _LEAST_SHARED = 0.05

@@ -17,14 +17,14 @@ from gpucore.core.greedy import greedy_groups
 from gpucore.core.significance import significant
 from gpucore.core.source import Source, open_source
 from gpucore.core.thresholds import resolve_level, resolve_size
+from gpucore.data.inputs.parameters import check_choice, check_integer, check_number
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.parameters import check_choice, check_integer, check_number
-from gpucore.messages import Parameter
 from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.memory import require_memory
+from gpucore.runtime.messages import Parameter
 from gpucore.runtime.progress import progress
-from gpucore.storage import Stored
-from gpucore.types import Edges, Graph
+from gpucore.values.graphs import Edges, Graph
+from gpucore.values.storage import Stored
 
 _WORDS = ("auto", "paper")
 _COLUMNS = ["min_cluster_size", "min_coherence", "n_clusters", "n_clustered", "objective"]

@@ -9,10 +9,10 @@ import pandas as pd
 from gpucore.analysis.naming import named_clustering
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.backends.scores import correlate, standardise
-from gpucore.inputs.parameters import check_integer
-from gpucore.measures.overlap import resolve_overlap
-from gpucore.result import Aligned, Clustering
+from gpucore.data.inputs.parameters import check_integer
+from gpucore.data.measures.overlap import resolve_overlap
 from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.values.clustering import Aligned, Clustering
 
 
 def hub_genes(model: Any, X: Any, *, n_hubs: int | None = 10) -> pd.DataFrame:

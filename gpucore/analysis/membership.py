@@ -9,15 +9,15 @@ import pandas as pd
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.backends.scores import correlate, standardise
 from gpucore.core.thresholds import FALSE_ALARM_RATE
+from gpucore.data.inputs.parameters import check_number
+from gpucore.data.measures import Measure
+from gpucore.data.measures.overlap import resolve_overlap
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.parameters import check_number
-from gpucore.measures import Measure
-from gpucore.measures.overlap import resolve_overlap
-from gpucore.messages import Parameter
-from gpucore.result import Aligned, Clustering
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
+from gpucore.runtime.messages import Parameter
 from gpucore.runtime.progress import progress
+from gpucore.values.clustering import Aligned, Clustering
 
 BLOCK_VALUES = 1 << 20  # of data, and of correlations, that are dense at once
 _LEAST_WIDTH = 16  # columns that make a pass over the eigengenes worthwhile

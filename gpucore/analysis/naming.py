@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from gpucore.inputs.tables import foreign_frame
-from gpucore.result import Clustering
+from gpucore.data.inputs.tables import foreign_frame
+from gpucore.values.clustering import Clustering
 
 
 def column_names(X: Any) -> pd.Index | None:

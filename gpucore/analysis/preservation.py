@@ -11,17 +11,17 @@ from gpucore.analysis.naming import column_names, named_clustering
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.analysis.significance import ADJUSTMENTS, adjusted
 from gpucore.backends.scores import standardise
+from gpucore.data.inputs.matching import matched_columns
+from gpucore.data.inputs.parameters import check_choice, check_integer, generator
+from gpucore.data.measures import Measure
+from gpucore.data.preparation import prepare
 from gpucore.exceptions import ParameterError, warn
-from gpucore.inputs.matching import matched_columns
-from gpucore.inputs.parameters import check_choice, check_integer, generator
-from gpucore.measures import Measure
-from gpucore.messages import Message, Parameter
-from gpucore.preparation import prepare
-from gpucore.result import Aligned, Block, Clustering
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.memory import require_memory
+from gpucore.runtime.messages import Message, Parameter
 from gpucore.runtime.progress import progress
 from gpucore.runtime.threads import serial_blas
+from gpucore.values.clustering import Aligned, Block, Clustering
 
 N_PERMUTATIONS = 999
 MAX_WIDTH = 1024  # more samples are folded into this many sums for the permutations

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from gpucore.backends.components import Members
-from gpucore.result import Aligned, Clustering
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.progress import progress
 from gpucore.runtime.threads import serial_blas
+from gpucore.values.clustering import Aligned, Clustering
 
 
 def eigengenes(model: Any, X: Any) -> pd.DataFrame:

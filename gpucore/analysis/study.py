@@ -10,12 +10,12 @@ from gpucore.analysis.hubs import ranked_members
 from gpucore.analysis.preservation import preservation_tests, second_cohort
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.analysis.traits import trait_tests
+from gpucore.data.inputs.annotations import listed, variable_symbols
+from gpucore.data.inputs.parameters import generator
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.annotations import listed, variable_symbols
-from gpucore.inputs.parameters import generator
-from gpucore.messages import Parameter
-from gpucore.result import Aligned, Clustering
 from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.runtime.messages import Parameter
+from gpucore.values.clustering import Aligned, Clustering
 
 
 class Questions(NamedTuple):

@@ -10,11 +10,11 @@ from gpucore.analysis.design import LEAST_SAMPLES, Contrast, Design, residuals, 
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.analysis.significance import ADJUSTMENTS, adjusted
 from gpucore.backends.scores import correlate, standardise
-from gpucore.inputs.parameters import check_choice
-from gpucore.measures import MEASURES, Measure, get_measure
-from gpucore.preparation import Recipe
-from gpucore.result import Aligned, Clustering
+from gpucore.data.inputs.parameters import check_choice
+from gpucore.data.measures import MEASURES, Measure, get_measure
+from gpucore.data.preparation import Recipe
 from gpucore.runtime.dtypes import Floats
+from gpucore.values.clustering import Aligned, Clustering
 
 
 def trait_associations(

@@ -3,12 +3,12 @@
 from typing import Any
 
 from gpucore.backends.interface import Backend
-from gpucore.inputs.arrays import is_on_device
-from gpucore.inputs.parameters import check_choice
-from gpucore.inputs.rapids import is_rapids
-from gpucore.messages import Message
+from gpucore.data.inputs.arrays import is_on_device
+from gpucore.data.inputs.parameters import check_choice
+from gpucore.data.inputs.rapids import is_rapids
+from gpucore.runtime.messages import Message
 from gpucore.runtime.threads import thread_count
-from gpucore.types import Graph
+from gpucore.values.graphs import Graph
 
 BACKENDS = ("cpu", "cuda", "rapids")
 

@@ -8,9 +8,9 @@ from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from gpucore.backends.scores import Scores, standardise
-from gpucore.measures import Measure
-from gpucore.result import Block
+from gpucore.data.measures import Measure
 from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.values.clustering import Block
 
 HELD_VALUES = 1 << 23  # of the members that are dense at once
 LEAST_WIDTH = 32

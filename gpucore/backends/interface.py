@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucore.inputs.arrays import to_host
-from gpucore.measures import Measure
+from gpucore.data.inputs.arrays import to_host
+from gpucore.data.measures import Measure
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.progress import Advance
-from gpucore.types import Edges, Graph
+from gpucore.values.graphs import Edges, Graph
 
 METHODS = ("hybrid", "standard", "greedy")
 NO_NODE = np.iinfo(np.int32).max

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from gpucore.backends import get_backend
-from gpucore.measures import Measure
+from gpucore.data.measures import Measure
 from gpucore.runtime.dtypes import Floats
 
 _LEAST_VARIANCE = 1e-3  # on the shared samples, as a share of the column's own

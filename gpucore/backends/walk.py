@@ -13,7 +13,7 @@ from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import lean
 from gpucore.runtime.prefetch import prefetch
 from gpucore.runtime.unionfind import find, unite
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 # A closed root holds one of these in place of minus its size. All read as more than 2τ nodes.
 _CLUSTER = -(2**31)

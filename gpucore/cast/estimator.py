@@ -12,23 +12,23 @@ from gpucore.cast import sparse
 from gpucore.cast.affinity import Labels, polish, search
 from gpucore.cast.cores import merge_pieces, sampled_cores
 from gpucore.cast.similarity import row_correlations
-from gpucore.exceptions import ParameterError, warn
-from gpucore.inputs.parameters import (
+from gpucore.data.inputs.parameters import (
     check_choice,
     check_flag,
     check_integer,
     check_number,
     generator,
 )
-from gpucore.inputs.square import csr_arrays, read_only
-from gpucore.inputs.tables import Table, describe
-from gpucore.items import ItemClusterer
-from gpucore.items.reading import as_samples, as_similarity
-from gpucore.measures import MEASURES, get_measure
-from gpucore.messages import Parameter
-from gpucore.result import used_settings
+from gpucore.data.inputs.square import csr_arrays, read_only
+from gpucore.data.inputs.tables import Table, describe
+from gpucore.data.measures import MEASURES, get_measure
+from gpucore.exceptions import ParameterError, warn
+from gpucore.pairwise import ItemClusterer
+from gpucore.pairwise.reading import as_samples, as_similarity
 from gpucore.runtime.dtypes import Floats
+from gpucore.runtime.messages import Parameter
 from gpucore.runtime.threads import thread_count
+from gpucore.values.clustering import used_settings
 
 MOVES_PER_ITEM = 100
 MAX_SWEEPS = 1000

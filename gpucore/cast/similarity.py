@@ -3,12 +3,12 @@
 import numpy as np
 
 from gpucore.backends.scores import correlate, standardise
+from gpucore.data.inputs.square import upper_tiles
+from gpucore.data.measures import Measure
+from gpucore.data.measures.overlap import resolve_overlap, shared_samples
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.square import upper_tiles
-from gpucore.measures import Measure
-from gpucore.measures.overlap import resolve_overlap, shared_samples
-from gpucore.messages import Parameter
 from gpucore.runtime.dtypes import Floats
+from gpucore.runtime.messages import Parameter
 from gpucore.runtime.threads import serial_blas, stream
 
 _TILE = 256

@@ -21,7 +21,7 @@ from gpucore.export.folder import check_folder
 from gpucore.export.report import NO_PICTURES, can_draw
 from gpucore.export.results import headline, result_files, write_files
 from gpucore.plot.names import printable
-from gpucore.result import Clustering
+from gpucore.values.clustering import Clustering
 
 # Each command's estimator, what it clusters, and whether it has a profile over many scales.
 _MODELS = {

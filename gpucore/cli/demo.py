@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from gpucore.core.estimator import CoreClustering
 from gpucore.datasets import make_simulation
-from gpucore.estimator import CoreClustering
 from gpucore.export.results import headline
 from gpucore.metrics import r_score
 

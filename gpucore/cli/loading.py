@@ -14,7 +14,7 @@ from gpucore.io.layouts import DISTANCES, key
 from gpucore.io.networks import square_frame
 from gpucore.io.types import Options
 from gpucore.runtime.memory import require_memory
-from gpucore.types import Graph
+from gpucore.values.graphs import Graph
 
 READING_OPTIONS = ("format", *(field.name for field in fields(Options)))
 MATRICES = ("precomputed", "distances")

@@ -3,8 +3,8 @@
 import argparse
 from functools import partial
 
-from gpucore.messages import Message, Parameter
 from gpucore.plot.names import printable
+from gpucore.runtime.messages import Message, Parameter
 
 
 def reword(problem: object, command: argparse.ArgumentParser) -> str:

@@ -8,9 +8,9 @@ from gpucore.backends import BACKENDS
 from gpucore.backends.interface import METHODS
 from gpucore.cli.reading import add_reading_options
 from gpucore.cli.values import number, path
-from gpucore.measures import MEASURES
+from gpucore.data.measures import MEASURES
+from gpucore.data.preparation import NORMALIZATIONS
 from gpucore.plot.names import printable
-from gpucore.preparation import NORMALIZATIONS
 from gpucore.version import __version__
 
 

@@ -10,10 +10,16 @@ from gpucore.analysis.design import Design, is_identifier, study_design
 from gpucore.analysis.preservation import shared_variables
 from gpucore.analysis.study import Questions, ask
 from gpucore.cli.loading import Loaded, load
+from gpucore.data.inputs.annotations import (
+    design_matrix,
+    listed,
+    matched_rows,
+    typed,
+    warn_of_absent,
+)
 from gpucore.exceptions import ParameterError, warn
-from gpucore.inputs.annotations import design_matrix, listed, matched_rows, typed, warn_of_absent
 from gpucore.io import read_annotations, read_gmt
-from gpucore.messages import Parameter
+from gpucore.runtime.messages import Parameter
 
 SIDE_FILES = ("traits", "gene_sets", "gene_names", "other")
 STUDY_OPTIONS = (

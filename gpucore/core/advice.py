@@ -7,9 +7,9 @@ from gpucore.core.nearest import highest_level, largest_size
 from gpucore.core.significance import Cause, Tested, significant
 from gpucore.core.source import Source
 from gpucore.core.thresholds import resolve_level
-from gpucore.measures.overlap import resolve_overlap
-from gpucore.messages import Message, Parameter, Wording
-from gpucore.types import Edges, Graph
+from gpucore.data.measures.overlap import resolve_overlap
+from gpucore.runtime.messages import Message, Parameter, Wording
+from gpucore.values.graphs import Edges, Graph
 
 FEW_SAMPLES = 15  # below this, their number is the likeliest reason for an empty result
 

@@ -10,7 +10,7 @@ from gpucore.core.source import Source
 from gpucore.runtime.dtypes import Ids, Offsets
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges
-from gpucore.types import Edges, Graph
+from gpucore.values.graphs import Edges, Graph
 
 
 def find_clusters(

@@ -11,12 +11,12 @@ from gpucore.backends.interface import Backend, Clusters, Correlation, Groups, S
 from gpucore.core.clusters import list_members
 from gpucore.core.representatives import find_centres, length_scales, runs
 from gpucore.core.source import OUTSIDE_A_CORE, TOO_WEAK, USABLE, Source
-from gpucore.inputs.arrays import to_host
-from gpucore.messages import Message, Parameter
+from gpucore.data.inputs.arrays import to_host
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.memory import require_memory
+from gpucore.runtime.messages import Message, Parameter
 from gpucore.runtime.progress import Advance, progress
-from gpucore.types import Edges, Graph
+from gpucore.values.graphs import Edges, Graph
 
 BLOCK_ENTRIES = 1 << 22  # of the clusters' weight matrices that are held at once
 

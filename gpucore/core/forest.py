@@ -19,7 +19,7 @@ from gpucore.core.source import Source
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.progress import Advance, ignore, progress
 from gpucore.runtime.unionfind import leaf_order
-from gpucore.types import Edges, Graph
+from gpucore.values.graphs import Edges, Graph
 
 LIGHTEST = float(np.nextafter(0.0, 1.0))  # a floor that leaves out only weight 0
 

@@ -16,7 +16,7 @@ from gpucore.core.source import Source
 from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.progress import Advance, ignore, progress
 from gpucore.runtime.unionfind import leaf_order
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 PAIRS_PER_NODE = 32  # that a round aims for; it holds up to four times as many
 MIN_PAIRS = 1 << 16

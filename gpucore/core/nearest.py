@@ -10,7 +10,7 @@ from gpucore.core.thresholds import first_group_level
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.unionfind import find, singletons, unite
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 
 def highest_level(forest: Edges, n_nodes: int, method: str, size: int) -> float:

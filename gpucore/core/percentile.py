@@ -7,10 +7,10 @@ import numpy as np
 
 from gpucore.backends.interface import Similarity
 from gpucore.core.source import Source
-from gpucore.inputs.arrays import to_host
+from gpucore.data.inputs.arrays import to_host
 from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.progress import progress
-from gpucore.types import Graph
+from gpucore.values.graphs import Graph
 
 GATHER_LIMIT = 1 << 22  # weights that may be held at once
 _BLOCK_PAIRS = 1 << 21

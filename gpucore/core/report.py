@@ -10,8 +10,8 @@ from gpucore.core.details import Details
 from gpucore.core.significance import Tested
 from gpucore.core.source import NO_OVERLAP, NOT_SIGNIFICANT, REASONS, TOO_WEAK, Source
 from gpucore.exceptions import OutlierWarning, warn
-from gpucore.messages import Message, Parameter, Wording
 from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.runtime.messages import Message, Parameter, Wording
 
 
 def cluster_columns(

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucore.backends.interface import Backend, ClusterGraph
-from gpucore.inputs.arrays import to_host
+from gpucore.data.inputs.arrays import to_host
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.progress import Advance
 

@@ -12,19 +12,19 @@ from scipy import sparse
 from gpucore.backends import choose_backend
 from gpucore.backends.dask import DistributedBackend
 from gpucore.backends.interface import Backend, Columns, Similarity
+from gpucore.data.inputs.anndata import obs_covariates
+from gpucore.data.inputs.arrays import library, to_host
+from gpucore.data.inputs.matrices import canonical_csc, observed_rows
+from gpucore.data.inputs.parameters import check_choice, check_flag, check_integer, generator
+from gpucore.data.inputs.square import as_square, check_weights
+from gpucore.data.inputs.tables import Table, as_table, describe
+from gpucore.data.measures import MEASURES, Bicor, Measure, get_measure
+from gpucore.data.measures.overlap import resolve_overlap, shared_samples
+from gpucore.data.preparation import Prepared, Recipe, check_normalize, prepare
 from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning, ParameterError, warn
-from gpucore.inputs.anndata import obs_covariates
-from gpucore.inputs.arrays import library, to_host
-from gpucore.inputs.matrices import canonical_csc, observed_rows
-from gpucore.inputs.parameters import check_choice, check_flag, check_integer, generator
-from gpucore.inputs.square import as_square, check_weights
-from gpucore.inputs.tables import Table, as_table, describe
-from gpucore.measures import MEASURES, Bicor, Measure, get_measure
-from gpucore.measures.overlap import resolve_overlap, shared_samples
-from gpucore.messages import Message, Parameter, Wording
-from gpucore.preparation import Prepared, Recipe, check_normalize, prepare
 from gpucore.runtime.dtypes import Floats, Ids
-from gpucore.types import Graph
+from gpucore.runtime.messages import Message, Parameter, Wording
+from gpucore.values.graphs import Graph
 
 # Why a variable is in no cluster; a variable's code is its reason's position here.
 # Stored results hold the codes, so a new reason goes last.

@@ -10,10 +10,10 @@ from gpucore.backends.interface import Correlation
 from gpucore.backends.walk import Walk
 from gpucore.core.percentile import weight_percentile
 from gpucore.core.source import Source
+from gpucore.data.measures.null import chance_level
 from gpucore.exceptions import ParameterError
-from gpucore.measures.null import chance_level
-from gpucore.messages import Parameter
-from gpucore.types import Edges
+from gpucore.runtime.messages import Parameter
+from gpucore.values.graphs import Edges
 
 FALSE_ALARM_RATE = 0.05
 _STEP = 1e-9

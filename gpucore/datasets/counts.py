@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from gpucore.data.inputs.parameters import check_integer, check_number
 from gpucore.datasets.synthetic import Seed
-from gpucore.inputs.parameters import check_integer, check_number
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.memory import require_memory
 

@@ -4,13 +4,13 @@ import tarfile
 
 import numpy as np
 
+from gpucore.data.inputs.parameters import check_choice
 from gpucore.datasets.store import SOURCES, fetch, find_local
-from gpucore.inputs.parameters import check_choice
 from gpucore.io.dimacs import read_dimacs
 from gpucore.io.networks import lengths_to_weights
 from gpucore.io.types import check_max_length
 from gpucore.runtime.dtypes import Floats
-from gpucore.types import Graph
+from gpucore.values.graphs import Graph
 
 
 def fetch_road(region: str = "NY", max_length: float = 4000) -> Graph:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucore.inputs.parameters import check_choice, check_integer, check_number
-from gpucore.inputs.tables import MAX_NODES
+from gpucore.data.inputs.parameters import check_choice, check_integer, check_number
+from gpucore.data.inputs.tables import MAX_NODES
 from gpucore.io.networks import lengths_to_weights
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.memory import require_memory

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gpucore.data.inputs.parameters import check_flag
 from gpucore.datasets.store import fetch, find_local
-from gpucore.inputs.parameters import check_flag
 from gpucore.runtime.optional import optional
 
 _WHOLE = "yeast/spellman_6178x77.tsv.gz"

@@ -23,7 +23,7 @@ from gpucore.dendrogram.rows import (
     load,
     merge,
 )
-from gpucore.items.distances import Distances
+from gpucore.pairwise.distances import Distances
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
 

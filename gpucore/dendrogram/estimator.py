@@ -9,24 +9,24 @@ from scipy.cluster.hierarchy import cophenet
 from scipy.spatial.distance import squareform
 from sklearn.utils.validation import check_is_fitted
 
+from gpucore.data.inputs.matching import matched_columns
+from gpucore.data.inputs.parameters import check_choice, check_integer, check_number
+from gpucore.data.inputs.tables import Table
 from gpucore.dendrogram.rows import LINKAGES, n_limbs
 from gpucore.dendrogram.tree import build_tree
-from gpucore.inputs.matching import matched_columns
-from gpucore.inputs.parameters import check_choice, check_integer, check_number
-from gpucore.inputs.tables import Table
-from gpucore.items import ItemClusterer, check_count, check_exclusive, warn_of_count
-from gpucore.items.distances import (
+from gpucore.pairwise import ItemClusterer, check_count, check_exclusive, warn_of_count
+from gpucore.pairwise.distances import (
     MAX_FEATURES_ON_DEMAND,
     Distances,
     fill_row,
     from_samples,
     from_similarity,
 )
-from gpucore.items.reading import as_samples, as_similarity, item_order, matrix_shape
-from gpucore.result import used_settings
+from gpucore.pairwise.reading import as_samples, as_similarity, item_order, matrix_shape
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.threads import thread_count
+from gpucore.values.clustering import used_settings
 
 
 class Multidendrogram(ItemClusterer):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucore.items.distances import Distances, fill_row
+from gpucore.pairwise.distances import Distances, fill_row
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gpucore.dendrogram.chain import agglomerate
 from gpucore.dendrogram.rounding import MAX_DECIMALS, SIGNIFICANT
 from gpucore.dendrogram.rows import new_rows
-from gpucore.items.distances import Distances
+from gpucore.pairwise.distances import Distances
 from gpucore.runtime.dtypes import Floats, Ids
 
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gpucore.plot import dendrogram, members, networks, profile, style
-from gpucore.result import Clustering
-from gpucore.types import SpanningForest
+from gpucore.values.clustering import Clustering
+from gpucore.values.graphs import SpanningForest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

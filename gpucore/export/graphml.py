@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gpucore.plot.names import printable
-from gpucore.result import Clustering
+from gpucore.values.clustering import Clustering
 
 BLOCK = 1 << 16
 _HEAD = """\

@@ -13,6 +13,8 @@ import pandas as pd
 from gpucore.analysis.naming import named_clustering
 from gpucore.analysis.study import Questions, answer, ask
 from gpucore.analysis.traits import fitted_design
+from gpucore.core.functions import maximum_spanning_forest
+from gpucore.data.inputs.parameters import check_integer
 from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning
 from gpucore.export.cards import study_sections
 from gpucore.export.figures import core_pictures, item_pictures
@@ -21,10 +23,8 @@ from gpucore.export.graphml import node_table, write_graphml
 from gpucore.export.report import write_report
 from gpucore.export.study import study_files, with_symbols, write_answers
 from gpucore.export.tables import write_gmt, write_table
-from gpucore.functions import maximum_spanning_forest
-from gpucore.inputs.parameters import check_integer
-from gpucore.result import Clustering
-from gpucore.types import SpanningForest
+from gpucore.values.clustering import Clustering
+from gpucore.values.graphs import SpanningForest
 from gpucore.version import __version__
 
 _METHODS = {

@@ -10,13 +10,13 @@ import pandas as pd
 from gpucore.analysis.hubs import hub_table
 from gpucore.analysis.study import Questions, Study
 from gpucore.backends.scores import correlate, standardise
+from gpucore.data.measures.overlap import resolve_overlap
 from gpucore.export.graphml import node_table, write_graphml
 from gpucore.export.tables import write_table
-from gpucore.measures.overlap import resolve_overlap
 from gpucore.plot.style import shown_names
 from gpucore.runtime.dtypes import Floats, Ids
-from gpucore.storage import Stored
-from gpucore.storage.archive import save
+from gpucore.values.storage import Stored
+from gpucore.values.storage.archive import save
 
 
 def study_files(questions: Questions) -> list[str]:

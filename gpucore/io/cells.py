@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from gpucore.data.inputs.cells import DIGITS, EXPONENT, GAPS, SPACERS, is_gap, is_word
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.cells import DIGITS, EXPONENT, GAPS, SPACERS, is_gap, is_word
-from gpucore.messages import Parameter
+from gpucore.runtime.messages import Parameter
 
 USUAL_GAPS = {spelling: "nan" for gap in GAPS for spelling in (gap, gap.upper(), gap.title())}
 _JOIN = "\0"

@@ -7,17 +7,17 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
+from gpucore.data.inputs.edges import MAX_EDGES
+from gpucore.data.inputs.tables import MAX_NODES
 from gpucore.exceptions import ParameterError, warn
-from gpucore.inputs.edges import MAX_EDGES
-from gpucore.inputs.tables import MAX_NODES
 from gpucore.io.files import MAX_LINE, PathLike, open_text, reading
 from gpucore.io.networks import lengths_to_weights, network
 from gpucore.io.types import Contents, Options
-from gpucore.messages import Message, Parameter
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.memory import require_memory
-from gpucore.types import Graph
+from gpucore.runtime.messages import Message, Parameter
+from gpucore.values.graphs import Graph
 
 _CHUNK = 1 << 22
 _MAX_LENGTH = 4000

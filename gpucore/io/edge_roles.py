@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gpucore.data.inputs.cells import is_numeral, is_word
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.cells import is_numeral, is_word
 from gpucore.io import layouts
 from gpucore.io.names import check_column, matching
 from gpucore.io.sheets import Row, is_prose, span
 from gpucore.io.types import Options
-from gpucore.messages import Message, Parameter
+from gpucore.runtime.messages import Message, Parameter
 
 NAME_COLUMNS = Message(
     "Name the columns with ", Parameter("source"), ", ", Parameter("target"), " and ",

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpucore.data.inputs.cells import is_gap
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.cells import is_gap
 from gpucore.io.cells import parse_cells
 from gpucore.io.columns import Columns, find_decimal, read_columns, stripped
 from gpucore.io.edge_roles import NAME_COLUMNS, is_header, names_ends, roles

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from gpucore.exceptions import ParameterError
-from gpucore.messages import Message, Parameter
 from gpucore.runtime.memory import require_memory
+from gpucore.runtime.messages import Message, Parameter
 
 PathLike = str | os.PathLike[str]
 

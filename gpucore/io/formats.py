@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from gpucore.data.inputs.parameters import check_choice
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.parameters import check_choice
 from gpucore.io.dimacs import dimacs_contents
 from gpucore.io.edges import read_edges
 from gpucore.io.expression import read_gct, read_geo
@@ -22,8 +22,8 @@ from gpucore.io.tables import read_parquet, read_sheet
 from gpucore.io.tenx import read_10x
 from gpucore.io.types import Contents, Options
 from gpucore.io.workbooks import STORES, excel_sheet
-from gpucore.messages import Parameter
-from gpucore.types import Graph
+from gpucore.runtime.messages import Parameter
+from gpucore.values.graphs import Graph
 
 
 def _read_text(path: Path, options: Options) -> Contents:

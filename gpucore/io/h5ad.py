@@ -15,8 +15,8 @@ from gpucore.io.files import parsing
 from gpucore.io.matrices import matrix_contents
 from gpucore.io.names import check_column
 from gpucore.io.types import Contents, Options
-from gpucore.messages import Parameter
 from gpucore.runtime.memory import require_memory
+from gpucore.runtime.messages import Parameter
 from gpucore.runtime.optional import optional
 
 _INDEX = ("_index", "index")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gpucore.exceptions import ParameterError
 from gpucore.io.types import Options
-from gpucore.messages import Parameter
+from gpucore.runtime.messages import Parameter
 
 Mask = NDArray[np.bool_]
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from gpucore.io.matrices import read_market, sparse_frame
 from gpucore.io.types import Contents, Options
 from gpucore.runtime.dtypes import Floats
-from gpucore.types import Graph
+from gpucore.values.graphs import Graph
 
 _LEAST_WEIGHT = 1e-4
 _MOST_DENSE = 5000

@@ -17,8 +17,8 @@ from gpucore.io.files import MAX_LINE, PathLike, check_decoded, open_text, readi
 from gpucore.io.names import distinct
 from gpucore.io.networks import matrix_network, square_frame
 from gpucore.io.types import Contents, Options
-from gpucore.messages import Parameter
 from gpucore.runtime.memory import require_memory
+from gpucore.runtime.messages import Parameter
 
 _FIELD = re.compile(r'"([^"]*)"|(\S+)')
 _PLAIN_LINK = re.compile(r"([0-9]{1,9})\s+([0-9]{1,9})(?:\s+(-?[0-9]{1,15}\.?[0-9]*))?")

@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
+from gpucore.data.inputs.cells import is_gap, is_numeral, is_word
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.cells import is_gap, is_numeral, is_word
 from gpucore.io import layouts
 from gpucore.io.columns import Columns, spread, stripped
 from gpucore.io.names import ID_HEADING, are_ids, check_column, matching
 from gpucore.io.types import Options
-from gpucore.messages import Parameter
+from gpucore.runtime.messages import Parameter
 
 
 def is_name_heading(heading: str) -> bool:

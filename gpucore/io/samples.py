@@ -9,8 +9,8 @@ import numpy as np
 from gpucore.exceptions import ParameterError
 from gpucore.io import layouts
 from gpucore.io.names import Mask
-from gpucore.messages import Parameter, Wording
 from gpucore.runtime.dtypes import Floats
+from gpucore.runtime.messages import Parameter, Wording
 
 
 def statistics(keys: list[str], candidates: Mask) -> Mask:

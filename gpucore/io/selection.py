@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gpucore.data.inputs.cells import is_gap, is_numeral
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.cells import is_gap, is_numeral
 from gpucore.io import layouts, samples
 from gpucore.io.cells import parse_cells, typed
 from gpucore.io.columns import Columns, spread, stripped
@@ -17,8 +17,8 @@ from gpucore.io.files import check_decoded
 from gpucore.io.names import ID_HEADING, Mask, describe_table, distinct, wanted
 from gpucore.io.row_names import counts_rows, row_names
 from gpucore.io.types import Contents, Options
-from gpucore.messages import Parameter
 from gpucore.runtime.dtypes import Floats
+from gpucore.runtime.messages import Parameter
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"[-+]?\d+([.,]\d+ ?| )[^\d\s]{1,6}")

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median_high
 from typing import NamedTuple
 
-from gpucore.inputs.cells import is_numeral, is_word
+from gpucore.data.inputs.cells import is_numeral, is_word
 from gpucore.io.files import MAX_LINE, read_text
 from gpucore.io.types import Options
 

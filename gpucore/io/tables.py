@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gpucore.data.inputs.cells import is_gap, is_numeral, is_word
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.cells import is_gap, is_numeral, is_word
 from gpucore.io import layouts
 from gpucore.io.columns import Columns, find_decimal, read_columns
 from gpucore.io.files import parsing
@@ -18,7 +18,7 @@ from gpucore.io.selection import Grid, select
 from gpucore.io.sheets import Row, Sheet, is_comment, span
 from gpucore.io.types import Contents, Options
 from gpucore.io.workbooks import parquet_table
-from gpucore.messages import Parameter
+from gpucore.runtime.messages import Parameter
 
 
 def read_sheet(

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from gpucore.data.inputs.parameters import check_choice
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.parameters import check_choice
 from gpucore.io.files import UNPACKERS, open_text, parsing, plain_name
 from gpucore.io.h5ad import stored_bytes
 from gpucore.io.matrices import matrix_contents, read_market
 from gpucore.io.types import Contents, Options
-from gpucore.messages import Parameter
 from gpucore.runtime.memory import require_memory
+from gpucore.runtime.messages import Parameter
 from gpucore.runtime.optional import optional
 
 _GENES = "Gene Expression"

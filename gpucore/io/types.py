@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from gpucore.data.inputs.parameters import check_choice, check_flag, check_number
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.parameters import check_choice, check_flag, check_number
-from gpucore.messages import Parameter
-from gpucore.types import Graph
+from gpucore.runtime.messages import Parameter
+from gpucore.values.graphs import Graph
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from gpucore.exceptions import ParameterError
 from gpucore.io.files import check_size, parsing
 from gpucore.io.sheets import Sheet, span, text_sheet
 from gpucore.io.types import Options
-from gpucore.messages import Parameter
+from gpucore.runtime.messages import Parameter
 from gpucore.runtime.optional import optional
 
 STORES = {".xlsx": "xlsx", ".xlsm": "xlsx", ".parquet": "parquet", ".pq": "parquet"}

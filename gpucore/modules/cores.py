@@ -5,11 +5,11 @@ import numpy as np
 from gpucore.backends.interface import Correlation, Groups
 from gpucore.core.source import Source
 from gpucore.core.thresholds import edge_tail
-from gpucore.measures.null import chance_level
+from gpucore.data.measures.null import chance_level
 from gpucore.runtime.dtypes import Flags, Floats, Ids, Integers
 from gpucore.runtime.jit import jit
 from gpucore.runtime.unionfind import find, singletons, unite
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 _SIZES = 256  # from τ up, that get a level of their own; beyond them it hardly falls
 

@@ -15,21 +15,21 @@ from gpucore.core.forest import at_least, source_forest
 from gpucore.core.report import refine_reasons, warn_of_outliers
 from gpucore.core.significance import significant
 from gpucore.core.source import REASONS, TOO_WEAK, USABLE, Source, open_source
+from gpucore.data.inputs.anndata import obs_covariates
+from gpucore.data.inputs.arrays import library
+from gpucore.data.inputs.parameters import check_choice, check_flag, check_integer, check_number
+from gpucore.data.inputs.rapids import is_rapids, returned_table
+from gpucore.data.inputs.tables import record_features
+from gpucore.data.measures import MEASURES
+from gpucore.data.preparation import Recipe
 from gpucore.exceptions import NoClusterWarning, warn
-from gpucore.inputs.anndata import obs_covariates
-from gpucore.inputs.arrays import library
-from gpucore.inputs.parameters import check_choice, check_flag, check_integer, check_number
-from gpucore.inputs.rapids import is_rapids, returned_table
-from gpucore.inputs.tables import record_features
-from gpucore.measures import MEASURES
 from gpucore.modules.cores import core_levels, find_cores
 from gpucore.modules.scoring import Scorer
 from gpucore.modules.search import Modules, grow_modules
-from gpucore.preparation import Recipe
-from gpucore.result import Clustering, used_settings
 from gpucore.runtime.dtypes import Floats, Ids
-from gpucore.storage import Stored
-from gpucore.types import Graph, SpanningForest
+from gpucore.values.clustering import Clustering, used_settings
+from gpucore.values.graphs import Graph, SpanningForest
+from gpucore.values.storage import Stored
 
 
 class CoreModules(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

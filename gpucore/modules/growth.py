@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucore.measures.null import gaussian_tail
+from gpucore.data.measures.null import gaussian_tail
 from gpucore.runtime.dtypes import Flags, Floats, Ids, Integers
 from gpucore.runtime.jit import jit
 

@@ -10,13 +10,13 @@ from scipy import sparse
 
 from gpucore.backends.components import Component, Members
 from gpucore.backends.scores import Scores, transformed
+from gpucore.data.inputs.arrays import to_host
+from gpucore.data.inputs.matching import positions, require_finite, select_named
+from gpucore.data.inputs.matrices import canonical_csc
+from gpucore.data.inputs.tables import Table, as_table
+from gpucore.data.preparation import Recipe, Replay
+from gpucore.data.preparation.matrices import dense, runs
 from gpucore.exceptions import ExcludedVariablesWarning, warn
-from gpucore.inputs.arrays import to_host
-from gpucore.inputs.matching import positions, require_finite, select_named
-from gpucore.inputs.matrices import canonical_csc
-from gpucore.inputs.tables import Table, as_table
-from gpucore.preparation import Recipe, Replay
-from gpucore.preparation.matrices import dense, runs
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import serial_blas

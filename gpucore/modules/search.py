@@ -11,11 +11,11 @@ from gpucore.backends.scores import Scores, correlate, standardise
 from gpucore.core.clusters import list_members
 from gpucore.core.details import dense_centres
 from gpucore.core.source import Source
-from gpucore.inputs.arrays import to_host
+from gpucore.data.inputs.arrays import to_host
+from gpucore.data.preparation import Prepared, Recipe
 from gpucore.modules.growth import Closest, closest, joiners
 from gpucore.modules.merging import merge_profiles
 from gpucore.modules.scoring import Loadings, LoadingsMaker
-from gpucore.preparation import Prepared, Recipe
 from gpucore.runtime.dtypes import Flags, Floats, Ids, Integers
 from gpucore.runtime.progress import progress
 from gpucore.runtime.threads import serial_blas, stream

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucore.inputs.square import csr_arrays, read_only
+from gpucore.data.inputs.square import csr_arrays, read_only
 from gpucore.multiscale.network import IN, OUT, Network, rows_per_task
 from gpucore.runtime.dtypes import Floats, Index
 from gpucore.runtime.jit import jit

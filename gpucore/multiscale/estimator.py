@@ -9,21 +9,21 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from gpucore.data.inputs.parameters import check_choice, check_integer, check_number, generator
+from gpucore.data.inputs.tables import Table
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.parameters import check_choice, check_integer, check_number, generator
-from gpucore.inputs.tables import Table
-from gpucore.items import ItemClusterer, check_count, check_exclusive, warn_of_count
-from gpucore.items.reading import MAX_SMALL, as_samples, as_weights
-from gpucore.messages import Parameter
 from gpucore.multiscale.axis import persistence
 from gpucore.multiscale.bounds import find_bounds
 from gpucore.multiscale.network import Labels, Network, as_network
 from gpucore.multiscale.scan import Effort, Plateau, scan_afg, scan_rb
 from gpucore.multiscale.solver import MATRICES_PER_THREAD, PLAIN_MODULARITY, Solver
 from gpucore.multiscale.weights import distance_weights
-from gpucore.result import used_settings
+from gpucore.pairwise import ItemClusterer, check_count, check_exclusive, warn_of_count
+from gpucore.pairwise.reading import MAX_SMALL, as_samples, as_weights
 from gpucore.runtime.dtypes import Floats
+from gpucore.runtime.messages import Parameter
 from gpucore.runtime.threads import thread_count
+from gpucore.values.clustering import used_settings
 
 _DEFAULT_RANGE = {"afg": (-math.inf, math.inf), "rb": (0.0, 5.0)}
 _RESTART_ENTRIES = 400_000  # small networks get as many searches as would read this many entries

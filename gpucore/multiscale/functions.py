@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpucore.inputs.arrays import to_host
-from gpucore.inputs.parameters import check_number
-from gpucore.items.reading import as_weights, item_order
+from gpucore.data.inputs.arrays import to_host
+from gpucore.data.inputs.parameters import check_number
 from gpucore.multiscale.bounds import find_bounds
 from gpucore.multiscale.network import Labels, as_network
+from gpucore.pairwise.reading import as_weights, item_order
 from gpucore.runtime.threads import thread_count
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gpucore.inputs.square import csr_arrays, is_symmetric, read_only
+from gpucore.data.inputs.square import csr_arrays, is_symmetric, read_only
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gpucore.inputs.square import csr_arrays, read_only
+from gpucore.data.inputs.square import csr_arrays, read_only
 from gpucore.multiscale.network import Labels, Network, sum_by_cluster
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucore.inputs.square import csr_arrays
+from gpucore.data.inputs.square import csr_arrays
 from gpucore.multiscale.leiden import TOLERANCE, renumber
 from gpucore.multiscale.network import Labels, Network, inside_weight, null_factors
 from gpucore.multiscale.parts import contract_weights

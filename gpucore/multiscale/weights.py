@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpucore.items.distances import fill_row, from_samples
+from gpucore.pairwise.distances import fill_row, from_samples
 from gpucore.runtime.dtypes import Floats
 
 _ROUNDING = 1e-12

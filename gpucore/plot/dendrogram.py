@@ -6,7 +6,7 @@ import numpy as np
 
 from gpucore.plot.axes import PLAIN_TEXT, get_axes
 from gpucore.plot.style import PALETTE, short
-from gpucore.result import Clustering
+from gpucore.values.clustering import Clustering
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

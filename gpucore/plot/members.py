@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucore.analysis.naming import named_clustering
-from gpucore.inputs.annotations import variable_symbols
+from gpucore.data.inputs.annotations import variable_symbols
 from gpucore.plot import style
 from gpucore.plot.axes import PLAIN_TEXT, get_axes, get_panels
 from gpucore.plot.samples import (
@@ -22,8 +22,8 @@ from gpucore.plot.samples import (
     trait_values,
     z_scores,
 )
-from gpucore.result import Aligned, Clustering
 from gpucore.runtime.dtypes import Floats
+from gpucore.values.clustering import Aligned, Clustering
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,14 +9,14 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from gpucore.inputs.arrays import to_host
-from gpucore.inputs.parameters import check_integer
+from gpucore.data.inputs.arrays import to_host
+from gpucore.data.inputs.parameters import check_integer
 from gpucore.plot import style
 from gpucore.plot.axes import get_axes
 from gpucore.plot.layout import forest_layout
-from gpucore.result import Clustering
 from gpucore.runtime.dtypes import Floats
-from gpucore.types import Graph, SpanningForest
+from gpucore.values.clustering import Clustering
+from gpucore.values.graphs import Graph, SpanningForest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpucore.inputs.arrays import to_host
-from gpucore.inputs.parameters import check_choice
+from gpucore.data.inputs.arrays import to_host
+from gpucore.data.inputs.parameters import check_choice
 from gpucore.plot.axes import get_axes
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpucore.plot.axes import get_axes
-from gpucore.result import Clustering
+from gpucore.values.clustering import Clustering
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

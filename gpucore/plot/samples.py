@@ -7,12 +7,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucore.backends.scores import standardise
+from gpucore.data.inputs.annotations import matched_rows, typed
+from gpucore.data.measures import Pearson
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.annotations import matched_rows, typed
-from gpucore.measures import Pearson
-from gpucore.messages import Parameter
-from gpucore.result import Aligned
 from gpucore.runtime.dtypes import Floats
+from gpucore.runtime.messages import Parameter
+from gpucore.values.clustering import Aligned
 
 Z_LIMIT = 2.5  # of the colour scale, in standard deviations
 _FEW_VALUES = 6  # numbers that take no more values than this, such as doses, are drawn as groups

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from gpucore.plot.axes import PLAIN_TEXT
 from gpucore.plot.names import printable
-from gpucore.result import Clustering
 from gpucore.runtime.dtypes import Floats
+from gpucore.values.clustering import Clustering
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

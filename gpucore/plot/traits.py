@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from gpucore.analysis.naming import named_clustering
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.analysis.significance import SIGNIFICANT, strongest_first
+from gpucore.data.inputs.annotations import variable_symbols
+from gpucore.data.inputs.arrays import to_host
+from gpucore.data.inputs.parameters import check_integer
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.annotations import variable_symbols
-from gpucore.inputs.arrays import to_host
-from gpucore.inputs.parameters import check_integer
-from gpucore.messages import Parameter
 from gpucore.plot import style
 from gpucore.plot.axes import PLAIN_TEXT, get_axes, get_panels
 from gpucore.plot.samples import sample_trait, share
-from gpucore.result import Clustering
+from gpucore.runtime.messages import Parameter
+from gpucore.values.clustering import Clustering
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from gpucore.messages import Message
+from gpucore.runtime.messages import Message
 
 _ALWAYS_FITS = 1 << 26
 

@@ -14,7 +14,7 @@ import joblib
 from threadpoolctl import ThreadpoolController
 
 from gpucore.exceptions import ParameterError
-from gpucore.messages import Parameter, Wording
+from gpucore.runtime.messages import Parameter, Wording
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

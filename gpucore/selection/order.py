@@ -11,14 +11,14 @@ from gpucore.backends.gather import host_values
 from gpucore.backends.interface import Correlation
 from gpucore.backends.scores import correlate, standardise
 from gpucore.core.source import Source
+from gpucore.data.inputs.arrays import to_host
+from gpucore.data.inputs.matrices import canonical_csc, observed_rows
+from gpucore.data.inputs.tables import as_table
+from gpucore.data.measures import Pearson
+from gpucore.data.preparation.matrices import dense, runs
 from gpucore.exceptions import ParameterError
-from gpucore.inputs.arrays import to_host
-from gpucore.inputs.matrices import canonical_csc, observed_rows
-from gpucore.inputs.tables import as_table
-from gpucore.measures import Pearson
-from gpucore.messages import Parameter
-from gpucore.preparation.matrices import dense, runs
 from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.runtime.messages import Parameter
 
 PREFERENCES = ("complete", "variance", "target")
 MOST_CLASSES = 20  # of a target of whole numbers; with more values, it is a quantity

@@ -7,11 +7,11 @@ import numpy as np
 
 from gpucore.backends.interface import Correlation, Sweep
 from gpucore.core.forest import with_floor
-from gpucore.inputs.arrays import to_host
+from gpucore.data.inputs.arrays import to_host
 from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.progress import ignore, progress
 from gpucore.selection.influence import holds
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 BATCH = 512  # columns that are decided among themselves before the kept ones meet the rest
 

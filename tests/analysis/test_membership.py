@@ -4,7 +4,7 @@ from scipy import sparse
 
 from gpucore import eigengenes, extend_clusters, module_membership
 from gpucore.backends.scores import correlate, standardise
-from gpucore.measures import get_measure
+from gpucore.data.measures import get_measure
 from tests import oracle, samples
 from tests.analysis.cases import cross_correlations, fit, planted
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpucore.backends.interface import NO_NODE, Sweep
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 
 def sweeps(weights, nodes, seed):

@@ -4,7 +4,7 @@ from scipy import sparse
 
 from gpucore.backends import get_backend
 from gpucore.backends.gather import host_columns
-from gpucore.measures import Bicor
+from gpucore.data.measures import Bicor
 from tests import samples
 
 

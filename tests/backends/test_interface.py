@@ -9,9 +9,9 @@ from gpucore.backends import get_backend
 from gpucore.backends.interface import Sweep
 from gpucore.core.forest import with_floor
 from gpucore.core.source import open_source
-from gpucore.inputs.arrays import to_host
+from gpucore.data.inputs.arrays import to_host
 from gpucore.runtime.progress import ignore
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 from tests import oracle, samples
 
 

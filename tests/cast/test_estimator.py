@@ -7,7 +7,7 @@ from sklearn.utils.estimator_checks import check_clustering, check_estimator
 
 from gpucore import CAST, similarity_matrix
 from gpucore.cast.similarity import row_correlations
-from gpucore.measures import Pearson
+from gpucore.data.measures import Pearson
 
 X = np.random.default_rng(0).normal(size=(300, 6))
 LINE = np.c_[[0, 1, 2, 10, 11]]

@@ -13,8 +13,8 @@ from tests.cast.oracle import plain_cast, plain_polish
 
 @pytest.fixture
 def always_sparse(monkeypatch):
-    monkeypatch.setattr("gpucore.items.reading.MAX_SMALL", 0)
-    monkeypatch.setattr("gpucore.items.reading._MAX_DENSITY", 2)
+    monkeypatch.setattr("gpucore.pairwise.reading.MAX_SMALL", 0)
+    monkeypatch.setattr("gpucore.pairwise.reading._MAX_DENSITY", 2)
 
 
 @pytest.mark.parametrize("lowest", [0, -1])

@@ -18,7 +18,7 @@ from tests import oracle
 @pytest.fixture
 def unexplained(monkeypatch):
     """Spare the search for parameters that would give a cluster."""
-    monkeypatch.setattr("gpucore.estimator.no_cluster_message", lambda *arguments: "")
+    monkeypatch.setattr("gpucore.core.estimator.no_cluster_message", lambda *arguments: "")
 
 
 def test_noise_gives_no_cluster(unexplained):

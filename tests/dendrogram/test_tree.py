@@ -9,7 +9,7 @@ from gpucore import Multidendrogram
 from gpucore.dendrogram import chain
 from gpucore.dendrogram.rounding import SIGNIFICANT, rounded
 from gpucore.dendrogram.rows import LINKAGES, new_rows
-from gpucore.items.distances import MAX_FEATURES_ON_DEMAND, from_samples
+from gpucore.pairwise.distances import MAX_FEATURES_ON_DEMAND, from_samples
 from tests.dendrogram.oracle import nodes_of, plain_nodes
 
 every_linkage = pytest.mark.parametrize("linkage", LINKAGES)

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from gpucore.inputs.arrays import as_cupy, is_on_device, to_host
+from gpucore.data.inputs.arrays import as_cupy, is_on_device, to_host
 from tests.emulator import emulated_cupy, standin
 from tests.emulator.functions import FUNCTIONS
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from gpucore.inputs.tables import as_table
+from gpucore.data.inputs.tables import as_table
 from gpucore.io import read, read_table
 
 GENES = pd.DataFrame({"01": [1.5, np.nan], "NA": [3.0, 4.0]}, ["s1", "s2"])

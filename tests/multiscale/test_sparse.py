@@ -14,8 +14,8 @@ from tests.multiscale import oracle
 
 @pytest.fixture
 def always_sparse(monkeypatch):
-    monkeypatch.setattr("gpucore.items.reading.MAX_SMALL", 0)
-    monkeypatch.setattr("gpucore.items.reading._MAX_DENSITY", 2)
+    monkeypatch.setattr("gpucore.pairwise.reading.MAX_SMALL", 0)
+    monkeypatch.setattr("gpucore.pairwise.reading._MAX_DENSITY", 2)
 
 
 def fit(W, scale=None, **options):

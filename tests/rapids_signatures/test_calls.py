@@ -26,8 +26,8 @@ from gpucore.backends import get_backend
 from gpucore.backends.dask.worker import _has_gpu
 from gpucore.backends.interface import ClusterGraph
 from gpucore.backends.rapids.library import import_cugraph
-from gpucore.inputs.arrays import library, to_host
-from gpucore.inputs.tables import as_table
+from gpucore.data.inputs.arrays import library, to_host
+from gpucore.data.inputs.tables import as_table
 from tests.backends.rapids import standin_cudf, standin_cugraph, standin_pylibcugraph
 
 # A stand-in, and the real class or module that it stands for.

@@ -50,8 +50,14 @@ def test_a_failed_save_leaves_the_earlier_file(tmp_path):
     ("outline", "words"),
     [
         ({"format": 1, "value": ["class", "builtins", "print", ["tuple", []]]}, "not written by"),
-        ({"format": 1, "value": ["class", "gpucore.result", "np", None]}, "not written by"),
-        ({"format": 1, "value": ["class", "gpucore.storage.archive", "Path", None]}, "not written"),
+        (
+            {"format": 1, "value": ["class", "gpucore.values.clustering", "np", None]},
+            "not written by",
+        ),
+        (
+            {"format": 1, "value": ["class", "gpucore.values.storage.archive", "Path", None]},
+            "not written",
+        ),
         ({"format": 1, "value": ["array", "objects", False]}, "allow_pickle"),
         ({"format": 99, "value": None}, "newer gpucore"),
     ],
@@ -67,6 +73,6 @@ def test_a_pickle_is_refused_and_a_newer_one_says_so(tmp_path, monkeypatch):
     (tmp_path / "model").write_bytes(stored := pickle.dumps(Clustering.of([0])))
     with pytest.raises(ValueError, match="not written by"):
         gpucore.load(tmp_path / "model")
-    monkeypatch.setattr("gpucore.storage.FORMAT", 0)
+    monkeypatch.setattr("gpucore.values.storage.FORMAT", 0)
     with pytest.raises(ValueError, match="Upgrade gpucore"):
         pickle.loads(stored)

@@ -22,9 +22,9 @@ from gpucore.backends.interface import (
     Search,
     Similarity,
 )
-from gpucore.inputs.arrays import to_host
-from gpucore.measures import Measure
-from gpucore.types import Edges, Graph
+from gpucore.data.inputs.arrays import to_host
+from gpucore.data.measures import Measure
+from gpucore.values.graphs import Edges, Graph
 
 
 class CpuBackend(Backend):

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from gpucore.backends.cpu.simd import centred_dot, defined_sum, extremes
 from gpucore.backends.interface import Columns
-from gpucore.measures import Measure
+from gpucore.data.measures import Measure
 from gpucore.runtime.dtypes import Floats, Ids, Index
 from gpucore.runtime.jit import lean
 from gpucore.runtime.memory import require_memory

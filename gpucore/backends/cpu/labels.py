@@ -16,7 +16,7 @@ from gpucore.runtime.dtypes import Flags, Ids
 from gpucore.runtime.jit import lean
 from gpucore.runtime.threads import stream
 from gpucore.runtime.unionfind import find, unite
-from gpucore.types import Edges, Graph
+from gpucore.values.graphs import Edges, Graph
 
 TILE_BITS = 18
 MOST_LEFT = 0.4  # of a tile's edges; beyond that, sorting them twice costs more than it saves

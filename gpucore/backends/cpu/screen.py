@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gpucore.backends.cpu.simd import LANES, highest_bit, lowest_bit, passing
 from gpucore.backends.interface import Sweep
-from gpucore.inputs.square import ASYMMETRY
+from gpucore.data.inputs.square import ASYMMETRY
 from gpucore.runtime.dtypes import Floats, Ids, Index
 from gpucore.runtime.jit import lean
 

@@ -22,12 +22,12 @@ from gpucore.backends.interface import (
     Sweep,
     block_corners,
 )
-from gpucore.measures import Measure
+from gpucore.data.measures import Measure
 from gpucore.runtime.dtypes import Flags, Floats, Ids, Offsets
 from gpucore.runtime.jit import jit
 from gpucore.runtime.progress import Advance
 from gpucore.runtime.threads import stream
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 # Columns this long are so dear to weigh that, if they are this few, a matrix of bounds comes first.
 TALL_SAMPLES, TALL_NODES = 1 << 13, 1 << 12

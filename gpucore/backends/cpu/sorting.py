@@ -12,7 +12,7 @@ import numpy as np
 from gpucore.runtime.dtypes import Ids, Offsets
 from gpucore.runtime.jit import jit, lean
 from gpucore.runtime.threads import over_ranges, split, stream
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 _GRAIN = 1 << 16  # edges worth a thread
 _TOP_BITS = 16

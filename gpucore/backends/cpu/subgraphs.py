@@ -8,7 +8,7 @@ from gpucore.backends.interface import ClusterGraph, Clusters, Subgraphs, block_
 from gpucore.runtime.dtypes import Flags, Floats, Ids, Offsets
 from gpucore.runtime.jit import jit, lean
 from gpucore.runtime.threads import over_ranges
-from gpucore.types import Edges, Graph
+from gpucore.values.graphs import Edges, Graph
 
 _GRAIN = 1 << 19  # edges or matrix entries worth a thread
 

@@ -12,7 +12,7 @@ from gpucore.runtime.dtypes import Flags, Floats, Ids
 from gpucore.runtime.jit import lean
 from gpucore.runtime.progress import Advance
 from gpucore.runtime.threads import serial_blas, stream
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 # The share of pairs rescored in vain at which a finer screen costs less than they do.
 WASTE, RECHECKED_WASTE = 1 / 50, 1 / 12

@@ -22,8 +22,8 @@ from gpucore.backends.interface import (
     Search,
     Similarity,
 )
-from gpucore.measures import Measure
-from gpucore.types import Edges, Graph
+from gpucore.data.measures import Measure
+from gpucore.values.graphs import Edges, Graph
 
 
 class CudaBackend(Backend):

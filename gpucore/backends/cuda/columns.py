@@ -9,7 +9,7 @@ from scipy import sparse
 from gpucore.backends.cpu import columns as host
 from gpucore.backends.cuda.device import Device
 from gpucore.backends.interface import Columns
-from gpucore.measures import Measure
+from gpucore.data.measures import Measure
 
 _RUN = 8  # as in columns.cu
 _CHUNK_VALUES = 1 << 25

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpucore.backends import BackendUnavailableError
 from gpucore.backends.cuda.sources import OPTIONS, Declared, signatures, source
-from gpucore.messages import Message, Parameter, Wording
+from gpucore.runtime.messages import Message, Parameter, Wording
 from gpucore.runtime.optional import install_hint
 
 BLOCK = 256

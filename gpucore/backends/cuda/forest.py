@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gpucore.backends.cuda.device import Device
-from gpucore.inputs.edges import MAX_EDGES
-from gpucore.types import Edges
+from gpucore.data.inputs.edges import MAX_EDGES
+from gpucore.values.graphs import Edges
 
 _NO_OFFER = 2**31 - 1
 _ROUNDS = 5  # before the first wait for the device; a round that follows the last does nothing

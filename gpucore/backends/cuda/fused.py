@@ -11,11 +11,11 @@ from gpucore.backends.cuda.region import Region, ResidentSweep, Screen, Survivor
 from gpucore.backends.cuda.screen import STEP, float32_slack
 from gpucore.backends.cuda.sweep import Sweeper
 from gpucore.backends.interface import NO_NODE, Columns, Sweep
+from gpucore.data.measures import Pearson
 from gpucore.exceptions import warn
-from gpucore.measures import Pearson
-from gpucore.messages import Message
+from gpucore.runtime.messages import Message
 from gpucore.runtime.progress import ignore
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 _TILE = 128  # as in fused.cu
 _REGION_COST = 1 << 39  # multiply-adds: a fraction of a second on the oldest tensor cores

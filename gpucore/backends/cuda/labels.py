@@ -14,7 +14,7 @@ from gpucore.backends.cuda.device import Device
 from gpucore.backends.cuda.forest import heaviest_first, take, without_repeats
 from gpucore.backends.interface import Groups
 from gpucore.backends.walk import Walk
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 CHUNKS = 16  # places in the order at which groups are measured; more leave fewer edges
 SMALLEST_CHUNK = 1 << 15  # edges; the host walks as many in the time of a few launches

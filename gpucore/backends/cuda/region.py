@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 _FILTER_ROWS = 16  # as in sweep.cuh
 

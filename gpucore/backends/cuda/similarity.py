@@ -22,10 +22,10 @@ from gpucore.backends.interface import (
     Sweep,
     block_corners,
 )
-from gpucore.measures import Measure
+from gpucore.data.measures import Measure
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.progress import Advance
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 _LAUNCH_COST = 1 << 31  # samples in one launch of the exact arithmetic; bounds the wait for Ctrl-C
 _LISTED_PAIRS = 1 << 24

@@ -7,7 +7,7 @@ import numpy as np
 from gpucore.backends.cuda.device import Device
 from gpucore.backends.interface import ClusterGraph, Clusters, Subgraphs, block_corners
 from gpucore.runtime.dtypes import Floats, Offsets
-from gpucore.types import Edges, Graph
+from gpucore.values.graphs import Edges, Graph
 
 _NODE_BYTES = 128  # of the bounds by region, which are half of what a searched node takes
 

@@ -11,7 +11,7 @@ from gpucore.backends.cuda.region import Pack, Region, ResidentSweep, Screen, Su
 from gpucore.backends.interface import Sweep
 from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.progress import Advance
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 _LEVELS_PER_LAUNCH = 4
 # More than sampling leaves a sweep, so that as a rule one buffer holds all its survivors.

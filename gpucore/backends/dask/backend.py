@@ -19,10 +19,10 @@ from gpucore.backends.interface import (
     Sweep,
     Task,
 )
-from gpucore.measures import Measure
+from gpucore.data.measures import Measure
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.progress import Advance
-from gpucore.types import Edges, Graph
+from gpucore.values.graphs import Edges, Graph
 
 STRIP_WORK = 1e9  # the fewest multiply-adds that repay a trip to the cluster
 

@@ -20,10 +20,10 @@ from gpucore.backends.interface import (
     Sweep,
     Task,
 )
-from gpucore.inputs.arrays import to_host
+from gpucore.data.inputs.arrays import to_host
 from gpucore.runtime.optional import optional
 from gpucore.runtime.progress import Advance
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 WORKER_WAIT = 60.0  # seconds
 

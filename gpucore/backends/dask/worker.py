@@ -8,10 +8,10 @@ import numpy as np
 
 from gpucore.backends import choose_backend
 from gpucore.backends.interface import Columns, Correlation, Sweep, Task
-from gpucore.inputs.arrays import library
-from gpucore.measures import Measure
+from gpucore.data.inputs.arrays import library
+from gpucore.data.measures import Measure
 from gpucore.runtime.progress import Advance, ignore
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 
 class LostDataError(Exception):

@@ -5,7 +5,7 @@ from gpucore.backends.interface import ClusterGraph, Search
 from gpucore.backends.rapids.forest import ranked_forest
 from gpucore.backends.rapids.library import CuGraph, import_cugraph
 from gpucore.backends.rapids.search import RootedSearch
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 
 class RapidsBackend(CudaBackend):

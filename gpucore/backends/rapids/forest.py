@@ -11,8 +11,8 @@ import numpy as np
 from gpucore.backends.cuda.device import REPORT, Device
 from gpucore.backends.cuda.forest import take
 from gpucore.backends.rapids.library import CuGraph
-from gpucore.messages import Message, Parameter
-from gpucore.types import Edges
+from gpucore.runtime.messages import Message, Parameter
+from gpucore.values.graphs import Edges
 
 
 def ranked_forest(cugraph: CuGraph, device: Device, edges: Edges, n_nodes: int) -> Edges:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpucore.backends import BackendUnavailableError
 from gpucore.exceptions import ParameterError
-from gpucore.messages import Parameter
+from gpucore.runtime.messages import Parameter
 from gpucore.runtime.optional import install_hint
 
 MAX_ARCS = 2**31 - 2  # the spanning tree takes only int32 edge ids

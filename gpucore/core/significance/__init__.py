@@ -16,7 +16,7 @@ from gpucore.core.significance.trees import all_edges, best_trees, inner_edges, 
 from gpucore.core.source import Source
 from gpucore.core.thresholds import FALSE_ALARM_RATE, edge_tail
 from gpucore.runtime.dtypes import Ids
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 __all__ = ["Cause", "Tested", "significant"]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gpucore.inputs.arrays import to_host
+from gpucore.data.inputs.arrays import to_host
 from gpucore.runtime.dtypes import Floats, Ids
 
 _LEAST_COLUMNS = 20  # fewer cannot tell depth from one module

@@ -14,10 +14,10 @@ from gpucore.core.significance.permutation import Pairs, pair_up, permutation_ta
 from gpucore.core.significance.rows import MOST_MEMORY, Rows, learn_rows
 from gpucore.core.significance.shapes import Shapes, could_be_gaussian, twin_chance
 from gpucore.core.source import Source
-from gpucore.measures import Spearman
-from gpucore.measures.null import gaussian_tail
+from gpucore.data.measures import Spearman
+from gpucore.data.measures.null import gaussian_tail
 from gpucore.runtime.dtypes import Flags, Floats, Ids
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 FIRST_ROWS = 128  # of a tall table; most pairs need no more
 _GROWTH = 4  # of the number of rows from one look to the next

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from gpucore.measures.null import gaussian_tail
+from gpucore.data.measures.null import gaussian_tail
 from gpucore.runtime.dtypes import Flags, Floats, Integers
 from gpucore.runtime.jit import jit
 

@@ -12,7 +12,7 @@ import numpy as np
 from gpucore.backends.scores import standardise
 from gpucore.core.significance.causes import Cause
 from gpucore.core.significance.repeats import copies_per_row, first_copies
-from gpucore.measures import Measure
+from gpucore.data.measures import Measure
 from gpucore.runtime.dtypes import Floats
 
 MOST_MEMORY = 0.999

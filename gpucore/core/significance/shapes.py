@@ -7,7 +7,7 @@ So the group's members are put in random order, and their close matches in the t
 
 import numpy as np
 
-from gpucore.measures.null import chance_level, gaussian_tail
+from gpucore.data.measures.null import chance_level, gaussian_tail
 from gpucore.runtime.dtypes import Floats
 
 _PAIRS = 1 << 16

@@ -12,7 +12,7 @@ from gpucore.core.source import Source
 from gpucore.runtime.dtypes import Flags, Floats, Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.unionfind import find, unite
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 
 BLOCK_ENTRIES = 1 << 20  # of the groups' weight matrices that are held at once
 _OVERLAP_ROWS = 256  # enough to tell which pairs share the most samples

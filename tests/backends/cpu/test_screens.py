@@ -16,9 +16,9 @@ from gpucore.backends.cpu.products import ProductScreen
 from gpucore.backends.cpu.screen import Layout, MatrixScreen, Region
 from gpucore.backends.cpu.sparse import SparseScreen
 from gpucore.backends.interface import NO_NODE, Sweep
-from gpucore.measures import get_measure
+from gpucore.data.measures import get_measure
 from gpucore.runtime.progress import ignore
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 from tests import oracle, samples
 from tests.backends.sweeps import check, level_sweep
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from gpucore.inputs.arrays import to_host
-from gpucore.measures import MEASURES, get_measure
+from gpucore.data.inputs.arrays import to_host
+from gpucore.data.measures import MEASURES, get_measure
 from tests import samples
 
 

@@ -10,7 +10,7 @@ from benchmarks import graph_counts
 from gpucore import CoreClustering, Graph
 from gpucore.backends.cuda import labels
 from gpucore.backends.interface import METHODS, ClusterGraph
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 from tests import oracle, samples
 
 SIZE = 3000

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from gpucore.backends.interface import Clusters
-from gpucore.measures import MEASURES, Pearson, get_measure
+from gpucore.data.measures import MEASURES, Pearson, get_measure
 from tests import samples
 
 pytestmark = pytest.mark.usefixtures("scratch")

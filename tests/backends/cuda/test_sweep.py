@@ -7,7 +7,7 @@ from scipy import sparse
 from gpucore.backends.cuda.forest import download
 from gpucore.backends.cuda.fused import FusedScreen, PlainTwin
 from gpucore.backends.cuda.sweep import Sweeper
-from gpucore.measures import Pearson, get_measure
+from gpucore.data.measures import Pearson, get_measure
 from gpucore.runtime.progress import ignore
 from tests import samples
 from tests.backends.sweeps import check, level_sweep

@@ -10,7 +10,7 @@ from gpucore import CoreClustering, Graph, maximum_spanning_forest
 from gpucore.backends import BackendUnavailableError, get_backend
 from gpucore.backends.interface import ClusterGraph
 from gpucore.backends.rapids import library
-from gpucore.types import Edges
+from gpucore.values.graphs import Edges
 from tests import oracle, samples
 
 # Its forest is the first three edges; the fourth closes a triangle.

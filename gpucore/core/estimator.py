@@ -1,0 +1,253 @@
+"""The CORE-clustering estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from gpucore.backends.interface import METHODS
+from gpucore.core.advice import no_cluster_message
+from gpucore.core.clusters import find_clusters, in_order
+from gpucore.core.details import describe_clusters
+from gpucore.core.report import cluster_columns, member_columns, refine_reasons, warn_of_outliers
+from gpucore.core.significance import significant
+from gpucore.core.source import Source, open_source
+from gpucore.core.thresholds import resolve_level, resolve_size
+from gpucore.data.inputs.parameters import check_choice, check_flag, check_integer, check_number
+from gpucore.data.inputs.rapids import is_rapids, returned_table
+from gpucore.data.inputs.tables import record_features
+from gpucore.data.measures import Pearson, get_measure
+from gpucore.data.preparation import Recipe
+from gpucore.exceptions import NoClusterWarning, warn
+from gpucore.runtime.dtypes import Ids
+from gpucore.values.clustering import Clustering, used_settings
+from gpucore.values.graphs import SpanningForest
+from gpucore.values.storage import Stored
+
+
+class CoreClustering(Stored, BaseEstimator):
+    """Find tight groups of variables, and one real variable to represent each.
+
+    Variables (columns) are the nodes of a graph whose weights are their similarities. Every
+    cluster is connected, has τ to 2τ - 1 members and a coherence of at least ξ, where coherence is
+    the weakest edge of the cluster's maximum spanning tree. Other variables stay unclustered.
+    The method is that of Champion, Brunet, Burcelin, Loubes and Risser, Algorithms 14(2):66, 2021.
+
+    Results are exact, and the same on every back end and thread count: ties between edges go to
+    the lower ids. For n samples and p variables, time is O(n p²) and memory O(n p + τ²).
+
+    Parameters
+    ----------
+    min_cluster_size : int, "auto" or "paper", default="auto"
+        τ, at least 2. "auto" is p // 10 kept within 2 to 10; "paper" is p // 10 and at least 10.
+    min_coherence : float, "auto" or "paper", default="auto"
+        ξ, inclusive. "auto" is the level at which Gaussian noise forms no cluster, and each cluster
+        must then pass a significance test on its own values; it needs data rather than a graph.
+        A number runs no test. "paper" is the 80th percentile of the weights.
+    method : {"hybrid", "standard", "greedy"}, default="hybrid"
+        "standard" cuts the spanning forest from its weakest edge until pieces are small enough,
+        then drops those below ξ. "hybrid" first removes the edges below ξ, and finds those clusters
+        and more. "greedy" merges from the strongest edge and freezes each group that reaches τ.
+    similarity : {"pearson", "spearman", "bicor", "precomputed"}, default="pearson"
+        With "precomputed", X is a dense or sparse square matrix of weights. A `Graph` needs none.
+    signed : bool, default=False
+        Weigh a pair by max(r, 0) instead of |r|.
+    normalize : {"none", "auto", "counts", "log"}, default="none"
+        Correct raw counts for depth, or log intensities, as `CoreModules` does.
+    representative : "center" or None, default="center"
+        The member with the lowest total shortest-path distance to the others, an edge being 1/w
+        long. None skips the search.
+    backend : {"auto", "cpu", "cuda", "rapids"}, default="auto"
+        "auto" takes a GPU for device input or a large job. A named back end never falls back.
+    min_overlap : int or "auto", default="auto"
+        The samples that a pair must share when values are missing. "auto" is half of what a
+        typical pair shares, at most 30 and at least min(4, n).
+    whole_forest : bool, default=False
+        Keep the edges below ξ in `forest_` too. It changes no cluster, and takes longer.
+    random_state : int, Generator, RandomState or None, default=0
+        Seeds the sampling that speeds up the forest. Clusters do not depend on it.
+    n_jobs : int or None, default=-1
+        Host threads; -1 is all cores.
+    client : dask.distributed.Client or None, default=None
+        Shares the correlations among a cluster's workers; a graph or a precomputed matrix has
+        none. Clones share the client, and a pickled model leaves it behind.
+
+    Attributes
+    ----------
+    labels_ : ndarray of int32, shape (p,)
+        Clusters count from 0 by falling coherence, then by lowest member; -1 is unclustered.
+    representatives_ : ndarray of int32, shape (n_clusters_,)
+        Variable indices, or -1 if skipped.
+    coherence_ : ndarray of float64, shape (n_clusters_,)
+    objective_ : float
+        The sum of the coherences.
+    forest_ : SpanningForest or None
+        The whole forest for "standard" or with `whole_forest`, otherwise its edges of at least ξ.
+        None for a sparse graph, which is labelled without one.
+    n_clusters_, min_cluster_size_, min_coherence_, backend_
+        What was found, and what was used.
+    preparation_ : Recipe or None
+        What `normalize` and `covariates` did to the data, if anything.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from gpucore.datasets import make_simulation
+    >>> model = CoreClustering(min_cluster_size=15).fit(make_simulation((20, 20)).X)
+    >>> model.summary()["size"].tolist()
+    [20, 20]
+    """
+
+    _overlap: int | None = None  # the samples that a pair had to share, for data
+    preparation_: Recipe | None = None
+
+    def __init__(
+        self,
+        *,
+        min_cluster_size: int | str = "auto",
+        min_coherence: float | str = "auto",
+        method: str = "hybrid",
+        similarity: str = "pearson",
+        signed: bool = False,
+        normalize: str | bool | None = "none",
+        representative: str | None = "center",
+        backend: str = "auto",
+        min_overlap: int | str = "auto",
+        whole_forest: bool = False,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        client: Any = None,
+    ) -> None:
+        self.min_cluster_size = min_cluster_size
+        self.min_coherence = min_coherence
+        self.method = method
+        self.similarity = similarity
+        self.signed = signed
+        self.normalize = normalize
+        self.representative = representative
+        self.backend = backend
+        self.min_overlap = min_overlap
+        self.whole_forest = whole_forest
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.client = client
+
+    def fit(self, X: Any, y: Any = None, *, covariates: Any = None) -> Self:
+        """Cluster the columns of an array, frame or sparse matrix, or the nodes of a `Graph`.
+
+        NaN marks a missing value. X is never modified or kept, and `y` is ignored. After a fit to
+        cuDF or cuGraph input, tables are cuDF frames wherever cuDF can run. `covariates` has a row
+        for each sample and a column for each thing to remove first, such as batch, sex or age.
+        """
+        source = self._open(X, covariates)
+        with source.backend.running():
+            size = resolve_size(self.min_cluster_size, source.n_nodes)
+            level = resolve_level(self.min_coherence, source, size)
+            groups, forest = find_clusters(source, self.method, size, level, self.whole_forest)
+            tested = None
+            if self.min_coherence == "auto":
+                tested = significant(source, groups, forest, size, level)
+                groups = in_order(tested.groups)
+            centres = self.representative is not None
+            details = describe_clusters(source, groups, forest, level, centres)
+            if not len(groups.coherence):
+                why = no_cluster_message(source, forest, self.method, size, level, tested)
+                warn(why, NoClusterWarning)
+        refine_reasons(details.reasons, source, tested)
+
+        self.labels_, self.coherence_ = groups
+        self.representatives_ = details.representatives
+        self.n_clusters_, self.objective_ = len(self.coherence_), float(self.coherence_.sum())
+        self.min_cluster_size_, self.min_coherence_ = size, level
+        self.backend_, self.preparation_ = source.backend.name, source.recipe
+        self._overlap = getattr(source.weights, "min_overlap", None)
+        self._as_cudf = as_cudf = is_rapids(X)
+        self.forest_ = forest and SpanningForest(*forest, source.n_nodes, source.names, as_cudf)
+        self._details, self._samples = details, source.samples
+        self._names = pd.RangeIndex(source.n_nodes) if source.names is None else source.names
+        record_features(self, source.n_nodes, source.names)
+        warn_of_outliers(details.top_share, self.similarity)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, *, covariates: Any = None) -> Ids:
+        """Fit, and return one label for each variable."""
+        return self.fit(X, covariates=covariates).labels_
+
+    def to_clustering(self) -> Clustering:
+        """Return the result as the value that analyses, plots and files take."""
+        check_is_fitted(self)
+        labels, details = np.array(self.labels_, np.int32), self._details
+        is_data = self._samples is not None
+        used: dict[str, Any] = {"min_cluster_size": self.min_cluster_size_}
+        used["min_coherence"] = self.min_coherence_
+        has_centres, recipe = self.representative is not None, self.preparation_
+        used["normalize"] = "none" if recipe is None else recipe.normalize
+        measure = get_measure(self.similarity, self.signed) if is_data else Pearson()
+        return Clustering(
+            labels,
+            self._names if self.forest_ is None else self.forest_.names,
+            self.representatives_ if has_centres else None,
+            axis="columns" if is_data else None,
+            measure=measure if recipe is None else recipe.final_measure,
+            min_overlap=self._overlap or self.min_overlap,
+            preparation=recipe,
+            method="CoreClustering",
+            settings=used_settings(self, backend=self.backend_, **used),
+            cluster_columns=cluster_columns(self.coherence_, details, self._samples, has_centres),
+            member_columns=member_columns(labels, details, has_centres),
+            forest=self.forest_,
+            refit=clone(self).set_params(**used),
+        )
+
+    def summary(self) -> pd.DataFrame:
+        """Return a row for each cluster, with variables and samples by name.
+
+        Coherence speaks of paths, so `min_similarity` gives the lowest direct similarity between
+        two members too. For data, `top_sample_share` is the share of the cluster's variance that
+        the sample `top_sample` holds.
+        """
+        return returned_table(self.to_clustering().summary(), self._as_cudf)
+
+    def variables(self) -> pd.DataFrame:
+        """Return a row for each variable.
+
+        `sign` and `similarity` relate a member to its representative. `reason` says why a variable
+        is unclustered: "constant", "too few samples", "too little overlap" (with most others),
+        "too weak" (no similarity reaches ξ), "outside a core" or "not significant".
+        """
+        return returned_table(self.to_clustering().variables(), self._as_cudf)
+
+    def __sklearn_clone__(self) -> Self:
+        return type(self)(**self.get_params(deep=False))  # a client cannot be deep-copied
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        is_given = self.similarity == "precomputed"
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = not is_given
+        tags.input_tags.pairwise = tags.input_tags.positive_only = is_given
+        return tags
+
+    def _open(self, X: Any, covariates: Any = None) -> Source:
+        """Check every parameter, then hand X to a back end."""
+        check_integer("min_cluster_size", self.min_cluster_size, 2, ("auto", "paper"))
+        check_number("min_coherence", self.min_coherence, 0, ("auto", "paper"))
+        check_choice("method", self.method, METHODS)
+        check_choice("representative", self.representative, ("center", None))
+        check_flag("whole_forest", self.whole_forest)
+        return open_source(
+            X,
+            similarity=self.similarity,
+            signed=self.signed,
+            min_overlap=self.min_overlap,
+            normalize=self.normalize,
+            covariates=covariates,
+            backend=self.backend,
+            n_jobs=self.n_jobs,
+            client=self.client,
+            random_state=self.random_state,
+        )

@@ -1,0 +1,74 @@
+"""The one rule by which data is matched to what was fitted."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from gpucore.data.inputs.arrays import to_host
+from gpucore.data.inputs.matrices import canonical_csc
+from gpucore.data.inputs.tables import Table, as_table, describe, foreign_frame, take_columns
+
+
+def matched_columns(X: Any, names: pd.Index | None, count: int, axis: str = "columns") -> Table:
+    """Return the `count` fitted variables of X in their fitted order, as a host array or CSC.
+
+    They are picked by name if both sides have names, and otherwise by position. With
+    `axis="rows"` they are the rows of X, unless only its columns have their names.
+    """
+    table = as_table(select_named(X, names) if axis == "columns" else X)
+    values, given, samples = to_host(table.values), table.variables, table.samples
+    is_turned = names is not None and given is not None and not _holds(samples, names)
+    if axis == "rows" and not (is_turned and _holds(given, names)):
+        values, given, samples = values.T, samples, given
+    if sparse.issparse(values):
+        values = canonical_csc(values)
+    if names is not None and given is not None and not names.equals(given):
+        values = values[:, positions(names, given)]
+    if values.shape[1] != count:
+        raise ValueError(f"X has {values.shape[1]:,} variables, but the model has {count:,}.")
+    require_finite(table := Table(values, names, samples))
+    return table
+
+
+def require_finite(table: Table) -> None:
+    """Refuse an infinite value in a table on the host."""
+    values, is_sparse = table.values, sparse.issparse(table.values)
+    if (is_infinite := np.isinf(values.data if is_sparse else values)).any():
+        columns = values.tocoo().col[is_infinite] if is_sparse else is_infinite.nonzero()[1]
+        raise ValueError(
+            f"Variable {describe(int(columns.min()), table.variables)} holds an infinite value. "
+            "Replace it by NaN to treat it as missing."
+        )
+
+
+def select_named(X: Any, names: pd.Index | None) -> Any:
+    """Leave out a frame's columns that are not wanted, so that they may hold anything."""
+    frame = X if isinstance(X, pd.DataFrame) else foreign_frame(X)
+    if names is None or frame is None or names.equals(given := pd.Index(frame.columns)):
+        return X
+    wanted = np.flatnonzero(given.isin(names))
+    if not len(wanted):  # `positions` names what is lacking
+        return X
+    return take_columns(X, wanted)
+
+
+def _holds(given: pd.Index | None, wanted: Any) -> bool:
+    return given is not None and bool(wanted.isin(given).all())
+
+
+def positions(wanted: pd.Index, given: pd.Index, allow_absent: bool = False) -> Any:
+    """Return where each wanted name stands among those given; -1 if absent and that is allowed."""
+    if not allow_absent and len(absent := wanted[~wanted.isin(given)]):
+        raise ValueError(
+            f"X lacks {len(absent):,} of the model's variables, such as {absent.tolist()[0]!r}."
+        )
+    candidates = np.flatnonzero(given.isin(wanted))
+    for names in (wanted, given[candidates]):
+        if names.has_duplicates:
+            raise ValueError(
+                f"The name {names[names.duplicated()].tolist()[0]!r} is repeated, so X needs the "
+                "very columns that the model was fitted on, in their order."
+            )
+    return np.append(candidates, -1)[given[candidates].get_indexer(wanted)]

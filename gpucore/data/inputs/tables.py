@@ -1,0 +1,206 @@
+"""Convert arrays, frames and sparse matrices to a two-dimensional table of floats."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from gpucore.data.inputs.anndata import anndata_matrix, is_anndata
+from gpucore.data.inputs.arrays import as_cupy, is_on_device, library, to_host
+from gpucore.data.inputs.rapids import frame_values
+from gpucore.runtime.memory import require_memory
+from gpucore.runtime.messages import Message, Wording
+
+MAX_NODES = 1_000_000_000
+
+_NUMBER_KINDS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
+
+
+class Table(NamedTuple):
+    """Samples by variables. `values` may be the caller's own memory, so it is never written.
+
+    `values` is float32 or float64 with NaN for gaps: a NumPy or CuPy array of any strides, or a
+    SciPy sparse matrix. The names are None unless the input was a frame.
+    """
+
+    values: Any
+    variables: pd.Index | None = None
+    samples: pd.Index | None = None
+
+
+def describe(index: int, names: pd.Index | None) -> str:
+    """Give a position for a message, with its name when it has one."""
+    return str(index) if names is None else f"{index} ({names[index : index + 1].tolist()[0]!r})"
+
+
+def as_table(X: Any) -> Table:
+    """Check the shape and type of X; dense device input stays on the device."""
+    if is_anndata(X):
+        X = Table(anndata_matrix(X), X.var_names, X.obs_names)
+    if isinstance(X, Table):
+        return X._replace(values=as_table(X.values).values)
+    variables = samples = None
+    if isinstance(X, pd.DataFrame):
+        values, variables, samples = _frame_values(X), X.columns, X.index
+    elif (frame := foreign_frame(X)) is not None:
+        values, variables = _foreign_values(frame), pd.Index(frame.columns)
+    elif library(X) == "cudf" and X.ndim == 2:
+        _check_numeric_columns(X)
+        values, variables, samples = frame_values(X), X.columns, X.index.to_pandas()
+    elif is_on_device(X) and library(X) not in ("cupyx", "cudf"):
+        values = as_cupy(X)
+    elif sparse.issparse(X := to_host(X)):
+        values = X
+    elif isinstance(X, np.ma.MaskedArray):
+        values = np.where(np.ma.getmaskarray(X), np.nan, _as_floats(np.asarray(X)))
+    else:
+        values = np.asarray(X)
+    _check_shape(values.shape, X)
+    return Table(_as_floats(values), variables, samples)
+
+
+def as_host_table(X: Any) -> Table:
+    """Like `as_table`, with finite, dense, C-ordered float64 values on the host."""
+    table = as_table(X)
+    values = to_host(table.values)
+    if sparse.issparse(values):
+        n_rows, n_columns = values.shape
+        require_memory(8 * n_rows * n_columns, f"A dense {n_rows:,} x {n_columns:,} matrix")
+        values = values.toarray()
+    values = np.ascontiguousarray(values, dtype=np.float64)
+    finite = np.isfinite(values)
+    if not finite.all():
+        row, column = divmod(int(finite.argmin()), values.shape[1])
+        gap = Wording("NaN.", "missing. Fill the gaps, or use gpucore cluster, which takes them.")
+        raise ValueError(
+            Message(
+                f"The value in row {describe(row, table.samples)}, "
+                f"column {describe(column, table.variables)} is ",
+                gap if np.isnan(values[row, column]) else "infinite.",
+            )
+        )
+    return table._replace(values=values)
+
+
+def foreign_frame(X: Any) -> Any:
+    """Return a Polars, Arrow or other host frame in narwhals' wrapper, or None for all else."""
+    if library(X) in ("builtins", "numpy", "scipy", "pandas", "cudf", "cupy", "cupyx"):
+        return None
+    if isinstance(X, pd.DataFrame) or not hasattr(type(X), "columns"):
+        return None
+    import narwhals
+
+    frame = narwhals.from_native(X, pass_through=True)
+    frame = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
+    return frame if isinstance(frame, narwhals.DataFrame) else None
+
+
+def holds_numbers(X: Any) -> NDArray[np.bool_] | None:
+    """Mark a frame's columns that are no text, categories or dates. None if X is no frame."""
+    if (frame := foreign_frame(X)) is not None:
+        return np.array(list(map(_is_numeric, frame.schema.values())), np.bool_)
+    if not isinstance(X, pd.DataFrame) and not (library(X) == "cudf" and X.ndim == 2):
+        return None
+    dtypes = X.dtypes.to_numpy()
+    is_number = np.array([dtype.kind in "biufc" for dtype in dtypes], np.bool_)
+    for index in np.flatnonzero(~is_number) if isinstance(X, pd.DataFrame) else ():
+        is_number[index] = pd.api.types.infer_dtype(X.iloc[:, index]) in _NUMBER_KINDS
+    return is_number
+
+
+def take_columns(X: Any, places: Any) -> Any:
+    """Return some columns of any frame, as a frame of its kind."""
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[:, places]
+    if library(X) == "cudf":
+        return X[X.columns[places].tolist()]
+    return foreign_frame(X)[:, places.tolist()].to_native()
+
+
+def _is_numeric(dtype: Any) -> bool:
+    import narwhals as nw
+
+    return dtype.is_numeric() or dtype in (nw.Boolean, nw.Unknown)
+
+
+def _foreign_values(frame: Any) -> Any:
+    import narwhals as nw
+
+    schema = frame.schema
+    for index, dtype in enumerate(schema.values()):
+        if not _is_numeric(dtype):
+            raise _not_numbers(index, pd.Index(frame.columns), f"holds {dtype}, not numbers")
+    if set(schema.values()) not in ({nw.Float32()}, {nw.Float64()}):
+        frame = frame.select(nw.all().cast(nw.Float64))  # other types cannot show a null as NaN
+    return frame.to_numpy()
+
+
+def _not_numbers(index: int, names: pd.Index, fault: str) -> ValueError:
+    return ValueError(f"Column {describe(index, names)} {fault}. Drop it or make it the index.")
+
+
+def _check_shape(shape: tuple[int, ...], X: Any) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"Expected a 2-D matrix, got {type(X).__name__} of shape {shape}. "
+            "Reshape your data so that rows are samples and columns are variables."
+        )
+    for size, what in zip(shape, ("sample(s)", "feature(s)"), strict=True):
+        if size == 0:
+            raise ValueError(f"Found 0 {what} (shape={shape}) while a minimum of 1 is required.")
+        if size > MAX_NODES:
+            raise ValueError(f"Found {size:,} {what}; the limit is {MAX_NODES:,}.")
+
+
+def _as_floats(values: Any) -> Any:
+    kind = values.dtype.kind
+    if kind == "c":
+        raise ValueError("Complex data not supported.")
+    if kind == "O":
+        return np.where(pd.isna(values), np.nan, values).astype(np.float64)
+    if kind not in "biuf":
+        raise ValueError(f"Expected numbers, got values of type {values.dtype}.")
+    if values.dtype in (np.float32, np.float64):
+        return values
+    dtype = np.float32 if values.dtype.itemsize <= 2 else np.float64  # both hold them exactly
+    # SciPy's astype sums repeated entries, but of parallel edges only the strongest counts.
+    if sparse.issparse(values):
+        entries = values.tocoo()
+        return sparse.coo_array((entries.data.astype(dtype), entries.coords), shape=values.shape)
+    return values.astype(dtype)
+
+
+def _check_numeric_columns(frame: Any, kinds: str = "biuf") -> None:
+    for index, dtype in enumerate(frame.dtypes.to_numpy()):
+        if dtype.kind not in kinds:
+            raise _not_numbers(index, frame.columns, f"holds {dtype}, not numbers")
+
+
+def _frame_values(frame: pd.DataFrame) -> Any:
+    _check_numeric_columns(frame, "biufO")
+    dtypes = set(frame.dtypes)
+    if dtypes and all(isinstance(d, pd.SparseDtype) and d.fill_value == 0 for d in dtypes):
+        return frame.sparse.to_coo()
+    if all(dtype.kind != "O" for dtype in dtypes):
+        if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
+            return frame.to_numpy()
+        return frame.to_numpy(np.float64, na_value=np.nan)
+    return np.array([_column_values(frame, index) for index in range(frame.shape[1])]).T
+
+
+def _column_values(frame: pd.DataFrame, index: int) -> NDArray[np.float64]:
+    try:
+        return _as_floats(frame.iloc[:, index].to_numpy(object))
+    except (TypeError, ValueError) as error:
+        raise _not_numbers(index, frame.columns, f"does not hold numbers ({error})") from error
+
+
+def record_features(estimator: Any, count: int, names: pd.Index | None) -> None:
+    """Set scikit-learn's `n_features_in_`, and `feature_names_in_` if all names are text."""
+    estimator.n_features_in_ = count
+    if names is not None and all(isinstance(name, str) for name in names.tolist()):
+        estimator.feature_names_in_ = names.to_numpy(object)
+    else:
+        vars(estimator).pop("feature_names_in_", None)

@@ -1,0 +1,77 @@
+"""What a similarity is: how it transforms a column, what it does with a sign, and its null."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gpucore.data.inputs.parameters import check_choice, check_flag
+from gpucore.data.measures import null, transforms
+from gpucore.runtime.dtypes import Flags, Floats, Ids
+from gpucore.values.storage import Stored
+
+
+@dataclass(frozen=True)
+class Measure(Stored, ABC):
+    """A correlation r of transformed columns. A pair weighs |r|, or max(r, 0) if `signed`."""
+
+    signed: bool = False
+
+    name: ClassVar[str]
+    is_linear: ClassVar[bool] = False  # the transform changes nothing, so one sample can sway r
+
+    @abstractmethod
+    def transform(self, block: Floats, count: Ids) -> Flags:
+        """Transform each row's `count` observed values in place; return the rows to be centred."""
+
+    def transform_observed(self, block: Floats) -> None:
+        """Like `transform`, for rows whose values have not been counted."""
+        self.transform(block, np.sum(block == block, axis=1, dtype=np.int32))
+
+    def weigh(self, r: Any) -> Any:
+        """Turn correlations into weights. NaN stays."""
+        return np.maximum(r, 0.0) if self.signed else np.abs(r)
+
+    def chance_level(self, n_samples: Any, tail: float) -> Any:
+        """Return a weight that independent Gaussian variables exceed with at most this chance."""
+        return null.chance_level(n_samples, tail)
+
+
+class Pearson(Measure):
+    """The values as they are."""
+
+    name = "pearson"
+    is_linear = True
+
+    def transform(self, block: Floats, count: Ids) -> Flags:
+        return np.ones(len(block), np.bool_)
+
+
+class Spearman(Measure):
+    """Average ranks."""
+
+    name = "spearman"
+
+    def transform(self, block: Floats, count: Ids) -> Flags:
+        transforms.rank(block, np.argsort(block, axis=1), count)
+        return np.ones(len(block), np.bool_)
+
+
+class Bicor(Measure):
+    """Tukey's biweight about the median. A column without a MAD is treated as Pearson does."""
+
+    name = "bicor"
+
+    def transform(self, block: Floats, count: Ids) -> Flags:
+        return transforms.biweight(block, count)
+
+
+MEASURES: dict[str, Any] = {kind.name: kind for kind in (Pearson, Spearman, Bicor)}
+
+
+def get_measure(similarity: str, signed: bool = False) -> Measure:
+    """Return the measure that these parameters name."""
+    check_choice("similarity", similarity, MEASURES)
+    check_flag("signed", signed)
+    return MEASURES[similarity](bool(signed))

@@ -1,0 +1,230 @@
+"""The one value that every method gives, and that analyses, plots and files take."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from gpucore.data.inputs.labels import Labels, as_labels
+from gpucore.data.inputs.matching import matched_columns, positions
+from gpucore.data.inputs.matrices import observed_rows
+from gpucore.data.inputs.rapids import is_rapids, returned_table
+from gpucore.data.inputs.tables import Table
+from gpucore.data.measures import Measure, Pearson, get_measure
+from gpucore.runtime.dtypes import Floats, Ids, Offsets
+from gpucore.values.graphs import Edges, Graph, SpanningForest
+from gpucore.values.storage import Stored
+
+Block = Callable[[Any], Floats]  # from column positions, or a slice, to dense samples by columns
+
+_KNOWN_COLUMNS = ("is_core", "membership", "sign", "similarity")  # kept from a table of labels
+
+
+class Preparation(Protocol):
+    """What a fit did to the data before correlating it."""
+
+    def bind(self, table: Table) -> Block:
+        """Return the reader of prepared columns, for a table of the fitted variables."""
+
+
+class Aligned(NamedTuple):
+    """Samples by a clustering's members, in its order, on the host."""
+
+    values: Any  # as given: a NumPy array or canonical CSC, maybe the caller's, so never written
+    block: Block  # some columns as the fit saw them
+    variables: pd.Index
+    samples: pd.Index | None
+    observed: Any  # the rows that are not wholly missing
+    is_cudf: bool
+
+    def returned(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Hand a result back as cuDF if the data came that way."""
+        return returned_table(table, self.is_cudf)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Clustering(Stored):
+    """Labels with their names, whatever made them. Get one with `Clustering.of`.
+
+    Attributes
+    ----------
+    labels : ndarray of int32
+        Clusters count from 0, and -1 is unclustered.
+    names : pandas.Index or None
+    representatives : ndarray of int32 or None
+        A position for each cluster, where the method has them.
+    unit : str
+        What is labelled: "variable" or "item".
+    axis : {"columns", "rows"} or None
+        Where X holds what is labelled. None for a graph or a similarity matrix.
+    measure, min_overlap, preparation
+        How analyses correlate the members.
+    method : str
+        The name of the estimator's class, or "labels".
+    settings : dict
+        Its parameters, with the values used in place of automatic ones.
+    cluster_columns, member_columns : dict of arrays
+        The method's own columns of `summary` and `variables`.
+    forest : SpanningForest or None
+    profile : DataFrame or None
+        The plateaus, for a method that covers many scales.
+    hierarchy : dict or None
+        A dendrogram's `children`, `heights`, `ranges` and `leaves`.
+    refit : estimator or None
+        Unfitted, with `settings`; it clusters other samples in the same way.
+    cluster_names : pandas.Index or None
+        What labels from elsewhere called the clusters, unless that was 0, 1, 2 and so on.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> found = Clustering.of(pd.Series([0, -1, 0], index=["a", "b", "c"]))
+    >>> found.summary()["members"].tolist()
+    [['a', 'c']]
+    """
+
+    labels: Ids
+    names: pd.Index | None = None
+    representatives: Ids | None = None
+    unit: str = "variable"
+    axis: str | None = "columns"
+    measure: Measure = field(default_factory=Pearson)
+    min_overlap: int | str = "auto"
+    preparation: Preparation | None = None
+    method: str = "labels"
+    settings: dict[str, Any] = field(default_factory=dict)
+    cluster_columns: dict[str, Any] = field(default_factory=dict)
+    member_columns: dict[str, Any] = field(default_factory=dict)
+    forest: SpanningForest | None = None
+    profile: pd.DataFrame | None = None
+    hierarchy: dict[str, Any] | None = None
+    refit: Any = None
+    cluster_names: pd.Index | None = None
+
+    @classmethod
+    def of(
+        cls, source: Any, *, similarity: str | None = None, signed: bool = False
+    ) -> "Clustering":
+        """Return the clustering of a fitted estimator, or of labels from elsewhere.
+
+        Labels are a Series or dictionary by variable, an array, or a table with a `cluster` column,
+        such as that of `extend_clusters`. They are numbers or names; missing and negative ones are
+        unclustered. `similarity` and `signed` set the measure, which for labels is Pearson's.
+        """
+        if not isinstance(source, Clustering):
+            is_model = hasattr(type(source), "to_clustering")
+            source = source.to_clustering() if is_model else _from_labels(as_labels(source))
+        if similarity is None and not signed:
+            return source
+        return replace(source, measure=get_measure(similarity or source.measure.name, signed))
+
+    @property
+    def n_clusters(self) -> int:
+        return int(self.labels.max(initial=-1)) + 1
+
+    @property
+    def index(self) -> pd.Index:
+        """The members' names, or else their positions."""
+        return pd.RangeIndex(len(self.labels)) if self.names is None else self.names
+
+    @property
+    def clusters(self) -> pd.Index:
+        """The index of every table that has a row or a column for each cluster."""
+        if self.cluster_names is not None:
+            return self.cluster_names
+        return pd.RangeIndex(self.n_clusters, name="cluster")
+
+    def named(self, labels: Ids) -> Any:
+        """Call labels what the clusters are called; no cluster is -1, or None among text."""
+        if self.cluster_names is None:
+            return labels
+        names = self.cluster_names.to_numpy()
+        return np.append(names, -1 if names.dtype.kind == "i" else np.array(None))[labels]
+
+    def members(self) -> tuple[Ids, Offsets]:
+        """Return positions and offsets: cluster c is `positions[offsets[c]:offsets[c + 1]]`."""
+        clustered = np.flatnonzero(self.labels >= 0).astype(np.int32)
+        labels = self.labels[clustered]
+        offsets = np.append(0, np.cumsum(np.bincount(labels)))
+        return clustered[np.argsort(labels, kind="stable")], offsets
+
+    def summary(self) -> pd.DataFrame:
+        """Return a row for each cluster: its `size`, the method's figures and its `members`."""
+        members, offsets = self.members()
+        named = self.index[members].tolist()
+        columns = {"size": np.diff(offsets), **self.cluster_columns}
+        if self.representatives is not None:
+            chosen = self.index[self.representatives].to_numpy()
+            columns = {"size": None, "representative": chosen} | columns
+        lists = [named[start:stop] for start, stop in pairwise(offsets)]
+        columns["members"] = pd.Series(lists, dtype=object).to_numpy()
+        return pd.DataFrame(columns, self.clusters)
+
+    def variables(self) -> pd.DataFrame:
+        """Return a row for each variable or item: its name, `cluster` and the method's figures."""
+        columns = {self.unit: self.index.to_numpy(), "cluster": self.named(self.labels)}
+        if self.representatives is not None:
+            columns["is_representative"] = np.zeros(len(self.labels), np.bool_)
+            columns["is_representative"][self.representatives] = True
+        return pd.DataFrame(columns | self.member_columns)
+
+    def align(self, X: Any) -> Aligned:
+        """Pick the members from X: by name if both have names, and otherwise by position."""
+        if self.axis is None:
+            raise ValueError(
+                "This needs a model fitted on samples by variables, not on a graph or a "
+                "similarity matrix."
+            )
+        table = matched_columns(X, self.names, len(self.labels), self.axis)
+        values, observed = table.values, observed_rows(table.values)
+        if len(observed) < 2:
+            raise ValueError(f"This needs at least 2 samples, and X has {len(observed)}.")
+
+        def as_given(columns: Any) -> Floats:
+            block = values[:, columns]
+            return block.toarray() if sparse.issparse(block) else block
+
+        block = as_given if self.preparation is None else self.preparation.bind(table)
+        return Aligned(values, block, self.index, table.samples, observed, is_rapids(X))
+
+    def align_edges(self, graph: Graph | SpanningForest) -> Edges:
+        """Return a graph's or a forest's edges between positions in `labels`, by the same rule."""
+        if graph.n_nodes != len(self.labels):
+            raise ValueError(
+                f"The {type(graph).__name__} has {graph.n_nodes:,} nodes, but the model has "
+                f"{len(self.labels):,}."
+            )
+        if self.names is None or graph.names is None or self.names.equals(graph.names):
+            return graph.edges
+        own = np.argsort(positions(self.names, graph.names)).astype(np.int32)
+        u, v = own[graph.u], own[graph.v]
+        return Edges(np.minimum(u, v), np.maximum(u, v), graph.weight)
+
+    def __repr__(self) -> str:
+        return f"Clustering({len(self.labels):,} {self.unit}s, n_clusters={self.n_clusters})"
+
+
+def _from_labels(given: Labels) -> Clustering:
+    codes, clusters, names, table = given
+    columns = {name: table[name].to_numpy() for name in _KNOWN_COLUMNS if name in table}
+    if "membership" in columns:
+        columns.setdefault("sign", np.sign(np.nan_to_num(columns["membership"])).astype(np.int8))
+    chosen = np.flatnonzero(table.get("is_representative", False) & (codes >= 0)).astype(np.int32)
+    has_one_each = np.array_equal(np.sort(codes[chosen]), np.arange(len(clusters))) and len(chosen)
+    return Clustering(
+        codes,
+        names,
+        chosen[np.argsort(codes[chosen])] if has_one_each else None,
+        member_columns=columns,
+        cluster_names=None if clusters.equals(pd.RangeIndex(len(clusters))) else clusters,
+    )
+
+
+def used_settings(estimator: Any, **resolved: Any) -> dict[str, Any]:
+    """Return a fitted estimator's parameters, less those that only say where it ran."""
+    given = estimator.get_params(deep=False) | resolved
+    return {name: value for name, value in given.items() if name not in ("client", "n_jobs")}

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from gpucore.backends import BACKENDS
 from gpucore.backends.interface import METHODS
 from gpucore.cli.reading import add_reading_options
+from gpucore.cli.side_files import add_side_file_options
 from gpucore.cli.values import number, path
 from gpucore.data.measures import MEASURES
 from gpucore.data.preparation import NORMALIZATIONS
@@ -53,6 +54,7 @@ def build_parser() -> argparse.ArgumentParser:
         add_options(add)
         add("--threads", dest="n_jobs", type=number(int, 1), metavar="N", help="default: all cores")
         if name in ("modules", "cluster"):
+            add_side_file_options(command.add_argument_group("the study's files").add_argument)
             _study(command.add_argument_group("the study").add_argument)
         add_reading_options(command.add_argument_group("reading FILE").add_argument)
     for name, summary in (
@@ -106,17 +108,12 @@ def _overlap(add: Callable[..., object]) -> None:
 
 
 def _study(add: Callable[..., object]) -> None:
-    add("--traits", type=path, metavar="FILE",
-        help="a table with a row for each sample (default: a GEO or h5ad file's annotations)")
     add("--test", dest="tested", action="append", metavar="COLUMN",
         help="test only this trait; may be repeated")
     add("--adjust-for", dest="covariates", action="append", metavar="COLUMN",
         help="remove this trait, such as batch, from the data and the tests; may be repeated")
     add("--donor", dest="groups", metavar="COLUMN",
         help="the trait that names each cell's donor, who then counts once in a test")
-    add("--gene-sets", type=path, metavar="GMT", help="sets to test for over-representation")
-    add("--gene-names", type=path, metavar="FILE", help="a table from variables to gene symbols")
-    add("--symbol-column", metavar="COLUMN", help="its column of symbols, if it has several")
     add("--second-cohort", dest="other", type=path, metavar="FILE",
         help="other samples, laid out like FILE, in which to test each module's preservation")
     add("--hubs", dest="n_hubs", type=number(int, 1), metavar="N",

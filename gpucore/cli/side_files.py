@@ -1,0 +1,114 @@
+"""Read a study's sample sheet, gene names and gene sets, and match them to the data."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from gpucore.analysis.design import is_identifier
+from gpucore.cli.loading import Loaded
+from gpucore.cli.values import path
+from gpucore.data.inputs.annotations import listed, matched_rows, typed, warn_of_absent
+from gpucore.exceptions import ParameterError, warn
+from gpucore.io import read_annotations, read_gmt
+from gpucore.runtime.messages import Parameter
+
+SIDE_FILE_OPTIONS = ("traits", "gene_sets", "gene_names", "symbol_column")
+_SYMBOL_HEADINGS = ("symbol", r"gene.?name", r"^(gene|name)s?$")  # the first to match decides
+
+
+class SideFiles(NamedTuple):
+    """What the side files, and the data's own annotations, say."""
+
+    known: pd.DataFrame  # a row for each sample of the data, in its order
+    traits: list[Any]  # the columns of `known` that are tested by default
+    symbols: pd.Series | None
+    sets: dict[str, list[str]] | None
+    notes: list[str]  # how the files were read and matched
+
+
+# fmt: off
+def add_side_file_options(add: Callable[..., object]) -> None:
+    add("--traits", type=path, metavar="FILE",
+        help="a table with a row for each sample (default: a GEO or h5ad file's annotations)")
+    add("--gene-sets", type=path, metavar="GMT", help="sets to test for over-representation")
+    add("--gene-names", type=path, metavar="FILE", help="a table from variables to gene symbols")
+    add("--symbol-column", metavar="COLUMN", help="its column of symbols, if it has several")
+# fmt: on
+
+
+def load_side_files(loaded: Loaded, options: dict[str, Any], reading: dict[str, Any]) -> SideFiles:
+    """Read the files that `options` names. `reading` has the options of the data's own file."""
+    text = {name: reading[name] for name in ("encoding",) if name in reading}
+    known, traits = _annotations(loaded, options, text)
+    symbols, sets = loaded.symbols, None
+    if "gene_names" in options:
+        variables = loaded.data.columns
+        symbols = _symbols(options["gene_names"], variables, options.get("symbol_column"), text)
+    if "gene_sets" in options:
+        sets = read_gmt(options["gene_sets"], **text)
+    return SideFiles(known, traits, symbols, sets, [])
+
+
+def _annotations(
+    loaded: Loaded, options: dict[str, Any], text: dict[str, Any]
+) -> tuple[pd.DataFrame, list[Any]]:
+    """Return all that is known of the samples, and the columns that are traits by default."""
+    samples = loaded.data.index
+    own = pd.DataFrame(index=samples) if loaded.annotations is None else loaded.annotations
+    own = matched_rows(own, samples, len(samples), "traits")
+    if "traits" not in options:
+        return own, [] if "tested" in options else [n for n, c in own.items() if _is_trait(n, c)]
+    table = read_annotations(options["traits"], samples, **text)
+    given = matched_rows(table, samples, len(samples), "traits")
+    warn_of_absent(table, samples, "traits")
+    return pd.concat([given, own.drop(columns=given.columns, errors="ignore")], axis=1), list(given)
+
+
+def _is_trait(name: Any, column: pd.Series) -> bool:
+    """Tell whether one of the file's own annotations can be tested. None may stop the run."""
+    try:
+        column = typed(name, column)
+    except ValueError as error:
+        warn(f"An annotation is left out. {error}")
+        return False
+    return column.nunique() > 1 and not is_identifier(column)
+
+
+def named_columns(options: dict[str, Any], name: str, known: pd.DataFrame) -> list[Any]:
+    """Return the columns that an option names, repeated or with commas between them."""
+    given, headings = options.get(name, []), []
+    for text in [given] if isinstance(given, str) else given:
+        is_one = text in known or isinstance(given, str)
+        headings += [text] if is_one else [part.strip() for part in text.split(",")]
+    for heading in headings:
+        if not len(known.columns):
+            raise ParameterError(
+                Parameter(name), f" names {heading!r}, but nothing is known of the samples. Give ",
+                Parameter("traits"), " a table with that column.",
+            )  # fmt: skip
+        if heading not in known:
+            raise ParameterError(
+                Parameter(name), f" names {heading!r}, but the columns are {listed(known, 30)}."
+            )
+    return list(dict.fromkeys(headings))
+
+
+def _symbols(
+    path: Path, variables: pd.Index, column: str | None, text: dict[str, Any]
+) -> pd.Series:
+    """Pick the column of symbols: the one asked for, one headed so, or the only one."""
+    table = read_annotations(path, variables, **text)
+    searches = ([n for n in table if re.search(p, str(n), re.I)] for p in _SYMBOL_HEADINGS)
+    varying = [name for name in table if table[name].nunique() > 1 or table.shape[1] == 1]
+    found = next(filter(None, searches), varying) if column is None else [column]
+    if len(found) > 1 and table.columns.inferred_type == "integer":
+        found = found[:1]  # no header, as in the features of 10x
+    if len(found) != 1 or found[0] not in table:
+        raise ParameterError(
+            f"{path}: give ", Parameter("symbol_column"), " the heading of the symbols. Beside the "
+            f"variables' names, the file has {listed(table, 30) or 'no column'}.",
+        )  # fmt: skip
+    return table[found[0]]

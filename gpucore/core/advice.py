@@ -16,7 +16,7 @@ FEW_SAMPLES = 15  # below this, their number is the likeliest reason for an empt
 _FAULTS = {
     Cause.DEPTH: Message(
         "they follow the sequencing depth (the total) of each sample. ",
-        Parameter("normalize", True), " takes that out first.",
+        Parameter("normalize", "counts"), " takes that out first.",
     ),
     Cause.REPEATS: Message(
         "some samples repeat others, exactly or nearly, and count once. Keep one of each, or "

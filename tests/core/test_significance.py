@@ -116,7 +116,7 @@ def test_a_sweep_tests_its_automatic_points(method):
     ("family", "n", "gaps", "cause"),
     [
         ("Gaussian", 5, 0, "too few samples"),
-        ("unequal depth", 60, 0, "sequencing depth.*normalize=True"),
+        ("unequal depth", 60, 0, 'sequencing depth.*normalize="counts"'),
         ("compositions", 2000, 0, "sequencing depth"),
         ("random walks", 60, 0, "serial dependence"),
         ("repeats anywhere", 60, 0, "samples repeat others"),

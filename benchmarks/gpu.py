@@ -24,10 +24,10 @@ class Bench:
     """Times cases one by one, and rewrites its table after every job."""
 
     def __init__(
-        self, out: Path, quick: bool, emulated: bool = False, deadline: float = math.inf
+        self, out: Path, quick: bool, simulated: bool = False, deadline: float = math.inf
     ) -> None:
         self._out, self._quick = out, quick
-        self.worker = Worker(partial(gpu_cases.start, emulated), JOB_SECONDS, deadline)
+        self.worker = Worker(partial(gpu_cases.start, simulated), JOB_SECONDS, deadline)
         self.backends, self.device = self.worker.run(gpu_cases.hardware)
         self.tables: dict[str, list[dict[str, Any]]] = {part: [] for part in CASES}
 

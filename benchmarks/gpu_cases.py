@@ -113,13 +113,13 @@ _lasting = ExitStack()
 _latest: dict[str, Any] = {}
 
 
-def start(emulated: bool) -> None:
+def start(simulated: bool) -> None:
     """Set the worker up."""
     warnings.simplefilter("ignore", UserWarning)
-    if emulated:
-        from tests.emulator import emulated_cupy
+    if simulated:
+        from tests.softgpu import simulated_gpu
 
-        _lasting.enter_context(emulated_cupy())
+        _lasting.enter_context(simulated_gpu())
 
 
 def hardware() -> tuple[list[str], dict[str, Any]]:

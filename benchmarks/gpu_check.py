@@ -26,7 +26,6 @@ TESTS = (
     "tests/backends/test_gather.py",
     "tests/backends/test_interface.py",
     "tests/core",
-    "tests/emulator/test_standin.py",
     "tests/data/inputs/test_device.py",
     "tests/test_diagnosis.py",
     "tests/core/test_estimator.py",
@@ -88,7 +87,7 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
 def _commands(parts: list[str], rehearse: bool) -> dict[str, list[str]]:
     commands = {}
     if "tests" in parts:
-        chosen = "on_device and races" if rehearse else "on_device"
+        chosen = "device and races" if rehearse else "device"
         workers = 0 if rehearse else min(_MOST_WORKERS, (os.cpu_count() or 1) // 2)
         commands["tests"] = [
             *(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short"),

@@ -1,4 +1,4 @@
-"""How much of a graph's work reaches the host under `cuda`, counted in the emulator."""
+"""How much of a graph's work reaches the host under `cuda`, counted on the simulated device."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,7 +12,7 @@ from gpucore.backends.cuda import labels
 from gpucore.backends.cuda.search import FrontierSearch
 from gpucore.backends.interface import METHODS
 from gpucore.datasets import fetch_road, make_roads
-from tests.emulator import emulated_cupy
+from tests.softgpu import simulated_gpu
 
 LEVEL = 0.001
 
@@ -37,14 +37,14 @@ def rows(quick: bool) -> list[dict[str, Any]]:
 
 
 def _fit(graph: Graph, size: int, method: str, representative: str | None) -> int:
-    """Fit in the emulator, verify against `cpu`, and return the bytes that came down."""
+    """Fit on the simulated device, verify against `cpu`, and return the bytes that came down."""
     model = CoreClustering(
         min_cluster_size=size, min_coherence=LEVEL, method=method, representative=representative
     )
     expected = model.set_params(backend="cpu").fit(graph).to_clustering()
-    with emulated_cupy() as cupy:
+    with simulated_gpu() as machine:
         found = model.set_params(backend="cuda").fit(graph).to_clustering()
-        n_bytes = cupy.machine.counts.bytes_down
+        n_bytes = machine.counts.bytes_down
     verify(np.array_equal(found.labels, expected.labels), "cuda finds the labels that cpu finds")
     verify(found.summary().equals(expected.summary()), "cuda describes clusters as cpu does")
     return n_bytes

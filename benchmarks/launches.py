@@ -1,7 +1,6 @@
-"""Count what the cuda back end asks of a GPU, in the emulator and in its machine code."""
+"""Count what the cuda back end asks of a GPU, on the simulated device and in machine code."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +11,20 @@ from gpucore import CoreClustering
 from gpucore.backends import get_backend
 from gpucore.backends.cuda.fused import can_fuse
 from gpucore.datasets import make_modules
-from tests.emulator import emulated_cupy
-from tests.emulator.machine import Counts
+from tests.softgpu import simulated_gpu
+from tests.softgpu.machine import Counts
 
 SETTINGS = {"τ=30, ξ=0.6": {"min_cluster_size": 30, "min_coherence": 0.6}, "defaults": {}}
 MOST_LAUNCHES, MOST_SYNCS, MOST_INSTRUCTIONS = 60, 25, 4.5
 
 
 def count_fit(X: Any, **options: Any) -> Counts:
-    """Fit in the emulator, verify against `cpu`, and return the counts of the whole fit."""
-    with emulated_cupy() as cupy:
+    """Fit on the simulated device, verify against `cpu`, and return the counts of the whole fit."""
+    with simulated_gpu() as machine:
         can_fuse(get_backend("cuda").device)  # this probe belongs to the process, not to a fit
-        cupy.machine.reset()
+        machine.reset()
         found = CoreClustering(backend="cuda", **options).fit(X)
-        counts = replace(cupy.machine.counts)
+        counts = machine.counts
     expected = CoreClustering(backend="cpu", **options).fit(X)
     verify(found.summary().equals(expected.summary()), "cuda finds the clusters that cpu finds")
     return counts
@@ -35,7 +34,7 @@ def run(out: Path, quick: bool) -> None:
     found = [*_fit_rows(1500 if quick else 20_000), *_kernel_rows()]
     keys = "measure", "input", "value", "target"
     rows = graph_counts.rows(quick) + [dict(zip(keys, row, strict=True)) for row in found]
-    report("launches", rows, out, source="the emulator and SASS; nothing ran on a GPU")
+    report("launches", rows, out, source="the simulated device and SASS; nothing ran on a GPU")
     missed = [row for row in rows if row["target"] is not None and row["value"] > row["target"]]
     verify(not missed, f"every count is within its target, unlike {missed}")
 

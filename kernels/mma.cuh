@@ -4,9 +4,6 @@
 //   a[0] row g, k = 2t, 2t + 1      a[1] row g + 8, the same k      b[0] column g, the same k
 //   a[2] row g, k = 2t + 8, 2t + 9  a[3] row g + 8, the same k      b[1] column g, the same k
 //   c[0], c[1] row g, columns 2t, 2t + 1          c[2], c[3] row g + 8, the same columns
-//
-// A host compiler has no PTX, so the emulator brings its own definition.
-#ifdef __CUDA_ARCH__
 __device__ __forceinline__ void mma(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
 #if __CUDA_ARCH__ >= 800
     asm volatile(
@@ -25,4 +22,3 @@ __device__ __forceinline__ void mma(float (&c)[4], const unsigned (&a)[4], const
             : "r"(a[2 * half]), "r"(a[2 * half + 1]), "r"(b[half]));
 #endif
 }
-#endif

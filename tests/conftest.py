@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["tests.emulator.plugin", "tests.backends.rapids.plugin"]
+pytest_plugins = ["tests.backends.rapids.plugin"]
 
 
 def pytest_configure():
@@ -32,7 +32,7 @@ def expected_dir(data_dir):
 
 @pytest.fixture(params=["cpu", "cuda", "rapids"])
 def backend(request):
-    """Each back end by name: on a real device where one works, and otherwise emulated."""
+    """Each back end by name: on a real device where one works, and otherwise simulated."""
     if request.param != "cpu":
         request.getfixturevalue("cupy" if request.param == "cuda" else "rapids")
     return request.param

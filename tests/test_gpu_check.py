@@ -45,7 +45,7 @@ def test_a_rehearsal_on_a_bare_machine(tmp_path):
     assert len(list(out.iterdir())) <= 8
     assert re.search(r"\d+ passed", (out / "tests.log").read_text())
     goals, others = (json.loads((out / f"gpu_{part}.json").read_text()) for part in gpu.CASES)
-    assert goals["gpu"] == "emulator"
+    assert goals["gpu"] == "softgpu (simulated)"
     assert [row["status"] for row in goals["rows"]] == ["ok"] * len(gpu_cases.GOALS)
     timed = [row for row in goals["rows"] + others["rows"] if "clusters" in row]
     assert min(row["clusters"] for row in timed) > 0

@@ -40,6 +40,11 @@ def kernel_folder() -> Path:
     return package / "kernels" if (package / "kernels").is_dir() else package.parent / "kernels"
 
 
+def kernel_names() -> list[str]:
+    """Return the name of every kernel in every file."""
+    return [name for path in sorted(kernel_folder().glob("*.cu")) for name in signatures(path.stem)]
+
+
 @cache
 def source(stem: str) -> str:
     """Return `stem`.cu with its headers joined in, since CuPy's cache ignores included files."""

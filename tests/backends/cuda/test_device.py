@@ -1,6 +1,8 @@
 """Start-up errors, memory limits, and the checks on every launch."""
 
 import pickle
+import re
+import subprocess
 import sys
 
 import numpy as np
@@ -10,6 +12,7 @@ from gpucore import CoreClustering
 from gpucore.backends import BackendUnavailableError, choose_backend, get_backend
 from gpucore.backends.cuda.forest import new_edges
 from tests import samples
+from tests.softgpu import has_real_gpu
 
 
 def failing(error):
@@ -34,8 +37,8 @@ def test_no_cupy(monkeypatch):
         (803, 13000, "could not start.*803"),
     ],
 )
-def test_no_working_device(emulator, monkeypatch, status, driver, message):
-    runtime = emulator.cuda.runtime
+def test_no_working_device(cupy, monkeypatch, status, driver, message):
+    runtime = cupy.cuda.runtime
     monkeypatch.setattr(runtime, "getDeviceCount", failing(runtime.CUDARuntimeError(status)))
     monkeypatch.setattr(runtime, "driverGetVersion", lambda: driver)
     with pytest.raises(BackendUnavailableError, match=f'{message}.*backend="cpu"'):
@@ -51,32 +54,31 @@ def test_the_advice_names_its_parameter_even_after_a_trip_from_a_worker(monkeypa
     assert "Or use --backend cpu, " in message.for_command(lambda p: f"--{p.name} {p.value}")
 
 
-def test_no_compiler(emulator, monkeypatch):
+def test_no_compiler(cupy, monkeypatch):
     monkeypatch.setattr("gpucore.backends.cuda.device._function", failing(OSError("libnvrtc.so")))
     with pytest.raises(BackendUnavailableError, match=r"cannot load a kernel.*libnvrtc"):
         get_backend("cuda")
 
 
-def test_the_real_cupy_starts_or_says_what_to_do():
-    import cupy
-
-    if cupy.is_available():
-        assert get_backend("cuda").xp is cupy
+def test_cupy_on_the_real_driver_starts_or_says_what_to_do():
+    script = "from gpucore.backends import get_backend; get_backend('cuda')"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    if has_real_gpu():
+        assert result.returncode == 0, result.stderr
     else:
-        with pytest.raises(BackendUnavailableError, match="NVIDIA driver"):
-            get_backend("cuda")
+        assert re.search("BackendUnavailableError: .*NVIDIA driver", result.stderr)
 
 
 @pytest.mark.parametrize("kind", ["modules", "gaps"])
-def test_a_fit_adapts_to_free_memory_or_says_what_to_do(emulator, kind):
+def test_a_fit_adapts_to_free_memory_or_says_what_to_do(simulator, kind):
     X = samples.data(kind, 0, 30, 900)
     options = {"min_cluster_size": 10, "min_coherence": 0.8}
     expected = CoreClustering(backend="cpu", **options).fit(X).labels_
     for memory in (100, X.nbytes, X.nbytes + 70_000):
-        emulator.machine.reset(memory)
+        simulator.reset(memory)
         with pytest.raises(MemoryError, match=r'too little free memory.*backend="cpu"'):
             CoreClustering(backend="cuda", **options).fit(X)
-    emulator.machine.reset(2 << 20)  # the float32 matrix of all pairs would not fit
+    simulator.reset(2 << 20)  # the float32 matrix of all pairs would not fit
     assert np.array_equal(CoreClustering(backend="cuda", **options).fit(X).labels_, expected)
 
 
@@ -87,11 +89,11 @@ def test_only_device_memory_is_explained(cuda):
         raise MemoryError("on the host")
 
 
-def test_device_input_stays_there(emulator):
-    X = emulator.asarray(samples.data("modules", 0, 3000, 60), np.float32).T.copy().T
-    emulator.machine.reset()
+def test_device_input_stays_there(simulator, cupy):
+    X = cupy.asarray(samples.data("modules", 0, 3000, 60), np.float32).T.copy().T
+    simulator.reset()
     assert CoreClustering(min_coherence=0.3).fit(X).backend_ == "cuda"
-    counts = emulator.machine.counts
+    counts = simulator.counts
     assert counts.bytes_up + counts.bytes_down < X.nbytes / 3
 
 
@@ -100,11 +102,11 @@ def test_large_uploads_skip_the_staging_buffer(cuda):
     assert np.array_equal(cuda.device.resident(values).get(), values)
 
 
-def test_arrays_of_any_kind_come_down_in_one_transfer(emulator):
+def test_arrays_of_any_kind_come_down_in_one_transfer(simulator, cupy):
     arrays = [np.ones(3, bool), np.arange(5, dtype=np.int32), np.empty(0), np.eye(3)[:, :2]]
-    resident = [emulator.asarray(array) for array in arrays]
+    resident = [cupy.asarray(array) for array in arrays]
     found = get_backend("cuda").fetch(*resident, resident[1][::2], resident[1].sum())
-    assert emulator.machine.counts.syncs == 1
+    assert simulator.counts.syncs == 1
     for ours, theirs in zip(found, [*arrays, arrays[1][::2], np.array(10)], strict=True):
         np.testing.assert_array_equal(ours, theirs, strict=True)
         assert ours.flags.aligned

@@ -25,12 +25,12 @@ def test_the_probe_passes(cuda):
     assert fused.can_fuse(cuda.device)
 
 
-def test_the_probe_runs_once(emulator):
+def test_the_probe_runs_once(simulator):
     device = get_backend("cuda").device
     fused.can_fuse(device)
-    emulator.machine.reset()
+    simulator.reset()
     assert fused.can_fuse(device)
-    assert emulator.machine.counts.launches == 0
+    assert simulator.counts.launches == 0
 
 
 @pytest.mark.parametrize(
@@ -59,8 +59,8 @@ def test_a_wrong_fragment_layout_gives_a_warning_and_the_right_result(
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_gpu_without_mma_uses_products_silently(emulator, monkeypatch):
+def test_a_gpu_without_mma_uses_products_silently(cupy, monkeypatch):
     volta = {"major": 7, "minor": 0}
-    monkeypatch.setattr(emulator.cuda.runtime, "getDeviceProperties", lambda device: volta)
+    monkeypatch.setattr(cupy.cuda.runtime, "getDeviceProperties", lambda device: volta)
     assert not fused.can_fuse(get_backend("cuda").device)
     assert np.array_equal(fit("cuda"), fit("cpu"))

@@ -100,7 +100,7 @@ def test_large_groups_that_many_threads_count_at_once(cuda, cpu, monkeypatch, sc
         assert_same(cuda.label(graph, method, size, 3.0), cpu.label(graph, method, size, 3.0))
 
 
-@pytest.mark.usefixtures("emulator", "data_dir")
+@pytest.mark.usefixtures("simulator", "data_dir")
 def test_little_of_a_road_graph_reaches_the_host():
     rows = graph_counts.rows(quick=True)
     assert len({row["measure"] for row in rows}) == 4

@@ -32,23 +32,23 @@ def tied_grid(n_nodes):
 @pytest.mark.parametrize("method", ["standard", "hybrid"])
 @pytest.mark.parametrize("build", [rising_path, ruler_path, tied_grid])
 @pytest.mark.parametrize("n_nodes", [1 << 6, 1 << 12, 1 << 18])
-def test_labels(emulator, method, build, n_nodes):
+def test_labels(simulator, method, build, n_nodes):
     graph = build(n_nodes)
     found, expected = (get_backend(name).label(graph, method, 8, 0.0) for name in ("cuda", "cpu"))
     np.testing.assert_array_equal(found.labels, expected.labels)
-    counts = emulator.machine.counts
+    counts = simulator.counts
     assert counts.launches + counts.operations <= 3 * log2(n_nodes) + 36
     assert counts.syncs <= log2(n_nodes) + 12
 
 
 @pytest.mark.parametrize("floor", [0, 0.7])
 @pytest.mark.parametrize("p", [300, 1200, 4800])
-def test_the_forest_of_data(emulator, floor, p):
+def test_the_forest_of_data(simulator, floor, p):
     X = samples.data("modules", 0, 16, p)
     source = open_source(X, backend="cuda")
     can_fuse(source.backend.device)
-    emulator.machine.reset()
+    simulator.reset()
     expected = source_forest(open_source(X, backend="cpu"), floor)
     np.testing.assert_array_equal(source_forest(source, floor), expected)
-    assert 0 < emulator.machine.counts.launches <= 10 * log2(p)
-    assert emulator.machine.counts.syncs <= 3 * log2(p)
+    assert 0 < simulator.counts.launches <= 10 * log2(p)
+    assert simulator.counts.syncs <= 3 * log2(p)

@@ -1,10 +1,11 @@
 """Small fits that reach every kernel, with ragged sizes.
 
-They run in the emulator, which prints the kernels that ran, or with --device on the GPU.
+As a program, they run on the GPU for compute-sanitizer, or else on the simulated device.
 """
 
-import sys
 import warnings
+from contextlib import nullcontext
+from unittest import mock
 
 import numpy as np
 from scipy import sparse
@@ -13,10 +14,24 @@ from gpucore import CoreClustering, Graph, similarity_matrix
 from gpucore.backends import get_backend
 from gpucore.backends.cuda import device, labels, search
 from tests import samples
-from tests.emulator import emulated_cupy
+from tests.softgpu import has_real_gpu, simulated_gpu
 
 
 def work():
+    """Run the fits in many small steps, and without a pool, which would hide overruns."""
+    import cupy
+
+    with (
+        mock.patch.object(device, "_MOST_SCRATCH", 300_000),
+        mock.patch.object(labels, "SMALLEST_CHUNK", 50),
+        mock.patch.object(search, "STEPS_PER_LAUNCH", 5),
+        cupy.cuda.using_allocator(None),
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+    ):
+        _fit_all()
+
+
+def _fit_all():
     def fit(X, **options):
         options = {"min_cluster_size": 4, "min_coherence": 0.5, "n_jobs": 2, **options}
         assert CoreClustering(backend="cuda", **options).fit(X).n_clusters_
@@ -40,14 +55,5 @@ def work():
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", UserWarning)
-    device._MOST_SCRATCH, labels.SMALLEST_CHUNK, search.STEPS_PER_LAUNCH = 300_000, 50, 5
-    if "--device" in sys.argv:
-        import cupy
-
-        cupy.cuda.set_allocator(None)  # a pool would hide overruns from compute-sanitizer
+    with nullcontext() if has_real_gpu() else simulated_gpu():
         work()
-    else:
-        with emulated_cupy() as cupy:
-            work()
-            print(*cupy.machine.kernels)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.emulator import cupy_with_device
+from tests.softgpu import has_real_gpu
 
 MODULES = ("cudf", "cugraph", "pylibcugraph")
 
@@ -24,6 +24,6 @@ def rapids_standins(cupy, monkeypatch):
 @pytest.fixture
 def rapids(request):
     """The real `cudf`, `cugraph` and `pylibcugraph` where they can run, else the stand-ins."""
-    if cupy_with_device() and all(map(find_spec, MODULES)):
+    if has_real_gpu() and all(map(find_spec, MODULES)):
         return SimpleNamespace(**{name: import_module(name) for name in MODULES})
     return request.getfixturevalue("rapids_standins")

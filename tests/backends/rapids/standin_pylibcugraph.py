@@ -1,4 +1,4 @@
-"""A stand-in for pylibcugraph that keeps its contract, over real or emulated CuPy arrays.
+"""A stand-in for pylibcugraph that keeps its contract, over CuPy arrays.
 
 Where cuGraph would misread its input, return a wrong tree or all but hang, this raises.
 """

@@ -12,7 +12,6 @@ from gpucore import CoreClustering, Graph, load, save
 from gpucore.data.inputs.arrays import library, to_host
 from gpucore.data.inputs.tables import as_table
 from tests import samples
-from tests.emulator import cupy_with_device
 
 OPTIONS = {"min_cluster_size": 3, "min_coherence": 0.4}
 X = samples.data("modules", 0, p=24)
@@ -52,12 +51,9 @@ class ArrayInterface:
 
 
 def device_sparse(matrix):
-    if cupy_with_device():
-        from cupyx.scipy.sparse import csr_matrix
+    from cupyx.scipy.sparse import csr_matrix
 
-        return csr_matrix(sparse.csr_matrix(matrix))
-    members = {"__module__": "cupyx.scipy.sparse", "get": lambda _: sparse.csr_matrix(matrix)}
-    return type("csr_matrix", (), members)()
+    return csr_matrix(sparse.csr_matrix(matrix))
 
 
 def edge_frame(name):
@@ -216,10 +212,10 @@ def test_device_edge_lists_of_loops_zeros_and_subnormals(cupy, weight):
     assert rows(graph.to_frame()) == rows(Graph.from_edges(*columns).to_frame())
 
 
-def test_a_device_graph_is_fitted_where_it_is_and_stored_from_the_host(emulator, tmp_path):
+def test_a_device_graph_is_fitted_where_it_is_and_stored_from_the_host(simulator, cupy, tmp_path):
     edges = samples.grid(30, [0.2, 0.6, 1])[:3]
-    graph, on_host = Graph.from_edges(*map(emulator.asarray, edges)), Graph.from_edges(*edges)
-    assert emulator.machine.counts.bytes_down < 100
+    graph, on_host = Graph.from_edges(*map(cupy.asarray, edges)), Graph.from_edges(*edges)
+    assert simulator.counts.bytes_down < 100
     assert_same_tables(graph, on_host, "cuda", "pandas")
     assert not {"u", "v", "weight"} & set(vars(graph))
     save(graph, tmp_path / "graph.npz")

@@ -9,12 +9,14 @@ from gpucore.core.estimator import CoreClustering
 from gpucore.datasets import make_simulation
 from gpucore.export.results import headline
 from gpucore.metrics import r_score
+from gpucore.runtime.jit import compilation_notice
 
 _SIZES, _N_SAMPLES, _MIN_CLUSTER_SIZE = (20, 20), 100, 15  # the paper's first simulation
 
 
 def demo() -> Iterator[str]:
     """Yield the lines to print."""
+    compilation_notice.is_always_shown = True
     X, truth, hubs = make_simulation(_SIZES, _N_SAMPLES)
     yield (
         f"The paper's simulation: {len(X)} samples of {len(truth)} variables, "

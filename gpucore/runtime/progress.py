@@ -16,10 +16,15 @@ def ignore(amount: float) -> None:
     """Take the place of a bar where nobody watches."""
 
 
+def is_watched() -> bool:
+    """Tell whether messages go to a terminal or a notebook."""
+    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+
+
 @contextmanager
 def progress(description: str, total: float) -> Iterator[Advance]:
     """Yield `advance(amount)`. The bar shows after a delay, on a terminal or in a notebook."""
-    if "ipykernel" not in sys.modules and not (sys.stderr and sys.stderr.isatty()):
+    if not is_watched():
         yield ignore
         return
     with tqdm(

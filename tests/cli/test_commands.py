@@ -10,6 +10,7 @@ import pytest
 
 import gpucore
 from gpucore.datasets import make_simulation
+from gpucore.runtime.jit import compilation_notice
 from tests.export.names import CONTROLS, FORMULAS, NAMES, named_pairs, read_tsv, snapshot
 
 pytestmark = pytest.mark.usefixtures("undrawn")
@@ -217,7 +218,8 @@ def test_the_demo_needs_only_the_core_dependencies():
     )
     root = Path(gpucore.__file__).parent.parent
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=root)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0
+    assert done.stderr.strip() in ("", compilation_notice.TEXT)
     rows = [line.split() for line in done.stdout.splitlines() if line[:8].strip().isdigit()]
     assert sorted((row[3], row[4]) for row in rows) == [("0", "0"), ("20", "20")]
     assert "2 of 2 hubs" in done.stdout

@@ -66,7 +66,9 @@ class Device:
         if len(arrays) < 2 or sum(array.nbytes for array in arrays) > _JOINED_BYTES:
             return [array.get() for array in arrays]
         order = sorted(range(len(arrays)), key=lambda k: -arrays[k].itemsize)  # keeps all aligned
-        joined = self.xp.concatenate([arrays[k].ravel().view(np.uint8) for k in order]).get()
+        # CuPy's `ravel` may return a strided view, whose bytes cannot be viewed.
+        flat = [self.xp.ascontiguousarray(arrays[k]).ravel() for k in order]
+        joined = self.xp.concatenate([each.view(np.uint8) for each in flat]).get()
         stops = np.cumsum([arrays[k].nbytes for k in order])
         parts = dict(zip(order, np.split(joined, stops[:-1]), strict=True))
         return [parts[k].view(array.dtype).reshape(array.shape) for k, array in enumerate(arrays)]

@@ -105,9 +105,12 @@ def test_large_uploads_skip_the_staging_buffer(cuda):
 def test_arrays_of_any_kind_come_down_in_one_transfer(simulator, cupy):
     arrays = [np.ones(3, bool), np.arange(5, dtype=np.int32), np.empty(0), np.eye(3)[:, :2]]
     resident = [cupy.asarray(array) for array in arrays]
-    found = get_backend("cuda").fetch(*resident, resident[1][::2], resident[1].sum())
+    cuda = get_backend("cuda")
+    simulator.reset()
+    found = cuda.fetch(*resident, resident[1][::2], resident[3][:, :1], resident[1].sum())
     assert simulator.counts.syncs == 1
-    for ours, theirs in zip(found, [*arrays, arrays[1][::2], np.array(10)], strict=True):
+    expected = [*arrays, arrays[1][::2], arrays[3][:, :1], np.array(10)]
+    for ours, theirs in zip(found, expected, strict=True):
         np.testing.assert_array_equal(ours, theirs, strict=True)
         assert ours.flags.aligned
 

@@ -9,35 +9,39 @@ constexpr int RUN = 8;
 extern "C" __global__ void load_values(Matrix piece, int height, int width, int top, int left,
                                        Columns columns) {
     Index column = thread_index() % width, first = thread_index() / width * RUN;
-    double* values = columns.values + columns.starts[left + column] + top;
+    double* values = doubles(columns) + columns.starts[left + column] + top;
     for (Index row = first; row < min(first + RUN, Index(height)); ++row)
         values[row] = entry(piece, row, column);
 }
 
-__device__ __forceinline__ double next_observed(DenseReader& reader) {
+template <class Reader>
+__device__ __forceinline__ double next_observed(Reader& reader) {
     double x;
     do x = reader.next();
     while (x != x);
     return x;
 }
 
-// A thread per column, which it scales and sums. A constant column becomes 0.
-extern "C" __global__ void describe_columns(Columns columns, int n_columns) {
-    Index column = thread_index();
-    if (column >= n_columns) return;
-    double* x = columns.values + columns.starts[column];
+// Scales a column, unless it is float32, and sums it. A constant one becomes 0 if it is centred.
+template <class Reader>
+__device__ __forceinline__ void describe(const Columns& columns, Index column) {
+    Reader reader(columns, column), once = reader, again = reader;
     Range range;
     int count = 0;
-    for (int i = 0; i < columns.n_samples; ++i) range.include(x[i]), count += x[i] == x[i];
+    for (int i = 0; i < columns.n_samples; ++i) {
+        double x = reader.next();
+        range.include(x), count += x == x;
+    }
     columns.count[column] = count;
     if (range.is_infinite()) {
         columns.mean[column] = 0, columns.squares[column] = infinity();
         return;
     }
-    bool varies = range.settle();
-    for (int i = 0; i < columns.n_samples; ++i) x[i] = varies ? range.scaled(x[i]) : 0.0 * x[i];
-
-    DenseReader once(columns, column), again = once;
+    if (columns.is_double) {
+        double* x = doubles(columns) + columns.starts[column];
+        bool varies = range.settle(columns.centred[column]);
+        for (int i = 0; i < columns.n_samples; ++i) x[i] = varies ? range.scaled(x[i]) : 0.0 * x[i];
+    }
     double total = defined_sum(count, [&] { return next_observed(once); });
     double mean = columns.centred[column] && count ? total / count : 0.0;
     columns.mean[column] = mean;
@@ -45,6 +49,14 @@ extern "C" __global__ void describe_columns(Columns columns, int n_columns) {
         double deviation = next_observed(again) - mean;
         return deviation * deviation;
     });
+}
+
+// A thread per column.
+extern "C" __global__ void describe_columns(Columns columns, int n_columns) {
+    Index column = thread_index();
+    if (column >= n_columns) return;
+    if (columns.is_double) describe<DenseReader>(columns, column);
+    else describe<Float32Reader>(columns, column);
 }
 
 // One value of a chunk of columns, with that column's sorted copy, in which NaN comes last.
@@ -59,7 +71,7 @@ struct Cell {
         Index n = columns.n_samples, own = thread_index() / n;
         if (own >= size) return false;
         column = first + own, count = columns.count[column], sorted = all_sorted + own * n;
-        value = columns.values + columns.starts[column] + thread_index() % n;
+        value = doubles(columns) + columns.starts[column] + thread_index() % n;
         return *value == *value && columns.squares[column] != infinity();
     }
 

@@ -3,7 +3,7 @@
 
 // As `Columns` in gpucore/backends/interface.py.
 struct Columns {
-    double* values;
+    unsigned* words;  // the values: float64, or float32 if they are dense and not `is_double`
     const int* rows;
     const Index* starts;
     const Index* stops;
@@ -17,16 +17,31 @@ struct Columns {
     int n_samples;
     int rank;
     bool is_sparse;
+    bool is_double;
 };
+
+__device__ __forceinline__ double* doubles(const Columns& columns) {
+    return reinterpret_cast<double*>(columns.words);
+}
 
 // Gives a dense column's values in order, from `row` on.
 struct DenseReader {
     const double* place;
 
     __device__ DenseReader(const Columns& columns, Index column, int row = 0)
-        : place(columns.values + columns.starts[column] + row) {}
+        : place(doubles(columns) + columns.starts[column] + row) {}
 
     __device__ double next() { return *place++; }
+};
+
+// The same for a dense column of float32.
+struct Float32Reader {
+    const unsigned* place;
+
+    __device__ Float32Reader(const Columns& columns, Index column, int row = 0)
+        : place(columns.words + columns.starts[column] + row) {}
+
+    __device__ double next() { return widened(*place++); }
 };
 
 // The same for a sparse column.
@@ -43,7 +58,7 @@ struct SparseReader {
           rank(columns.rank), n_samples(columns.n_samples), fill(columns.fill[column]) {
         Index start = columns.starts[column], stop = columns.stops[column];
         if (row) start = bisect(start, stop, [&](Index k) { return columns.rows[k] < first_row; });
-        values = columns.values + start, rows = columns.rows + start, left = int(stop - start);
+        values = doubles(columns) + start, rows = columns.rows + start, left = int(stop - start);
     }
 
     __device__ double next() {
@@ -102,14 +117,16 @@ struct Range {
 
     __device__ bool is_infinite() const { return low == -infinity() || high == infinity(); }
 
-    // Sets the scale of finite values, and tells whether they differ by more than rounding.
-    __device__ bool settle() {
+    // Sets the scale of finite values, and tells whether they have a similarity: they must differ
+    // by more than rounding if the measure `is_centred`, and otherwise not all be 0.
+    __device__ bool settle(bool is_centred) {
         if (low > high) return false;
         int exponent;
         double largest = frexp(max(-low, high), &exponent);
         // Two factors, because 2^-exponent overflows for subnormal values.
         first = ldexp(1.0, -max(exponent, -1000));
         second = ldexp(1.0, max(exponent, -1000) - exponent);
+        if (!is_centred) return largest > 0;
         return scaled(high) - scaled(low) > 0x1p-50 * largest;
     }
 

@@ -42,14 +42,18 @@ struct Matrix {
     bool is_double;
 };
 
-__device__ __forceinline__ double entry(const Matrix& matrix, Index row, Index column) {
-    Index place = row * matrix.row_step + column * matrix.column_step;
-    if (matrix.is_double) return reinterpret_cast<const double*>(matrix.words)[place];
-    unsigned bits = matrix.words[place];
+// The value of a float32, given its bits.
+__device__ __forceinline__ double widened(unsigned bits) {
     if (bits & 0x7f800000u) return __uint_as_float(bits);
     // CuPy compiles with -ftz=true, under which a cast would turn a subnormal into zero.
     double magnitude = (bits & 0x007fffffu) * 0x1p-149;
     return bits >> 31 ? -magnitude : magnitude;
+}
+
+__device__ __forceinline__ double entry(const Matrix& matrix, Index row, Index column) {
+    Index place = row * matrix.row_step + column * matrix.column_step;
+    if (matrix.is_double) return reinterpret_cast<const double*>(matrix.words)[place];
+    return widened(matrix.words[place]);
 }
 
 // Of an entry and its mirror, the larger counts.

@@ -17,5 +17,6 @@ __device__ __forceinline__ void read_units(const Columns& columns, int node, int
 template <class Use>
 __device__ __forceinline__ void unit_values(const Columns& columns, int node, int first, Use use) {
     if (columns.is_sparse) read_units<SparseReader>(columns, node, first, use);
-    else read_units<DenseReader>(columns, node, first, use);
+    else if (columns.is_double) read_units<DenseReader>(columns, node, first, use);
+    else read_units<Float32Reader>(columns, node, first, use);
 }

@@ -11,7 +11,7 @@ __device__ __forceinline__ double ratio(double product, double squares_a, double
 // The defining arithmetic, on the rows that both columns have.
 template <class Reader>
 __device__ __forceinline__ double over_shared_rows(const Columns& columns, int a, int b,
-                                                   int min_overlap) {
+                                                   bool is_centred, int min_overlap) {
     const Reader first_a(columns, a), first_b(columns, b);
     Reader left = first_a, right = first_b;
     Range range_a, range_b;
@@ -20,7 +20,8 @@ __device__ __forceinline__ double over_shared_rows(const Columns& columns, int a
         double x = left.next(), y = right.next();
         if (x == x && y == y) range_a.include(x), range_b.include(y), ++count;
     }
-    if (count < min_overlap || !range_a.settle() || !range_b.settle()) return not_a_number();
+    if (count < min_overlap || !range_a.settle(is_centred) || !range_b.settle(is_centred))
+        return not_a_number();
 
     auto next_shared = [&](double(&values)[2]) {
         double x, y;
@@ -45,10 +46,10 @@ __device__ __forceinline__ double over_shared_rows(const Columns& columns, int a
 
 template <class Reader>
 __device__ __forceinline__ double correlation(const Columns& columns, int a, int b,
-                                              int min_overlap) {
+                                              bool is_centred, int min_overlap) {
     int n = columns.n_samples;
     if (columns.count[a] < n || columns.count[b] < n)
-        return over_shared_rows<Reader>(columns, a, b, min_overlap);
+        return over_shared_rows<Reader>(columns, a, b, is_centred, min_overlap);
     if (n < min_overlap) return not_a_number();
     Reader left(columns, a), right(columns, b);
     double mean_a = columns.mean[a], mean_b = columns.mean[b];
@@ -60,13 +61,19 @@ __device__ __forceinline__ double correlation(const Columns& columns, int a, int
 // A thread per pair; one whose `u` is negative gets NaN. A negative r is multiplied by
 // `negative`, which is 1 to keep it, -1 for |r| and 0 for max(r, 0).
 extern "C" __global__ void __launch_bounds__(256, 1)
-correlate_pairs(Columns columns, int min_overlap, int negative, Edges pairs) {
+correlate_pairs(Columns columns, bool is_centred, int min_overlap, int negative, Edges pairs) {
     Index pair = thread_index();
     if (pair >= pairs.size) return;
     int a = pairs.u[pair], b = pairs.v[pair];
-    double r = a < 0               ? not_a_number()
-               : columns.is_sparse ? correlation<SparseReader>(columns, a, b, min_overlap)
-                                   : correlation<DenseReader>(columns, a, b, min_overlap);
+    double r;
+    if (a < 0)
+        r = not_a_number();
+    else if (columns.is_sparse)
+        r = correlation<SparseReader>(columns, a, b, is_centred, min_overlap);
+    else if (columns.is_double)
+        r = correlation<DenseReader>(columns, a, b, is_centred, min_overlap);
+    else
+        r = correlation<Float32Reader>(columns, a, b, is_centred, min_overlap);
     pairs.weight[pair] = r < 0 ? r * negative + 0.0 : r;
 }
 
@@ -115,8 +122,10 @@ extern "C" __global__ void share_variance(Columns columns, Clusters clusters, in
     double total = 0;
     for (Index k = clusters.offsets[cluster]; k < clusters.offsets[cluster + 1]; ++k) {
         int node = clusters.members[k];
-        double x = columns.is_sparse ? SparseReader(columns, node, row).next()
-                                     : DenseReader(columns, node, row).next();
+        double x;
+        if (columns.is_sparse) x = SparseReader(columns, node, row).next();
+        else if (columns.is_double) x = DenseReader(columns, node, row).next();
+        else x = Float32Reader(columns, node, row).next();
         double deviation = x - columns.mean[node];
         if (deviation == deviation) total += deviation * deviation / columns.squares[node];
     }

@@ -27,6 +27,10 @@ def is_constant(x):
     return len(x) == 0 or np.ptp(scaled(x)) <= 4 * np.finfo(float).eps * np.abs(scaled(x)).max()
 
 
+def has_no_similarity(x, similarity):
+    return not x.any() if similarity == "cosine" else is_constant(x)
+
+
 def centre(x, centred=True):
     x = scaled(x)
     return x - defined_sum(x) / len(x) if centred else x
@@ -35,8 +39,8 @@ def centre(x, centred=True):
 def transform(column, similarity):
     """Return the transformed column, and whether correlations should centre it."""
     seen = ~np.isnan(column)
-    x, out, centred = column[seen], column.copy(), True
-    if is_constant(x):
+    x, out, centred = column[seen], column.copy(), similarity != "cosine"
+    if has_no_similarity(x, similarity):
         out[seen] = 0
     elif similarity == "spearman":
         out[seen] = rankdata(x)
@@ -74,7 +78,8 @@ def correlations(X, similarity="pearson", min_overlap=None):
     for i, j in combinations(range(p), 2):
         shared = ~np.isnan(columns[i] + columns[j])
         a, b = columns[i][shared], columns[j][shared]
-        if shared.sum() >= min_overlap and not is_constant(a) and not is_constant(b):
+        is_void = has_no_similarity(a, similarity) or has_no_similarity(b, similarity)
+        if shared.sum() >= min_overlap and not is_void:
             a, b = centre(a, centred[i]), centre(b, centred[j])
             ab, aa, bb = defined_sum(np.array([a * b, a * a, b * b]))
             r[i, j] = r[j, i] = ab / np.sqrt(aa * bb)

@@ -11,7 +11,7 @@ from gpucore.analysis.profiles import cluster_profiles
 from gpucore.analysis.significance import ADJUSTMENTS, adjusted
 from gpucore.backends.scores import correlate, standardise
 from gpucore.data.inputs.parameters import check_choice
-from gpucore.data.measures import MEASURES, Measure, get_measure
+from gpucore.data.measures import Measure, check_correlation, get_measure
 from gpucore.data.preparation import Recipe
 from gpucore.runtime.dtypes import Floats
 from gpucore.values.clustering import Aligned, Clustering
@@ -67,7 +67,8 @@ def trait_associations(
     >>> tests.query("p_adjusted < 1e-6")[["cluster", "trait"]].values.tolist()
     [[1, 'weight']]
     """
-    check_choice("similarity", similarity, (*MEASURES, None))
+    if similarity is not None:
+        check_correlation(similarity)
     check_choice("adjust", adjust, ADJUSTMENTS)
     clustering = Clustering.of(model)
     data = clustering.align(X)

@@ -31,12 +31,15 @@ class Columns(NamedTuple):
     `n_samples` values. Sparse ones hold those of the ascending `rows[starts[j]:stops[j]]`, and
     `fill[j]` everywhere else. The statistics cover a column's observed values.
 
+    Under cosine, dense float32 values are not scaled, since no sum of their products can leave the
+    range of float64. They may then be the caller's own memory, so `values` is never written.
+
     Sparse columns stay sparse when covariates are removed: row i then loses
     `trend[j, c] * basis[c, i]` for each c in turn. Their `fill` and `mean` are 0. If a column has
     no gaps, `trend[j]` is `basis` times its stored values.
     """
 
-    values: Any  # float64; on the host float32 if the input is, and if that holds them exactly
+    values: Any  # float64, or float32 if the input is and that holds them exactly
     rows: Any  # int32; empty when dense
     starts: Any  # int64
     stops: Any  # int64
@@ -44,7 +47,7 @@ class Columns(NamedTuple):
     mean: Any  # float64: S(x) / count, or 0 where the column is not centred
     squares: Any  # float64: S((x - mean)²); 0 if the column is constant, inf if it holds inf
     count: Any  # int32: observed values
-    centred: Any  # bool: False for biweighted columns, which their median already centres
+    centred: Any  # bool: False under cosine, and for columns that their median already centres
     n_samples: int
     is_sparse: bool
     basis: Any = np.empty((0, 0))  # float64, rank x n_samples, with orthonormal rows
@@ -53,6 +56,15 @@ class Columns(NamedTuple):
     @property
     def rank(self) -> int:
         return len(self.basis)
+
+    @property
+    def words(self) -> Any:
+        """The values as kernels take them, whichever type they have."""
+        return self.values.view(np.uint32)
+
+    @property
+    def is_double(self) -> bool:
+        return bool(self.values.dtype == np.float64)
 
 
 class Sweep(NamedTuple):

@@ -22,7 +22,7 @@ class Scores(NamedTuple):
     values: Floats  # the columns as they were given
     scores: Floats  # a row for each column; 0 at gaps, and everywhere if it is constant
     seen: Any  # bool, shaped like `scores`
-    centred: Any  # False for biweighted columns, which are never centred again
+    centred: Any  # False under cosine, and for biweighted columns
     measure: Measure
 
 

@@ -54,7 +54,7 @@ class CAST(ItemClusterer):
     polish : bool, default=True
         Finally move items to the cluster with the largest sum of similarity minus `threshold`,
         until none gains. This repairs early mistakes.
-    similarity : {"pearson", "spearman", "bicor", "precomputed"}, default="pearson"
+    similarity : {"pearson", "spearman", "bicor", "cosine", "precomputed"}, default="pearson"
         Correlate the rows of X, with their signs and with NaN for gaps; or take X as symmetric
         similarities, where higher is closer and the diagonal reaches `threshold`. A `Graph` is
         always read as similarities.

@@ -9,7 +9,7 @@ from gpucore.backends.interface import METHODS
 from gpucore.cli.reading import add_reading_options
 from gpucore.cli.side_files import add_side_file_options
 from gpucore.cli.values import number, path
-from gpucore.data.measures import MEASURES
+from gpucore.data.measures import CORRELATIONS, MEASURES
 from gpucore.data.preparation import NORMALIZATIONS
 from gpucore.plot.names import printable
 from gpucore.version import __version__
@@ -73,7 +73,7 @@ def _modules(add: Callable[..., object]) -> None:
         help="a module has at least N members (default: 4)")
     add("--xi", dest="min_coherence", type=number(float, 0, "auto"), metavar="LEVEL",
         help="the least coherence of a module's core; or auto (default: above noise)")
-    add("--similarity", choices=tuple(MEASURES), help="default: pearson")
+    add("--similarity", choices=CORRELATIONS, help="default: pearson")
     add("--signed", action="store_true",
         help="do not group variables that correlate negatively (default)")
     add("--unsigned", dest="signed", action="store_false", help="group those too")

@@ -51,8 +51,9 @@ class CoreClustering(Stored, BaseEstimator):
         "standard" cuts the spanning forest from its weakest edge until pieces are small enough,
         then drops those below ξ. "hybrid" first removes the edges below ξ, and finds those clusters
         and more. "greedy" merges from the strongest edge and freezes each group that reaches τ.
-    similarity : {"pearson", "spearman", "bicor", "precomputed"}, default="pearson"
+    similarity : {"pearson", "spearman", "bicor", "cosine", "precomputed"}, default="pearson"
         With "precomputed", X is a dense or sparse square matrix of weights. A `Graph` needs none.
+        Both that and "cosine" need a number for `min_coherence`.
     signed : bool, default=False
         Weigh a pair by max(r, 0) instead of |r|.
     normalize : {"none", "auto", "counts", "log"}, default="none"

@@ -106,6 +106,8 @@ def open_source(
     normalize, covariates = check_normalize(normalize), obs_covariates(X, covariates)
     if isinstance(X, Graph) or similarity == "precomputed":
         _refuse_preparation(normalize, covariates)
+    if similarity == "cosine":
+        _refuse_centring(normalize, covariates)
     if isinstance(X, Graph):
         return _graph_source(X, choose_backend(backend, X, X.n_edges * _EDGE_WORK, n_jobs))
     table = as_square(X) if similarity == "precomputed" else as_table(X)
@@ -136,6 +138,16 @@ def _refuse_preparation(normalize: str, covariates: Any) -> None:
         raise ParameterError(
             Parameter("normalize" if covariates is None else "covariates"),
             " applies to samples by variables, not to a graph or a similarity matrix.",
+        )
+
+
+def _refuse_centring(normalize: str, covariates: Any) -> None:
+    if covariates is not None or normalize in ("counts", "auto"):
+        raise ParameterError(
+            Parameter("normalize", normalize) if covariates is None else Parameter("covariates"),
+            " may centre the variables, and the cosine of centred variables is Pearson's r. Pass ",
+            Parameter("similarity", "pearson"),
+            ", or leave it out.",
         )
 
 

@@ -39,6 +39,14 @@ def resolve_level(level: float | str, source: Source, size: int) -> float:
             "similarity matrix has no noise model. Pass a number, such as ",
             Parameter("min_coherence", 0.5), ".",
         )  # fmt: skip
+    if not source.weights.measure.is_centred:
+        raise ParameterError(
+            Parameter("min_coherence", "auto"),
+            " compares correlations with noise, but unrelated vectors can have any cosine. "
+            "Pass a number, such as ",
+            Parameter("min_coherence", 0.8),
+            ".",
+        )
     n_samples = source.weights.columns.n_samples - source.lost_samples
     return gaussian_level(n_samples, len(source.usable), size)
 

@@ -211,12 +211,13 @@ def _whole_forest(clustering: Clustering, X: Any) -> SpanningForest:
     if forest and (is_kept_whole or clustering.preparation or forest.n_edges == forest.n_nodes - 1):
         return forest
     given = {} if clustering.refit is None else clustering.refit.get_params(deep=False)
+    fitted_by = settings.get("similarity", measure.name)  # for cosine, `measure` is another
     with catch_warnings():
         for category in (ExcludedVariablesWarning, FallbackWarning):  # the fit gave these
             simplefilter("ignore", category)
         forest = maximum_spanning_forest(
             X,
-            similarity="precomputed" if clustering.axis is None else measure.name,
+            similarity="precomputed" if clustering.axis is None else fitted_by,
             signed=measure.signed,
             min_overlap=clustering.min_overlap,
             **{name: given[name] for name in ("backend", "n_jobs", "client") if name in given},

@@ -17,10 +17,10 @@ from gpucore.core.significance import significant
 from gpucore.core.source import REASONS, TOO_WEAK, USABLE, Source, open_source
 from gpucore.data.inputs.anndata import obs_covariates
 from gpucore.data.inputs.arrays import library
-from gpucore.data.inputs.parameters import check_choice, check_flag, check_integer, check_number
+from gpucore.data.inputs.parameters import check_flag, check_integer, check_number
 from gpucore.data.inputs.rapids import is_rapids, returned_table
 from gpucore.data.inputs.tables import record_features
-from gpucore.data.measures import MEASURES
+from gpucore.data.measures import check_correlation
 from gpucore.data.preparation import Recipe
 from gpucore.exceptions import NoClusterWarning, warn
 from gpucore.modules.cores import core_levels, find_cores
@@ -219,7 +219,7 @@ class CoreModules(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         """Check every parameter, then prepare X and hand it to a back end."""
         check_integer("min_cluster_size", self.min_cluster_size, 2)
         check_number("min_coherence", self.min_coherence, 0, ("auto",))
-        check_choice("similarity", self.similarity, MEASURES)
+        check_correlation(self.similarity)
         check_flag("whole_forest", self.whole_forest)
         if isinstance(X, Graph) or library(X) == "cugraph":
             raise TypeError(

@@ -14,7 +14,7 @@ from gpucore.data.inputs.matching import matched_columns, positions
 from gpucore.data.inputs.matrices import observed_rows
 from gpucore.data.inputs.rapids import is_rapids, returned_table
 from gpucore.data.inputs.tables import Table
-from gpucore.data.measures import Measure, Pearson, get_measure
+from gpucore.data.measures import Measure, Pearson, check_correlation, get_measure
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.values.graphs import Edges, Graph, SpanningForest
 from gpucore.values.storage import Stored
@@ -62,7 +62,8 @@ class Clustering(Stored):
     axis : {"columns", "rows"} or None
         Where X holds what is labelled. None for a graph or a similarity matrix.
     measure, min_overlap, preparation
-        How analyses correlate the members.
+        How analyses correlate the members. They need centred values, so a fit by cosine has
+        Pearson's measure here.
     method : str
         The name of the estimator's class, or "labels".
     settings : dict
@@ -105,6 +106,10 @@ class Clustering(Stored):
     refit: Any = None
     cluster_names: pd.Index | None = None
 
+    def __post_init__(self) -> None:
+        if not self.measure.is_centred:
+            object.__setattr__(self, "measure", Pearson(self.measure.signed))
+
     @classmethod
     def of(
         cls, source: Any, *, similarity: str | None = None, signed: bool = False
@@ -120,7 +125,8 @@ class Clustering(Stored):
             source = source.to_clustering() if is_model else _from_labels(as_labels(source))
         if similarity is None and not signed:
             return source
-        return replace(source, measure=get_measure(similarity or source.measure.name, signed))
+        check_correlation(name := similarity or source.measure.name)
+        return replace(source, measure=get_measure(name, signed))
 
     @property
     def n_clusters(self) -> int:

@@ -10,7 +10,7 @@ from tests import oracle, samples
 METHODS = ("hybrid", "standard", "greedy")
 
 
-@pytest.mark.parametrize("similarity", ["pearson", "spearman", "bicor"])
+@pytest.mark.parametrize("similarity", ["pearson", "spearman", "bicor", "cosine"])
 @pytest.mark.parametrize("kind", samples.KINDS)
 def test_weights_and_forest_are_bitwise_those_of_the_oracle(
     backend, small_buffers, kind, similarity

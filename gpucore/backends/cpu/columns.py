@@ -30,8 +30,13 @@ def make_columns(values: Any, measure: Measure, n_threads: int) -> Columns:
     """Transform the columns of a NumPy array or a canonical CSC matrix."""
     if values.dtype == np.float32:
         with suppress(_TooNarrowError):
-            return _prepared(_copied(values, np.float32, n_threads), measure, n_threads)
-    return _prepared(_copied(values, np.float64, n_threads), measure, n_threads)
+            return _prepared(values, np.float32, measure, n_threads)
+    return _prepared(values, np.float64, measure, n_threads)
+
+
+def needs_no_scaling(values: Any, measure: Measure) -> bool:
+    """Tell whether `Columns` holds these values exactly as they are given."""
+    return not measure.is_centred and values.dtype == np.float32 and not sparse.issparse(values)
 
 
 def dense_columns(columns: Columns, nodes: Ids) -> Floats:
@@ -43,18 +48,21 @@ def dense_columns(columns: Columns, nodes: Ids) -> Floats:
     return block
 
 
-def _copied(values: Any, dtype: Any, n_threads: int) -> Columns:
+def _laid_out(values: Any, dtype: Any, may_share: bool, n_threads: int) -> Columns:
     """Lay the values out by column, with statistics that are yet to be taken."""
     (n, p), is_sparse = values.shape, sparse.issparse(values)
     size = values.nnz if is_sparse else n * p
     what = f"A working copy of {n:,} x {p:,} values"
-    require_memory(size * np.dtype(dtype).itemsize + 64 * p, what)
+    # Compiled code would be compiled once more for a read-only array, so that is copied.
+    is_shared = may_share and values.flags.f_contiguous and values.flags.behaved
+    if not is_shared:
+        require_memory(size * np.dtype(dtype).itemsize + 64 * p, what)
     if is_sparse:
         stored, bounds = values.data[:size].astype(dtype), values.indptr.astype(np.int64)
         rows = np.require(values.indices[:size], np.int32, ["C", "A", "W"])
     else:
-        stored, bounds = _transposed(values, dtype, n_threads), np.arange(p + 1, dtype=np.int64) * n
-        rows = np.empty(0, np.int32)
+        stored = values.T.reshape(-1) if is_shared else _transposed(values, dtype, n_threads)
+        rows, bounds = np.empty(0, np.int32), np.arange(p + 1, dtype=np.int64) * n
     statistics = np.empty(p), np.empty(p), np.empty(p, np.int32), np.ones(p, np.bool_)
     return Columns(stored, rows, bounds[:-1], bounds[1:], np.zeros(p), *statistics, n, is_sparse)
 
@@ -77,17 +85,19 @@ def _transposed(values: Any, dtype: Any, n_threads: int) -> Any:
     return out.reshape(-1)
 
 
-def _prepared(columns: Columns, measure: Measure, n_threads: int) -> Columns:
-    n, p = columns.n_samples, len(columns.mean)
+def _prepared(values: Any, dtype: Any, measure: Measure, n_threads: int) -> Columns:
+    (n, p), as_given = values.shape, needs_no_scaling(values, measure)
+    columns = _laid_out(values, dtype, as_given, n_threads)
+    columns.centred[:] = measure.is_centred
 
     def prepare(start: int, stop: int) -> None:
         scratch, step = np.empty(n), max(1, _BLOCK_VALUES // n)
         for first in range(start, stop, stop - start if measure.is_linear else step):
             last = stop if measure.is_linear else min(first + step, stop)
-            is_exact = _describe(columns, first, last, scratch)
+            is_exact = _describe(columns, first, last, as_given, scratch)
             if is_exact and not measure.is_linear and columns.squares[first:last].max() < np.inf:
                 is_exact = _transform(columns, first, last, measure)
-                is_exact &= _describe(columns, first, last, scratch)
+                is_exact &= _describe(columns, first, last, as_given, scratch)
             if not is_exact:
                 raise _TooNarrowError
 
@@ -114,28 +124,32 @@ def _transform(columns: Columns, start: int, stop: int, measure: Measure) -> boo
 
 
 @lean
-def scaling(low: float, high: float) -> tuple[float, float]:
+def scaling(low: float, high: float, is_centred: bool) -> tuple[float, float]:
     """Return two powers of two that bring the largest magnitude in a range into [0.5, 1).
 
-    One would overflow for subnormal values. The second is 0 if the range counts as constant.
+    One would overflow for subnormal values. The second is 0 if a measure that `is_centred` leaves
+    nothing of the values, because they are constant, or if they are all 0.
     """
     magnitude, first, second = max(-low, high), 1.0, 1.0
     if magnitude == np.inf:
         return first, second
-    if low < high and not 0.5 <= magnitude < 1:
+    if magnitude > 0 and not 0.5 <= magnitude < 1:
         exponent = math.frexp(magnitude)[1]
         first = math.ldexp(1.0, -max(exponent, -1000))
         second = math.ldexp(1.0, max(exponent, -1000) - exponent)
+    if not is_centred:
+        return first, second if magnitude > 0 else 0.0
     spread = high * first * second - low * first * second
     varies = low < high and spread > _CONSTANT_SPREAD * (magnitude * first * second)
     return first, second if varies else 0.0
 
 
 @lean
-def _describe(columns: Columns, start: int, stop: int, x: Floats) -> bool:
+def _describe(columns: Columns, start: int, stop: int, as_given: bool, x: Floats) -> bool:
     """Scale columns and take their statistics; tell whether their type held the scaled values.
 
-    Constant columns become 0, so they stay constant. `x` is room for one column.
+    Constant columns become 0 if they are centred, so they stay constant. Columns that stay
+    `as_given` are only read. `x` is room for one column.
     """
     n, is_rounded = columns.n_samples, False
     for j in range(start, stop):
@@ -143,19 +157,18 @@ def _describe(columns: Columns, start: int, stop: int, x: Floats) -> bool:
         low, high = extremes(values, 0, len(values))
         if len(values) < n:
             low, high = min(low, columns.fill[j]), max(high, columns.fill[j])
-        first, second = scaling(low, high)
-        for i in range(len(values)):
-            scaled = values[i] * first * second
-            values[i] = scaled
-            is_rounded |= abs(values[i] - scaled) > 0
-        columns.fill[j] = columns.fill[j] * first * second
+        if not as_given:
+            first, second = scaling(low, high, columns.centred[j])
+            for i in range(len(values)):
+                scaled = values[i] * first * second
+                values[i] = scaled
+                is_rounded |= abs(values[i] - scaled) > 0
+            columns.fill[j] = columns.fill[j] * first * second
         is_finite = max(-low, high) < np.inf
         total = np.nan if columns.is_sparse else defined_sum(values, 0, n)
         if total == total and is_finite:  # dense and complete, so it need not be copied
-            columns.count[j], columns.mean[j] = (
-                n,
-                (mean := total / n if columns.centred[j] else 0.0),
-            )
+            mean = total / n if columns.centred[j] else 0.0
+            columns.count[j], columns.mean[j] = n, mean
             columns.squares[j] = centred_dot(values, 0, mean, 0, mean, n)
             continue
         load_column(columns, j, x)

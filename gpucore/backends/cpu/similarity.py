@@ -138,7 +138,8 @@ class CpuCorrelation(_CpuSimilarity, Correlation):
         return self._rough
 
     def _values(self, u: Ids, v: Ids) -> Floats:
-        return weights.correlations(self.columns, self.min_overlap, self._gaps > 0, u, v)
+        has_gaps = self._gaps > 0
+        return weights.correlations(self.columns, self.measure, self.min_overlap, has_gaps, u, v)
 
     def _weigh(self, u: Ids, v: Ids) -> Floats:
         return self.measure.weigh(self._values(u, v))

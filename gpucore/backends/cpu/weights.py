@@ -7,6 +7,7 @@ import numpy as np
 from gpucore.backends.cpu.columns import load_column, load_rows, scaling
 from gpucore.backends.cpu.simd import add_products, centred_dot, defined_sum, extremes
 from gpucore.backends.interface import Columns
+from gpucore.data.measures import Measure
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.jit import lean
 from gpucore.runtime.prefetch import prefetch
@@ -19,7 +20,9 @@ _CHUNK = 512  # rows of each column that are expanded at once; 8 divides it
 _GROUP = 1024  # pairs that share those chunks
 
 
-def correlations(columns: Columns, min_overlap: int, has_gaps: bool, u: Ids, v: Ids) -> Floats:
+def correlations(
+    columns: Columns, measure: Measure, min_overlap: int, has_gaps: bool, u: Ids, v: Ids
+) -> Floats:
     """Return r of each pair. Without `has_gaps`, a pair with a gap gets NaN."""
     n, out = columns.n_samples, np.full(len(u), np.nan)
     if n < min_overlap:
@@ -27,8 +30,8 @@ def correlations(columns: Columns, min_overlap: int, has_gaps: bool, u: Ids, v: 
     if has_gaps:
         is_gapped = np.minimum(columns.count[u], columns.count[v]) < n
         gapped, whole = np.flatnonzero(is_gapped), np.flatnonzero(~is_gapped)
-        _gapped_pairs(columns, min_overlap, u, v, gapped, np.empty(2 * n), out)
-        out[whole] = correlations(columns, min_overlap, False, u[whole], v[whole])
+        _gapped_pairs(columns, measure.is_centred, min_overlap, u, v, gapped, np.empty(2 * n), out)
+        out[whole] = correlations(columns, measure, min_overlap, False, u[whole], v[whole])
     elif n <= LONG and not columns.is_sparse:
         _short_pairs(columns, u, v, out)
     else:
@@ -90,10 +93,10 @@ def _long_pairs(
 
 
 @lean
-def _normalise(x: Floats) -> bool:
-    """Scale values as a whole column is scaled, and tell whether they vary."""
+def _normalise(x: Floats, is_centred: bool) -> bool:
+    """Scale values as a whole column is scaled, and tell whether they have a similarity."""
     low, high = extremes(x, 0, len(x))
-    first, second = scaling(low, high)
+    first, second = scaling(low, high, is_centred)
     if first != 1 or second != 1:
         for i in range(len(x)):
             x[i] = x[i] * first * second
@@ -102,7 +105,14 @@ def _normalise(x: Floats) -> bool:
 
 @lean
 def _gapped_pairs(
-    columns: Columns, min_overlap: int, u: Ids, v: Ids, listed: Offsets, x: Floats, out: Floats
+    columns: Columns,
+    is_centred: bool,
+    min_overlap: int,
+    u: Ids,
+    v: Ids,
+    listed: Offsets,
+    x: Floats,
+    out: Floats,
 ) -> None:
     """Write r for the listed pairs, over the rows that both ends have, where it is defined."""
     n = columns.n_samples
@@ -131,7 +141,7 @@ def _gapped_pairs(
         if centred[0] and centred[1]:
             product, squares_a, squares_b = _sums(x, n, m, *centred)
         if min(squares_a, squares_b, abs(product)) < m * _TINY:
-            if not (_normalise(left[:m]) and _normalise(right[:m])):
+            if not (_normalise(left[:m], is_centred) and _normalise(right[:m], is_centred)):
                 continue
             product, squares_a, squares_b = _sums(x, n, m, *centred)
         out[k] = _ratio(product, squares_a, squares_b)

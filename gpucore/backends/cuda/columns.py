@@ -23,8 +23,9 @@ def make_columns(device: Device, values: Any, measure: Measure, n_threads: int) 
         return resident_columns(device, host.make_columns(values, measure, n_threads))
     xp, (n, p) = device.xp, values.shape
     bounds = xp.arange(0, n * p + 1, n, dtype=np.int64)
+    as_given = host.needs_no_scaling(values, measure)
     columns = Columns(
-        values=xp.empty(n * p, np.float64),
+        values=device.resident(values.T).ravel() if as_given else xp.empty(n * p, np.float64),
         rows=xp.empty(0, np.int32),
         starts=bounds[:-1],
         stops=bounds[1:],
@@ -32,13 +33,14 @@ def make_columns(device: Device, values: Any, measure: Measure, n_threads: int) 
         mean=xp.empty(p, np.float64),
         squares=xp.empty(p, np.float64),
         count=xp.empty(p, np.int32),
-        centred=xp.ones(p, np.bool_),
+        centred=xp.full(p, measure.is_centred, np.bool_),
         n_samples=n,
         is_sparse=False,
         basis=xp.empty((0, 0), np.float64),
         trend=xp.empty((0, 0), np.float64),
     )
-    _load(device, values, columns)
+    if not as_given:
+        _load(device, values, columns)
     device.launch("columns.describe_columns", p, columns, p)
     if not measure.is_linear:
         for first, size in _chunks(device, p, n, _SORT_BYTES):
@@ -49,7 +51,8 @@ def make_columns(device: Device, values: Any, measure: Measure, n_threads: int) 
 
 def resident_columns(device: Device, columns: Columns) -> Columns:
     """Bring columns to the device, unless they are there."""
-    columns = columns._replace(values=columns.values.astype(np.float64, copy=False))
+    if columns.is_sparse:  # kernels read float32 only in dense columns
+        columns = columns._replace(values=columns.values.astype(np.float64, copy=False))
     return Columns._make(each if np.isscalar(each) else device.resident(each) for each in columns)
 
 

@@ -113,9 +113,8 @@ class CudaCorrelation(_CudaSimilarity, Correlation):
 
     def _launch(self, pairs: Edges, keep_sign: bool) -> None:
         negative = 1 if keep_sign else 0 if self.measure.signed else -1
-        self._device.launch(
-            "weights.correlate_pairs", pairs.size, self.columns, self.min_overlap, negative, pairs
-        )
+        rule = self.measure.is_centred, self.min_overlap, negative
+        self._device.launch("weights.correlate_pairs", pairs.size, self.columns, *rule, pairs)
 
     def top_samples(self, clusters: Clusters) -> tuple[Ids, Floats]:
         device, xp, n = self._device, self._device.xp, self.columns.n_samples

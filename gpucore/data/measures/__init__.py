@@ -8,7 +8,9 @@ import numpy as np
 
 from gpucore.data.inputs.parameters import check_choice, check_flag
 from gpucore.data.measures import null, transforms
+from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Flags, Floats, Ids
+from gpucore.runtime.messages import Parameter
 from gpucore.values.storage import Stored
 
 
@@ -20,6 +22,7 @@ class Measure(Stored, ABC):
 
     name: ClassVar[str]
     is_linear: ClassVar[bool] = False  # the transform changes nothing, so one sample can sway r
+    is_centred: ClassVar[bool] = True  # adding a number to a column changes no r
 
     @abstractmethod
     def transform(self, block: Floats, count: Ids) -> Flags:
@@ -67,7 +70,20 @@ class Bicor(Measure):
         return transforms.biweight(block, count)
 
 
-MEASURES: dict[str, Any] = {kind.name: kind for kind in (Pearson, Spearman, Bicor)}
+class Cosine(Measure):
+    """The values as they are, and not centred. Only a column of zeros has no direction."""
+
+    name = "cosine"
+    is_linear = True
+    is_centred = False
+
+    def transform(self, block: Floats, count: Ids) -> Flags:
+        return np.zeros(len(block), np.bool_)
+
+
+MEASURES: dict[str, Any] = {kind.name: kind for kind in (Pearson, Spearman, Bicor, Cosine)}
+# The measures whose level by chance is known, as every test of significance needs.
+CORRELATIONS = tuple(name for name, kind in MEASURES.items() if kind.is_centred)
 
 
 def get_measure(similarity: str, signed: bool = False) -> Measure:
@@ -75,3 +91,16 @@ def get_measure(similarity: str, signed: bool = False) -> Measure:
     check_choice("similarity", similarity, MEASURES)
     check_flag("signed", signed)
     return MEASURES[similarity](bool(signed))
+
+
+def check_correlation(similarity: Any) -> None:
+    """Require a centred measure, as modules, eigengenes and p-values do."""
+    if isinstance(similarity, str) and similarity == Cosine.name:
+        raise ParameterError(
+            Parameter("similarity", Cosine.name),
+            " does not centre the values, but modules, eigengenes and p-values rest on "
+            "correlations. ",
+            Parameter("similarity", Pearson.name),
+            " is the cosine of the centred values.",
+        )
+    check_choice("similarity", similarity, CORRELATIONS)

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gpucore.values.storage import restore as restore
+from gpucore.values.storage.tags import serve_former_modules
 from gpucore.version import __version__ as __version__
 
 if TYPE_CHECKING:  # the same names as below, for type checkers and editors
@@ -79,6 +81,8 @@ _HOMES = {
 _SUBMODULES = ("datasets", "exceptions", "export", "io", "metrics", "plot")
 
 __all__ = sorted(_HOMES)
+
+serve_former_modules()
 
 
 def __getattr__(name: str) -> Any:

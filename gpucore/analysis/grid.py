@@ -100,6 +100,10 @@ class SweepResult(Stored):
             )  # fmt: skip
         return _numbered(*self._groups(size, level), level).labels
 
+    def is_consistent(self) -> bool:
+        """Tell whether the forest is one, which compiled code takes on trust."""
+        return self.method in METHODS and self._forest.are_forest(self._n_nodes)
+
     def __repr__(self) -> str:
         return f"SweepResult(method={self.method!r}, n_points={len(self.table)})"
 

@@ -115,7 +115,15 @@ class CAST(ItemClusterer):
         if not settled:
             message = "CAST reached its limit on moves; some items may fit another cluster better."
             warn(message, ConvergenceWarning)
-        self._record(X, table, pd.factorize(labels)[0])
+        name = self.similarity if self.similarity in MEASURES else "pearson"
+        self._record(
+            X,
+            table,
+            pd.factorize(labels)[0],
+            settings=used_settings(self),
+            measure=get_measure(name, signed=True),
+            min_overlap=self.min_overlap,
+        )
         return self
 
     def __sklearn_tags__(self) -> Tags:
@@ -154,14 +162,6 @@ class CAST(ItemClusterer):
                 break
             del excess
         return labels, settled
-
-    def _particulars(self) -> dict[str, Any]:
-        name = self.similarity if self.similarity in MEASURES else "pearson"
-        return {
-            "settings": used_settings(self),
-            "measure": get_measure(name, signed=True),
-            "min_overlap": self.min_overlap,
-        }
 
 
 def _check_diagonal(

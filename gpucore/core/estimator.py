@@ -4,31 +4,29 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from gpucore.backends.interface import METHODS
+from gpucore.backends.interface import METHODS, Groups
 from gpucore.core.advice import no_cluster_message
 from gpucore.core.clusters import find_clusters, in_order
-from gpucore.core.details import describe_clusters
+from gpucore.core.details import Details, describe_clusters
 from gpucore.core.report import cluster_columns, member_columns, refine_reasons, warn_of_outliers
 from gpucore.core.significance import significant
 from gpucore.core.source import Source, open_source
 from gpucore.core.thresholds import resolve_level, resolve_size
 from gpucore.data.inputs.parameters import check_choice, check_flag, check_integer, check_number
-from gpucore.data.inputs.rapids import is_rapids, returned_table
+from gpucore.data.inputs.rapids import is_rapids
 from gpucore.data.inputs.tables import record_features
 from gpucore.data.measures import Pearson, get_measure
-from gpucore.data.preparation import Recipe
 from gpucore.exceptions import NoClusterWarning, warn
 from gpucore.runtime.dtypes import Ids
 from gpucore.values.clustering import Clustering, used_settings
-from gpucore.values.graphs import SpanningForest
-from gpucore.values.storage import Stored
+from gpucore.values.graphs import Edges, SpanningForest
+from gpucore.values.model import Model, fitted, setting
 
 
-class CoreClustering(Stored, BaseEstimator):
+class CoreClustering(Model):
     """Find tight groups of variables, and one real variable to represent each.
 
     Variables (columns) are the nodes of a graph whose weights are their similarities. Every
@@ -103,8 +101,13 @@ class CoreClustering(Stored, BaseEstimator):
     [20, 20]
     """
 
-    _overlap: int | None = None  # the samples that a pair had to share, for data
-    preparation_: Recipe | None = None
+    coherence_ = fitted(lambda found: found.cluster_columns["coherence"])
+    objective_ = fitted(lambda found: float(found.cluster_columns["coherence"].sum()))
+    forest_ = fitted(lambda found: found.forest)
+    preparation_ = fitted(lambda found: found.preparation)
+    min_cluster_size_ = setting("min_cluster_size")
+    min_coherence_ = setting("min_coherence")
+    backend_ = setting("backend")
 
     def __init__(
         self,
@@ -160,16 +163,9 @@ class CoreClustering(Stored, BaseEstimator):
                 warn(why, NoClusterWarning)
         refine_reasons(details.reasons, source, tested)
 
-        self.labels_, self.coherence_ = groups
-        self.representatives_ = details.representatives
-        self.n_clusters_, self.objective_ = len(self.coherence_), float(self.coherence_.sum())
-        self.min_cluster_size_, self.min_coherence_ = size, level
-        self.backend_, self.preparation_ = source.backend.name, source.recipe
-        self._overlap = getattr(source.weights, "min_overlap", None)
-        self._as_cudf = as_cudf = is_rapids(X)
-        self.forest_ = forest and SpanningForest(*forest, source.n_nodes, source.names, as_cudf)
-        self._details, self._samples = details, source.samples
-        self._names = pd.RangeIndex(source.n_nodes) if source.names is None else source.names
+        used = {"min_cluster_size": size, "min_coherence": level}
+        self._as_cudf = is_rapids(X)
+        self._clustering = self._result(source, groups, forest, details, used)
         record_features(self, source.n_nodes, source.names)
         warn_of_outliers(details.top_share, self.similarity)
         return self
@@ -178,31 +174,10 @@ class CoreClustering(Stored, BaseEstimator):
         """Fit, and return one label for each variable."""
         return self.fit(X, covariates=covariates).labels_
 
-    def to_clustering(self) -> Clustering:
-        """Return the result as the value that analyses, plots and files take."""
-        check_is_fitted(self)
-        labels, details = np.array(self.labels_, np.int32), self._details
-        is_data = self._samples is not None
-        used: dict[str, Any] = {"min_cluster_size": self.min_cluster_size_}
-        used["min_coherence"] = self.min_coherence_
-        has_centres, recipe = self.representative is not None, self.preparation_
-        used["normalize"] = "none" if recipe is None else recipe.normalize
-        measure = get_measure(self.similarity, self.signed) if is_data else Pearson()
-        return Clustering(
-            labels,
-            self._names if self.forest_ is None else self.forest_.names,
-            self.representatives_ if has_centres else None,
-            axis="columns" if is_data else None,
-            measure=measure if recipe is None else recipe.final_measure,
-            min_overlap=self._overlap or self.min_overlap,
-            preparation=recipe,
-            method="CoreClustering",
-            settings=used_settings(self, backend=self.backend_, **used),
-            cluster_columns=cluster_columns(self.coherence_, details, self._samples, has_centres),
-            member_columns=member_columns(labels, details, has_centres),
-            forest=self.forest_,
-            refit=clone(self).set_params(**used),
-        )
+    @property
+    def representatives_(self) -> Ids:
+        chosen = self.to_clustering().representatives
+        return np.full(self.n_clusters_, -1, np.int32) if chosen is None else chosen
 
     def summary(self) -> pd.DataFrame:
         """Return a row for each cluster, with variables and samples by name.
@@ -211,7 +186,7 @@ class CoreClustering(Stored, BaseEstimator):
         two members too. For data, `top_sample_share` is the share of the cluster's variance that
         the sample `top_sample` holds.
         """
-        return returned_table(self.to_clustering().summary(), self._as_cudf)
+        return super().summary()
 
     def variables(self) -> pd.DataFrame:
         """Return a row for each variable.
@@ -220,10 +195,7 @@ class CoreClustering(Stored, BaseEstimator):
         is unclustered: "constant", "too few samples", "too little overlap" (with most others),
         "too weak" (no similarity reaches ξ), "outside a core" or "not significant".
         """
-        return returned_table(self.to_clustering().variables(), self._as_cudf)
-
-    def __sklearn_clone__(self) -> Self:
-        return type(self)(**self.get_params(deep=False))  # a client cannot be deep-copied
+        return super().variables()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -251,4 +223,33 @@ class CoreClustering(Stored, BaseEstimator):
             n_jobs=self.n_jobs,
             client=self.client,
             random_state=self.random_state,
+        )
+
+    def _result(
+        self,
+        source: Source,
+        groups: Groups,
+        forest: Edges | None,
+        details: Details,
+        used: dict[str, Any],
+    ) -> Clustering:
+        """Gather what the fit found; `used` has the values that replaced automatic parameters."""
+        is_data, has_centres = source.samples is not None, self.representative is not None
+        recipe = source.recipe
+        used = used | {"normalize": "none" if recipe is None else recipe.normalize}
+        measure = get_measure(self.similarity, self.signed) if is_data else Pearson()
+        return Clustering(
+            groups.labels,
+            source.names,
+            details.representatives if has_centres else None,
+            axis="columns" if is_data else None,
+            measure=measure if recipe is None else recipe.final_measure,
+            min_overlap=getattr(source.weights, "min_overlap", self.min_overlap),
+            preparation=recipe,
+            method="CoreClustering",
+            settings=used_settings(self, backend=source.backend.name, **used),
+            cluster_columns=cluster_columns(groups.coherence, details, source.samples, has_centres),
+            member_columns=member_columns(groups.labels, details, has_centres),
+            forest=forest and SpanningForest(*forest, source.n_nodes, source.names, self._as_cudf),
+            refit=clone(self).set_params(**used),
         )

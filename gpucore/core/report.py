@@ -29,12 +29,14 @@ def cluster_columns(
 
 def member_columns(labels: Ids, details: Details, has_centres: bool) -> dict[str, Any]:
     """Return the figures of each variable."""
-    to_anchor = np.nan if details.to_anchor is None else details.to_anchor
-    return ({} if has_centres else {"is_representative": False}) | {
-        "sign": np.where(labels < 0, np.int8(0), np.where(to_anchor < 0, np.int8(-1), np.int8(1))),
-        "similarity": np.abs(to_anchor) if has_centres else np.nan,
-        "reason": pd.CategoricalIndex(pd.Categorical.from_codes(details.reasons, REASONS)),
-    }
+    sign, similarity = (labels >= 0).astype(np.int8), np.nan
+    if details.to_anchor is not None:
+        sign[details.to_anchor < 0] = -1
+        if has_centres:
+            similarity = np.abs(details.to_anchor)
+    columns: dict[str, Any] = {} if has_centres else {"is_representative": False}
+    reason = pd.CategoricalIndex(pd.Categorical.from_codes(details.reasons, REASONS))
+    return columns | {"sign": sign, "similarity": similarity, "reason": reason}
 
 
 def refine_reasons(reasons: Any, source: Source, tested: Tested | None) -> None:

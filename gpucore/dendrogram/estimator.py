@@ -7,7 +7,6 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.cluster.hierarchy import cophenet
 from scipy.spatial.distance import squareform
-from sklearn.utils.validation import check_is_fitted
 
 from gpucore.data.inputs.matching import matched_columns
 from gpucore.data.inputs.parameters import check_choice, check_integer, check_number
@@ -27,6 +26,9 @@ from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.threads import thread_count
 from gpucore.values.clustering import used_settings
+from gpucore.values.model import fitted, setting
+
+_HIERARCHY = ("children", "heights", "ranges", "leaves")
 
 
 class Multidendrogram(ItemClusterer):
@@ -80,6 +82,13 @@ class Multidendrogram(ItemClusterer):
     ([0, 0, 0, 1, 2, 2], [[0, 1, 2], [4, 5], [6, 3, 7]])
     """
 
+    scale_ = setting("scale")
+    profile_ = fitted(lambda found: found.profile)
+    children_ = fitted(lambda found: found.hierarchy["children"])
+    heights_ = fitted(lambda found: found.hierarchy["heights"])
+    ranges_ = fitted(lambda found: found.hierarchy["ranges"])
+    leaves_ = fitted(lambda found: found.hierarchy["leaves"])
+
     def __init__(
         self,
         n_clusters: int | None = None,
@@ -103,29 +112,29 @@ class Multidendrogram(ItemClusterer):
         table = self._read(X, n_limbs(self.linkage))
         check_count(self.n_clusters, len(table.values))
         distances = self._distances(X, table.values)
-        self._tree = tree = build_tree(distances, self.linkage, self.digits)
-        self.heights_, self.ranges_, self.leaves_ = tree.heights, tree.ranges, tree.leaves
-        self.profile_ = tree.profile()
-        self.scale_ = self._chosen_scale()
-        self._record(X, table, tree.cut(self.scale_))
+        tree = build_tree(distances, self.linkage, self.digits)
+        profile = tree.profile()
+        scale = self._chosen_scale(profile, distances.n_items)
+        self._record(
+            X,
+            table,
+            tree.cut(scale),
+            settings=used_settings(self, scale=scale),
+            profile=profile,
+            hierarchy={name: getattr(tree, name) for name in _HIERARCHY},
+            details={"tree": tree},
+        )
         return self
-
-    @property
-    def children_(self) -> list[list[int]]:
-        check_is_fitted(self)
-        return self._tree.children
 
     def labels_at(self, scale: float) -> NDArray[np.intp]:
         """Return the clusters formed by the nodes of height `scale` or less."""
-        check_is_fitted(self)
         if scale != np.inf:
             check_number("scale", scale, 0)
-        return self._tree.cut(scale)
+        return self.to_clustering().details["tree"].cut(scale)
 
     def to_linkage(self) -> Floats:
         """Return a SciPy linkage matrix, where a node of k children is k - 1 rows of one height."""
-        check_is_fitted(self)
-        return self._tree.linkage_matrix()
+        return self.to_clustering().details["tree"].linkage_matrix()
 
     def cophenetic_distances(self) -> Floats:
         """Return the N x N matrix of the heights at which two items first share a cluster."""
@@ -186,23 +195,15 @@ class Multidendrogram(ItemClusterer):
         )
         return self._read(values, 3).values[item_order(self.names_, names, "X")]
 
-    def _chosen_scale(self) -> float:
+    def _chosen_scale(self, profile: pd.DataFrame, n_items: int) -> float:
         if self.scale is not None:
             return float(self.scale)
-        start, counts = self.profile_["start"].to_numpy(), self.profile_["n_clusters"].to_numpy()
+        start, counts = profile["start"].to_numpy(), profile["n_clusters"].to_numpy()
         if self.n_clusters is None:
-            proper = (counts > 1) & (counts < len(self.leaves_))
-            lengths = np.where(proper, self.profile_["persistence"], 0)
+            proper = (counts > 1) & (counts < n_items)
+            lengths = np.where(proper, profile["persistence"], 0)
             return float(start[::-1][lengths[::-1].argmax()])  # of equals, the fewest clusters
         row = int((counts <= self.n_clusters).argmax())
         if counts[row] != self.n_clusters:
             warn_of_count("Tied distances leave no cut", self.n_clusters, counts[row])
         return float(start[row])
-
-    def _particulars(self) -> dict[str, Any]:
-        names = ("children", "heights", "ranges", "leaves")
-        return {
-            "settings": used_settings(self, scale=self.scale_),
-            "profile": self.profile_,
-            "hierarchy": {name: getattr(self._tree, name) for name in names},
-        }

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
 from gpucore.data.inputs.parameters import check_choice, check_integer, check_number, generator
 from gpucore.data.inputs.tables import Table
@@ -24,6 +23,7 @@ from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.messages import Parameter
 from gpucore.runtime.threads import thread_count
 from gpucore.values.clustering import used_settings
+from gpucore.values.model import fitted, setting
 
 _DEFAULT_RANGE = {"afg": (-math.inf, math.inf), "rb": (0.0, 5.0)}
 _RESTART_ENTRIES = 400_000  # small networks get as many searches as would read this many entries
@@ -91,6 +91,11 @@ class MultiscaleClustering(ItemClusterer):
     ([0, 0, 0, 1, 1, 1], [1, 6])
     """
 
+    scale_ = setting("scale")
+    modularity_ = setting("modularity")
+    bounds_ = fitted(lambda found: found.settings.get("bounds"))
+    profile_ = fitted(lambda found: found.profile)
+
     def __init__(
         self,
         n_clusters: int | None = None,
@@ -122,44 +127,54 @@ class MultiscaleClustering(ItemClusterer):
         n_threads, rng = thread_count(self.n_jobs), generator(self.random_state)
         table, network = self._read(X, n_threads)
         with Solver(network, self.method, rng, n_threads) as solver:
-            plateaus, self.bounds_ = self._search(solver)
-        middles = [_middle(plateau, self.bounds_) for plateau in plateaus]
-        self._labels = [plateau.partition.labels.astype(np.int32) for plateau in plateaus]
-        self._edges = np.array([plateau.start for plateau in plateaus] + [plateaus[-1].stop])
-        self.profile_ = pd.DataFrame(
+            plateaus, bounds = self._search(solver)
+        middles = [_middle(plateau, bounds) for plateau in plateaus]
+        edges = np.array([plateau.start for plateau in plateaus] + [plateaus[-1].stop])
+        profile = pd.DataFrame(
             {
-                "start": self._edges[:-1],
-                "stop": self._edges[1:],
+                "start": edges[:-1],
+                "stop": edges[1:],
                 "n_clusters": [len(plateau.partition.tally.sizes) for plateau in plateaus],
                 "modularity": [
                     solver.modularity(plateau.partition, middle)
                     for plateau, middle in zip(plateaus, middles, strict=True)
                 ],
-                "persistence": persistence(network, self._edges, self.bounds_),
+                "persistence": persistence(network, edges, bounds),
             }
         )
-        lengths = self.profile_["persistence"].to_numpy()
+        lengths = profile["persistence"].to_numpy()
         if network.is_sparse and self.n_clusters is None:
             # Its finest scales pair nodes off, in ways that last long and mean nothing.
             plain = [network.modularity(plateau.partition.tally, 0, 1) for plateau in plateaus]
             lengths = lengths * np.maximum(plain, _LEAST_WEIGHT)
-        row = self._chosen_row(network.n_nodes, lengths)
-        self._record(X, table, self._labels[row].astype(np.int64))
-        self.scale_, self.modularity_ = middles[row], float(self.profile_["modularity"][row])
+        row = self._chosen_row(profile, network.n_nodes, lengths)
+        used: dict[str, Any] = {"scale": middles[row]}
+        used["modularity"] = float(profile["modularity"][row])
+        if bounds is not None:
+            used["bounds"] = bounds
+        partitions = np.array([plateau.partition.labels for plateau in plateaus], np.int32)
+        self._record(
+            X,
+            table,
+            partitions[row],
+            settings=used_settings(self, **used),
+            profile=profile,
+            details={"partitions": partitions},
+        )
         return self
 
     def labels_at(self, scale: float) -> Labels:
         """Return the partition at a scale that the fit covered; at a breakpoint, the upper one."""
-        check_is_fitted(self)
+        profile = self.profile_
         if scale not in (-math.inf, math.inf):
             check_number("scale", scale)
-        first, last = self._edges[[0, -1]]
+        first, last = profile["start"].iloc[0], profile["stop"].iloc[-1]
         if not first <= scale <= last:
             raise ParameterError(
                 Parameter("scale", scale), f" is outside the fitted range, {first:g} to {last:g}. "
                 "Fit with another ", Parameter("scale"), " or ", Parameter("scale_range"), ".",
             )  # fmt: skip
-        return self._labels[self._row_at(scale)].astype(np.int64)
+        return self.to_clustering().details["partitions"][_row_at(profile, scale)].astype(np.int64)
 
     def _check_parameters(self) -> None:
         check_integer("n_clusters", self.n_clusters, 1, [None])
@@ -220,11 +235,8 @@ class MultiscaleClustering(ItemClusterer):
         bounds = find_bounds(solver.network, solver.n_threads)
         return scan_afg(solver, start, stop, effort, bounds), bounds
 
-    def _row_at(self, scale: float) -> int:
-        return int(np.searchsorted(self._edges[1:-1], scale, side="right"))
-
-    def _chosen_row(self, n_items: int, lengths: Floats) -> int:
-        counts = self.profile_["n_clusters"].to_numpy()
+    def _chosen_row(self, profile: pd.DataFrame, n_items: int, lengths: Floats) -> int:
+        counts = profile["n_clusters"].to_numpy()
         if self.n_clusters is not None:
             present = np.unique(counts)
             count = present[np.abs(present - self.n_clusters).argmin()]
@@ -233,13 +245,12 @@ class MultiscaleClustering(ItemClusterer):
         elif len(proper := np.unique(counts[(counts > 1) & (counts < n_items)])):
             count = proper[np.bincount(counts, lengths)[proper].argmax()]
         else:
-            return self._row_at(PLAIN_MODULARITY[self.method])
+            return _row_at(profile, PLAIN_MODULARITY[self.method])
         return int(np.where(counts == count, lengths, -1).argmax())
 
-    def _particulars(self) -> dict[str, Any]:
-        bounds = {} if self.bounds_ is None else {"bounds": self.bounds_}
-        settings = used_settings(self, scale=self.scale_, modularity=self.modularity_, **bounds)
-        return {"settings": settings, "profile": self.profile_}
+
+def _row_at(profile: pd.DataFrame, scale: float) -> int:
+    return int(np.searchsorted(profile["start"].to_numpy()[1:], scale, side="right"))
 
 
 def _middle(plateau: Plateau, bounds: tuple[float, float] | None) -> float:

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -28,10 +27,10 @@ from gpucore.selection.order import PREFERENCES, in_turn, matched_target
 from gpucore.selection.turns import stand_ins
 from gpucore.values.clustering import Clustering, used_settings
 from gpucore.values.graphs import Graph
-from gpucore.values.storage import Stored
+from gpucore.values.model import Model, fitted, setting
 
 
-class CoreSelector(Stored, SelectorMixin, BaseEstimator):
+class CoreSelector(SelectorMixin, Model):
     """Drop the columns that another column stands in for.
 
     Columns take turns, those with the fewest gaps first. Among equals, the representatives that
@@ -70,6 +69,11 @@ class CoreSelector(Stored, SelectorMixin, BaseEstimator):
     >>> CoreSelector().fit(X).get_support().tolist()
     [True, False, True]
     """
+
+    support_ = fitted(lambda found: found.member_columns["kept"])
+    stand_in_ = fitted(lambda found: found.details["stand_in"])
+    representatives_ = fitted(lambda found: found.representatives)
+    backend_ = setting("backend")
 
     def __init__(
         self,
@@ -119,11 +123,19 @@ class CoreSelector(Stored, SelectorMixin, BaseEstimator):
             stand_in[places], backend = np.append(places, -1)[chosen], source.backend.name
 
         validate_data(self, _header(X, p), skip_check_array=True)
-        self.support_, self.stand_in_ = stand_in == np.arange(p), stand_in
-        self.labels_, self.representatives_, self.backend_ = labels, places[centres], backend
-        self._correlation, self._as_cudf = correlation, is_rapids(X)
         names = source.names if source and numbers is X else pd.Index(X.columns)
-        self._names = pd.RangeIndex(p) if names is None else names
+        self._as_cudf = is_rapids(X)
+        self._clustering = Clustering(
+            labels,
+            None if names is None or names.equals(pd.RangeIndex(p)) else names,
+            places[centres],
+            measure=get_measure(self.similarity, self.signed),
+            min_overlap=self.min_overlap,
+            method="CoreSelector",
+            settings=used_settings(self, backend=backend),
+            member_columns={"kept": stand_in == np.arange(p)},
+            details={"stand_in": stand_in, "correlation": correlation},
+        )
         return self
 
     def transform(self, X: Any) -> Any:
@@ -144,31 +156,17 @@ class CoreSelector(Stored, SelectorMixin, BaseEstimator):
         validate_data(self, _header(X, X.shape[1]), skip_check_array=True, reset=False)
         return X[:, kept]
 
-    def to_clustering(self) -> Clustering:
-        """Return the clusters found at the threshold, as analyses, plots and files take them."""
-        check_is_fitted(self)
-        return Clustering(
-            self.labels_,
-            None if isinstance(self._names, pd.RangeIndex) else self._names,
-            self.representatives_,
-            measure=get_measure(self.similarity, self.signed),
-            min_overlap=self.min_overlap,
-            method="CoreSelector",
-            settings=used_settings(self, backend=self.backend_),
-            member_columns={"kept": self.support_},
-        )
-
     def summary(self) -> pd.DataFrame:
         """Return a row for each column: whether it is kept, and if not, what stands in for it."""
-        check_is_fitted(self)
-        names = self._names.to_numpy(object)
+        found = self.to_clustering()
+        names = found.index.to_numpy(object)
         is_replaced = ~self.support_ & (self.stand_in_ >= 0)
         columns = {
-            "variable": self._names.to_numpy(),
+            "variable": found.index.to_numpy(),
             "kept": self.support_,
             "cluster": self.labels_,
             "stand_in": np.where(is_replaced, names[self.stand_in_], np.array(None)),
-            "correlation": self._correlation,
+            "correlation": found.details["correlation"],
         }
         return returned_table(pd.DataFrame(columns), self._as_cudf)
 
@@ -180,7 +178,6 @@ class CoreSelector(Stored, SelectorMixin, BaseEstimator):
         return tags
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
-        check_is_fitted(self)
         return self.support_
 
     def _check(self, X: Any) -> None:

@@ -79,6 +79,8 @@ class Clustering(Stored):
         Unfitted, with `settings`; it clusters other samples in the same way.
     cluster_names : pandas.Index or None
         What labels from elsewhere called the clusters, unless that was 0, 1, 2 and so on.
+    details : dict
+        What else the estimator answers from, such as a tree to cut. No table shows it.
 
     Examples
     --------
@@ -105,6 +107,7 @@ class Clustering(Stored):
     hierarchy: dict[str, Any] | None = None
     refit: Any = None
     cluster_names: pd.Index | None = None
+    details: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not self.measure.is_centred:
@@ -210,8 +213,30 @@ class Clustering(Stored):
         u, v = own[graph.u], own[graph.v]
         return Edges(np.minimum(u, v), np.maximum(u, v), graph.weight)
 
+    def is_consistent(self) -> bool:
+        """Tell whether positions and lengths agree, which compiled code takes on trust."""
+        count, chosen = len(self.labels), self.representatives
+        if not _are_within(self.labels, -1, count) or len(self.index) != count:
+            return False
+        if chosen is not None and not (
+            _are_within(chosen, 0, count) and len(chosen) == self.n_clusters
+        ):
+            return False
+        if self.forest is not None and self.forest.n_nodes != count:
+            return False
+        tables = (self.cluster_columns, self.n_clusters), (self.member_columns, count)
+        return len(self.clusters) == self.n_clusters and all(
+            np.shape(column) in ((), (length,))
+            for columns, length in tables
+            for column in columns.values()
+        )
+
     def __repr__(self) -> str:
         return f"Clustering({len(self.labels):,} {self.unit}s, n_clusters={self.n_clusters})"
+
+
+def _are_within(ids: Ids, start: int, stop: int) -> bool:
+    return ids.dtype.kind == "i" and ids.ndim == 1 and bool(np.all((ids >= start) & (ids < stop)))
 
 
 def _from_labels(given: Labels) -> Clustering:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from gpucore.data.inputs.arrays import is_on_device
 from gpucore.data.inputs.edges import canonical_edges, numbered_edges
@@ -42,6 +43,25 @@ class Edges(NamedTuple):
     def take(self, index: Any) -> "Edges":
         return Edges(self.u[index], self.v[index], self.weight[index])
 
+    def are_valid(self, n_nodes: int) -> bool:
+        """Tell whether these are host edges with finite weights above 0, among so many nodes."""
+        if not isinstance(n_nodes, int | np.integer) or not 0 <= n_nodes < 2**31:
+            return False
+        for array, dtype in zip(self, (np.int32, np.int32, np.float64), strict=True):
+            if array.dtype != dtype or array.shape != (self.size,):
+                return False
+        ends_fit = (self.u >= 0) & (self.u < self.v) & (self.v < n_nodes)
+        return bool(np.all(ends_fit & (self.weight > 0) & np.isfinite(self.weight)))
+
+    def are_forest(self, n_nodes: int) -> bool:
+        """Tell whether they are valid, come heaviest first, and close no cycle."""
+        if not self.are_valid(n_nodes) or (self.weight[:-1] < self.weight[1:]).any():
+            return False
+        from scipy.sparse.csgraph import connected_components
+
+        links = sparse.coo_array((self.weight, (self.u, self.v)), (n_nodes, n_nodes))
+        return bool(connected_components(links, directed=False)[0] == n_nodes - self.size)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _EdgeList(Stored):
@@ -65,6 +85,9 @@ class _EdgeList(Stored):
         u, v = (ends if self.names is None else self.names[ends] for ends in (self.u, self.v))
         table = pd.DataFrame({"source": u, "target": v, "weight": self.weight})
         return returned_table(table, self.as_cudf)
+
+    def _names_fit(self) -> bool:
+        return self.names is None or self.names.shape == (self.n_nodes,)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(n_nodes={self.n_nodes}, n_edges={self.n_edges})"
@@ -105,10 +128,12 @@ class Graph(_EdgeList):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return vars(self).setdefault(name, getattr(self.resident, name).get())
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__() | self.edges._asdict()
-        state.pop("resident", None)
-        return state
+    def is_consistent(self) -> bool:
+        """Tell whether the arrays are as documented, which compiled code takes on trust."""
+        if not self.edges.are_valid(self.n_nodes) or not self._names_fit():
+            return False
+        keys = self.u.astype(np.int64) * self.n_nodes + self.v
+        return bool((keys[:-1] < keys[1:]).all())
 
     @classmethod
     def from_edges(
@@ -199,6 +224,10 @@ class SpanningForest(_EdgeList):
         positions, levels = self._layout
         start, stop = sorted((positions[i], positions[j]))
         return float(levels[start:stop].min(initial=np.inf))
+
+    def is_consistent(self) -> bool:
+        """Tell whether the arrays are as documented, which compiled code takes on trust."""
+        return self.edges.are_forest(self.n_nodes) and self._names_fit()
 
     @cached_property
     def _layout(self) -> tuple[NDArray[np.intp], Floats]:

@@ -11,11 +11,10 @@ from gpucore.data.measures import null, transforms
 from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Flags, Floats, Ids
 from gpucore.runtime.messages import Parameter
-from gpucore.values.storage import Stored
 
 
 @dataclass(frozen=True)
-class Measure(Stored, ABC):
+class Measure(ABC):
     """A correlation r of transformed columns. A pair weighs |r|, or max(r, 0) if `signed`."""
 
     signed: bool = False

@@ -1,36 +1,50 @@
-"""Stored objects carry a version and plain arrays, so they outlive the libraries that made them."""
+"""Stored objects carry a tag, a format and plain arrays, so they outlive the code that made them.
 
-import inspect
-from typing import Any
+`tags` lists the stored types, `state` takes them apart and puts them together, `migration`
+converts earlier formats, and `archive` is the file of `save` and `load`.
+"""
 
-from gpucore.values.storage.plain import from_plain, to_plain
+from typing import Any, SupportsIndex
 
-FORMAT = 1  # 0.1.0 wrote no version, and pandas objects as they were
+from gpucore.values.storage.tags import class_of, tag_of
+
+FORMAT = 2  # 0 held pandas objects as they were; 0 and 1 named classes by their modules
 
 
 class Stored:
-    """The base of what users pickle or save. List it before scikit-learn's classes.
+    """The base of what users pickle. List it before scikit-learn's classes.
 
-    Attributes may be numbers, text, arrays, pandas indexes and frames, other `Stored` objects, and
-    tuples, lists and dictionaries of those.
+    Attributes may be numbers, text, arrays, pandas indexes and frames, the types in `tags`, and
+    tuples, lists and dictionaries of those. A type whose arrays reach compiled code defines
+    `is_consistent()`, and `load` refuses a value for which that is false.
     """
 
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        if (tag := tag_of(type(self))) is None:  # a user's subclass goes under its own name
+            return super().__reduce_ex__(protocol)
+        return restore, (tag,), self.__getstate__()
+
+    # `state` is imported on use because it loads pandas, and `import gpucore` loads this module.
     def __getstate__(self) -> dict[str, Any]:
-        state = dict(vars(self))
-        if "client" in state:  # a connection cannot be stored
-            state["client"] = None
-        return {"_format": FORMAT, **to_plain(state)}
+        from gpucore.values.storage.state import state_of
+
+        return state_of(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        if (version := state.pop("_format", 0)) > FORMAT:
-            raise ValueError(
-                f"This {type(self).__name__} was stored in format {version}, and this gpucore "
-                f"reads up to {FORMAT}. Upgrade gpucore."
-            )
-        state.pop("_sklearn_version", None)  # no fitted state is scikit-learn's
-        # A parameter that is newer than the stored object takes its default.
-        for name, parameter in inspect.signature(type(self)).parameters.items():
-            if parameter.default is not parameter.empty:
-                state.setdefault(name, parameter.default)
-        vars(self).update(from_plain(state))
+        from gpucore.values.storage.state import unpickle
+
+        unpickle(self, next(filter(None, map(tag_of, type(self).__mro__))), state)
+
+
+def restore(tag: str) -> Any:
+    """Return the empty object that `pickle` then fills. Pickles name this function and no class.
+
+    Examples
+    --------
+    >>> type(restore("Graph")).__name__
+    'Graph'
+    """
+    return object.__new__(class_of(tag))
+
+
+restore.__module__ = "gpucore"  # the name under which pickles find it

@@ -1,23 +1,25 @@
 """Save results as a NumPy archive, which loads without running any code from the file.
 
 The archive holds `.npy` arrays of numbers, and a JSON outline with everything else. Loading can
-only fill in gpucore's own `Stored` classes, data classes and named tuples.
+only fill in the types that `tags` lists.
 """
 
 import json
 import os
 import tempfile
-import zipfile
-from dataclasses import is_dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date, datetime
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gpucore.values.storage import FORMAT, Stored
-from gpucore.values.storage.plain import from_plain, to_plain
+from gpucore.exceptions import ParameterError
+from gpucore.runtime.memory import require_memory
+from gpucore.values.storage import FORMAT
+from gpucore.values.storage.state import TAG, check_format, from_plain, to_plain
+from gpucore.values.storage.tags import FORMER_TAGS, class_of
 
 _OUTLINE = "gpucore"
 
@@ -54,17 +56,26 @@ def load(path: str | os.PathLike[str]) -> Any:
     ...     load(f"{folder}/labels.npz").labels.tolist()
     [0, 0, -1]
     """
-    try:
-        with (
-            Path(path).expanduser().open("rb") as file,
-            np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays,
-        ):
+    with Path(path).expanduser().open("rb") as file:
+        with _blaming(path):
+            arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            size = sum(member.file_size for member in arrays.zip.infolist())
+        require_memory(size, f"Loading {path}")
+        with _blaming(path):
             outline = json.loads(arrays[_OUTLINE].tobytes())
-            if outline["format"] > FORMAT:
-                raise ValueError(f"{path} was saved by a newer gpucore. Upgrade gpucore.")
-            return from_plain(_filled(outline["value"], arrays))
-    except (zipfile.BadZipFile, KeyError, AttributeError, TypeError) as error:
-        raise ValueError(f"{path} is damaged, or was not written by gpucore.save.") from error
+            version = int(outline["format"])
+        check_format(version, str(path))
+        with _blaming(path):
+            return from_plain(_filled(outline["value"], arrays), check=True)
+
+
+@contextmanager
+def _blaming(path: object) -> Iterator[None]:
+    """Damage can surface as nearly any error of zipfile, json, NumPy or pandas."""
+    try:
+        yield
+    except Exception as error:
+        raise ParameterError(f"{path} is damaged, or was not written by gpucore.save.") from error
 
 
 def _outline(value: Any, arrays: dict[str, Any]) -> Any:
@@ -87,10 +98,6 @@ def _outline(value: Any, arrays: dict[str, Any]) -> Any:
         return ["datetime" if isinstance(value, datetime) else "date", value.isoformat()]
     if isinstance(value, np.random.Generator | np.random.RandomState):
         return None  # as a `random_state`: the fit has moved it on, so it repeats nothing
-    if _is_storable(kind):
-        get_state: Any = kind.__getstate__ if isinstance(value, Stored) else Stored.__getstate__
-        state = to_plain(tuple(value)) if isinstance(value, tuple) else get_state(value)
-        return ["class", kind.__module__, kind.__name__, _outline(state, arrays)]
     raise TypeError(f"gpucore.save cannot store a {kind.__name__}.")
 
 
@@ -107,26 +114,9 @@ def _filled(outline: Any, arrays: Any) -> Any:
             return {"list": list, "tuple": tuple, "dict": dict}[name](each(items))
         case ["date" | "datetime" as name, text]:
             return (date if name == "date" else datetime).fromisoformat(text)
-        case ["class", module, name, state] if _is_ours(module):
-            return _instance(getattr(import_module(module), name), _filled(state, arrays))
-        case list():
-            raise TypeError(outline[:3])
+        case ["class", module, name, state]:  # format 1
+            tag, state = FORMER_TAGS[f"{module}.{name}"], _filled(state, arrays)
+            return class_of(tag)(*state) if isinstance(state, tuple) else {TAG: tag, **state}
+        case list() | dict():
+            raise TypeError("The outline holds an unknown kind of value.")
     return outline
-
-
-def _instance(kind: Any, state: Any) -> Any:
-    if not _is_storable(kind):
-        raise TypeError(kind)
-    if issubclass(kind, tuple):
-        return kind(*from_plain(state))
-    value = object.__new__(kind)
-    Stored.__setstate__(value, state)
-    return value
-
-
-def _is_ours(module: str) -> bool:
-    return module.startswith("gpucore.") and "__" not in module
-
-
-def _is_storable(kind: type) -> bool:
-    return (issubclass(kind, Stored | tuple) or is_dataclass(kind)) and _is_ours(kind.__module__)

@@ -6,56 +6,45 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_KIND = "_pandas"  # the key that marks such a dictionary
+KIND = "_pandas"  # the key that marks such a dictionary
 
 
-def to_plain(value: Any) -> Any:
-    """Replace the indexes and frames in a value, also inside dictionaries, lists and tuples."""
-    if isinstance(value, pd.DataFrame):
-        columns = [
-            _index(pd.Index(column.array, tupleize_cols=False)) for _, column in value.items()
-        ]
-        axes = {"index": _index(value.index), "headings": _index(value.columns)}
-        return {_KIND: "frame", "columns": columns, **axes}
-    return _index(value) if isinstance(value, pd.Index) else _inside(value, to_plain)
+def from_pandas(value: pd.DataFrame | pd.Index) -> dict[str, Any]:
+    """Return the parts of a frame or an index."""
+    if isinstance(value, pd.Index):
+        return _index(value)
+    columns = [_index(pd.Index(column.array, tupleize_cols=False)) for _, column in value.items()]
+    axes = {"index": _index(value.index), "headings": _index(value.columns)}
+    return {KIND: "frame", "columns": columns, **axes}
 
 
-def from_plain(value: Any) -> Any:
-    """Undo `to_plain`."""
-    value = _inside(value, from_plain)
-    if not isinstance(value, dict) or _KIND not in value:
-        return value
-    return _BUILDERS[value.pop(_KIND)](**value)
-
-
-def _inside(value: Any, convert: Callable[[Any], Any]) -> Any:
-    if type(value) is dict:
-        return {key: convert(item) for key, item in value.items()}
-    return type(value)(map(convert, value)) if type(value) in (list, tuple) else value
+def to_pandas(parts: dict[str, Any]) -> Any:
+    """Undo `from_pandas`, once the indexes among the parts have been rebuilt."""
+    return _BUILDERS[parts.pop(KIND)](**parts)
 
 
 def _index(index: pd.Index) -> dict[str, Any]:
     if isinstance(index, pd.MultiIndex):
         levels = [_index(index.get_level_values(level)) for level in range(index.nlevels)]
-        return {_KIND: "levels", "levels": levels}
+        return {KIND: "levels", "levels": levels}
     fields: dict[str, Any]
     if isinstance(index, pd.RangeIndex):
-        fields = {_KIND: "range", "start": index.start, "stop": index.stop, "step": index.step}
+        fields = {KIND: "range", "start": index.start, "stop": index.stop, "step": index.step}
     elif isinstance(index, pd.CategoricalIndex):
         kinds = {"categories": _index(index.categories), "ordered": index.ordered}
-        fields = {_KIND: "categories", "codes": index.codes, **kinds}
+        fields = {KIND: "categories", "codes": index.codes, **kinds}
     elif isinstance(index, pd.IntervalIndex):
         ends = {"left": _index(index.left), "right": _index(index.right)}
-        fields = {_KIND: "intervals", "closed": index.closed, **ends}
+        fields = {KIND: "intervals", "closed": index.closed, **ends}
     elif isinstance(index, pd.DatetimeIndex) and index.tz is not None:
-        fields = {_KIND: "times", "utc": index.tz_convert(None).to_numpy(), "zone": str(index.tz)}
+        fields = {KIND: "times", "utc": index.tz_convert(None).to_numpy(), "zone": str(index.tz)}
     else:
         known = index.astype(str) if isinstance(index, pd.PeriodIndex) else index
         is_numpy = isinstance(known.dtype, np.dtype)
         values = (
             known.to_numpy() if is_numpy else np.where(known.isna(), None, known.astype(object))
         )
-        fields = {_KIND: "index", "values": values, "dtype": str(index.dtype)}
+        fields = {KIND: "index", "values": values, "dtype": str(index.dtype)}
     return {**fields, "name": index.name}
 
 

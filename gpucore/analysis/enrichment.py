@@ -1,6 +1,6 @@
 """Test whether a cluster holds more of a gene set than chance would give it."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
@@ -12,17 +12,13 @@ from gpucore.analysis.naming import named_clustering
 from gpucore.analysis.significance import ADJUSTMENTS, adjusted
 from gpucore.data.inputs.annotations import listed, variable_symbols
 from gpucore.data.inputs.parameters import check_choice
+from gpucore.data.inputs.spellings import GENES, as_text, match_names, without_repeats
 from gpucore.exceptions import ParameterError
 from gpucore.runtime.messages import Parameter
 from gpucore.values.clustering import Aligned, Clustering
 
 # Below this share of the measured genes, and of those in the sets, matches are accidents.
 _LEAST_SHARED = 0.05
-_SPELLINGS: dict[str, Callable[[pd.Index], pd.Index]] = {
-    "": lambda names: names,
-    ", ignoring letter case": lambda names: names.str.upper(),
-    ", ignoring versions": lambda names: names.str.replace(r"(?<=\d{6})\.\d+$", "", regex=True),
-}
 
 
 class MatchedSets(NamedTuple):
@@ -47,7 +43,7 @@ def gene_set_enrichment(
 
     The universe is the measured genes: those that vary in X, clustered or not. A gene with several
     probes counts once. Sets are matched to the variables' names or to `gene_names`, whichever
-    finds more genes, and letter case or version suffixes are ignored if that finds twice as many.
+    finds more genes. Versions, letter case and punctuation need not agree.
 
     Parameters
     ----------
@@ -86,22 +82,21 @@ def match_sets(gene_sets: Any, variables: pd.Index, symbols: pd.Index | None) ->
     """Find the identifiers that the sets use. This needs no fit."""
     if not isinstance(gene_sets, Mapping) or any(isinstance(s, str) for s in gene_sets.values()):
         raise TypeError("gene_sets must map names to lists of genes. read_gmt reads a GMT file.")
-    entries, named = pd.factorize(pd.Index(chain(*gene_sets.values()), object).astype(str))
+    entries, named = pd.factorize(pd.Index(as_text(chain(*gene_sets.values())), object))
     if not len(named):
         raise ParameterError(Parameter("gene_sets"), " holds no gene.")
-    kinds = {"name": variables.to_flat_index().astype(str)}
-    kinds |= {} if symbols is None else {"symbol": symbols}
-    best: tuple[float, str, str] = (-1.0, "", "")
-    for how, spell in _SPELLINGS.items():
-        for kind, names in kinds.items():
-            shared = len(spell(names).intersection(spell(named)))
-            best = max(best, (shared / (1 + bool(how)), kind, how), key=lambda match: match[0])
-    _, kind, how = best
-    gene_of, keys = pd.factorize(_SPELLINGS[how](kinds[kind]))
-    found = keys.get_indexer(_SPELLINGS[how](named))
-    shared = len(np.unique(found[found >= 0]))
+    kinds = {"name": without_repeats(as_text(variables), named)}
+    if symbols is not None:
+        kinds["symbol"] = as_text(symbols)
+    matches = {kind: match_names(names, named, GENES) for kind, names in kinds.items()}
+    counts = {kind: len(set(match.positions) - {-1}) for kind, match in matches.items()}
+    kind = max(counts, key=counts.__getitem__)
+    (positions, how), shared = matches[kind], counts[kind]
+    # Variables that match one entry are one gene. The others go by their own names.
+    own = pd.Index(kinds[kind], object)
+    gene_of, keys = pd.factorize(own.where(positions < 0, named[positions]).where(own != ""))
     if shared < _LEAST_SHARED * min(len(keys), len(named)):
-        ours = [names.dropna()[:3].tolist() for names in kinds.values()]
+        ours = [list(filter(None, names))[:3] for names in kinds.values()]
         raise ParameterError(
             Parameter("gene_sets"),
             f" uses other identifiers than the data: it has genes such as {listed(named[:3])}, and "
@@ -109,15 +104,19 @@ def match_sets(gene_sets: Any, variables: pd.Index, symbols: pd.Index | None) ->
             Parameter("gene_names"),
             " to translate the data's names, or use sets with the same identifiers.",
         )
+    found = keys.get_indexer(named)
+    found[found < 0] = match_names(named[found < 0], keys, GENES).positions  # a second spelling
     set_of = np.repeat(np.arange(len(gene_sets)), [len(genes) for genes in gene_sets.values()])
     members = _incidence(found[entries], set_of, (len(keys), len(gene_sets)))
     codes, first = np.unique(gene_of, return_index=True)
     description = (
         f"The {len(gene_sets):,} gene sets hold {shared:,} of the data's {len(keys):,} genes, "
-        f"matched by {kind}{how}."
+        f"matched by {kind}" + (f" ({how})." if how else ".")
     )
     names = pd.Index(list(gene_sets), tupleize_cols=False)
-    shown = kinds["name"] if symbols is None else symbols.where(symbols.notna(), kinds["name"])
+    shown = pd.Index(kinds["name"])
+    if symbols is not None:
+        shown = symbols.where(symbols.notna(), shown)
     return MatchedSets(names, shown[first[codes >= 0]], gene_of, members, description)
 
 

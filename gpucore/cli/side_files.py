@@ -1,21 +1,33 @@
 """Read a study's sample sheet, gene names and gene sets, and match them to the data."""
 
 import re
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from gpucore.analysis.design import is_identifier
 from gpucore.cli.loading import Loaded
 from gpucore.cli.values import path
-from gpucore.data.inputs.annotations import listed, matched_rows, typed, warn_of_absent
+from gpucore.data.inputs.annotations import (
+    as_category,
+    kind_by_heading,
+    listed,
+    matched_rows,
+    matched_with_remarks,
+    may_be_codes,
+    typed,
+    warn_of_absent,
+)
 from gpucore.exceptions import ParameterError, warn
 from gpucore.io import read_annotations, read_gmt
-from gpucore.runtime.messages import Parameter
+from gpucore.runtime.messages import Message, Parameter
 
-SIDE_FILE_OPTIONS = ("traits", "gene_sets", "gene_names", "symbol_column")
+SIDE_FILE_OPTIONS = ("traits", "gene_sets", "gene_names", "symbol_column", "categorical", "numeric")
+_FEW_LEVELS = 12  # batches are seldom more, and measurements seldom take fewer values
 _SYMBOL_HEADINGS = ("symbol", r"gene.?name", r"^(gene|name)s?$")  # the first to match decides
 
 
@@ -33,6 +45,9 @@ class SideFiles(NamedTuple):
 def add_side_file_options(add: Callable[..., object]) -> None:
     add("--traits", type=path, metavar="FILE",
         help="a table with a row for each sample (default: a GEO or h5ad file's annotations)")
+    add("--categorical", action="append", metavar="COLUMN",
+        help="this trait's numbers are codes, as of batches; may be repeated")
+    add("--numeric", action="append", metavar="COLUMN", help="they are amounts; may be repeated")
     add("--gene-sets", type=path, metavar="GMT", help="sets to test for over-representation")
     add("--gene-names", type=path, metavar="FILE", help="a table from variables to gene symbols")
     add("--symbol-column", metavar="COLUMN", help="its column of symbols, if it has several")
@@ -42,29 +57,110 @@ def add_side_file_options(add: Callable[..., object]) -> None:
 def load_side_files(loaded: Loaded, options: dict[str, Any], reading: dict[str, Any]) -> SideFiles:
     """Read the files that `options` names. `reading` has the options of the data's own file."""
     text = {name: reading[name] for name in ("encoding",) if name in reading}
-    known, traits = _annotations(loaded, options, text)
+    known, traits, notes = _annotations(loaded, options, text)
+    known, kinds = _with_kinds(known, traits, options)
     symbols, sets = loaded.symbols, None
     if "gene_names" in options:
         variables = loaded.data.columns
         symbols = _symbols(options["gene_names"], variables, options.get("symbol_column"), text)
     if "gene_sets" in options:
         sets = read_gmt(options["gene_sets"], **text)
-    return SideFiles(known, traits, symbols, sets, [])
+    return SideFiles(
+        known, traits, symbols, sets, [note.for_command(_flag) for note in notes + kinds]
+    )
 
 
 def _annotations(
     loaded: Loaded, options: dict[str, Any], text: dict[str, Any]
-) -> tuple[pd.DataFrame, list[Any]]:
+) -> tuple[pd.DataFrame, list[Any], list[Message]]:
     """Return all that is known of the samples, and the columns that are traits by default."""
     samples = loaded.data.index
     own = pd.DataFrame(index=samples) if loaded.annotations is None else loaded.annotations
     own = matched_rows(own, samples, len(samples), "traits")
     if "traits" not in options:
-        return own, [] if "tested" in options else [n for n, c in own.items() if _is_trait(n, c)]
+        return (
+            own,
+            [] if "tested" in options else [n for n, c in own.items() if _is_trait(n, c)],
+            [],
+        )
     table = read_annotations(options["traits"], samples, **text)
-    given = matched_rows(table, samples, len(samples), "traits")
+    given, remarks = matched_with_remarks(table, samples, len(samples), "traits")
     warn_of_absent(table, samples, "traits")
-    return pd.concat([given, own.drop(columns=given.columns, errors="ignore")], axis=1), list(given)
+    return (
+        pd.concat([given, own.drop(columns=given.columns, errors="ignore")], axis=1),
+        list(given),
+        remarks,
+    )
+
+
+def _with_kinds(
+    known: pd.DataFrame, traits: list[Any], options: dict[str, Any]
+) -> tuple[pd.DataFrame, list[Message]]:
+    """Make each column in use one of numbers or of categories, and say which where that is open."""
+    covariates, tested, categorical, numeric = (
+        named_columns(options, name, known)
+        for name in ("covariates", "tested", "categorical", "numeric")
+    )
+    if both := [name for name in categorical if name in numeric]:
+        raise ParameterError(
+            Parameter("categorical"), " and ", Parameter("numeric"), f" both name {both[0]!r}."
+        )
+    groups = named_columns(options, "groups", known)
+    known, notes = known.copy(), []
+    for name in dict.fromkeys([*covariates, *groups, *(tested or traits), *categorical, *numeric]):
+        if name in categorical or name in groups:
+            column = as_category(known[name])
+        elif name in numeric:
+            column = _numbers(name, known[name])
+        else:
+            column = typed(name, known[name])
+            if may_be_codes(column) and kind_by_heading(name) == "category":
+                column = as_category(column)
+                notes.append(Message(
+                    f"The numbers in {name!r} are taken for codes. If they are amounts, give ",
+                    _naming("numeric", name), ".",
+                ))  # fmt: skip
+            elif name in covariates:
+                _require_amounts(name, column)
+        known[name] = column
+    if covariates:
+        kinds = (f"{name!r} as {_kind(known[name])}" for name in covariates)
+        notes.append(Message(f"Adjusting for {', '.join(kinds)}."))
+    return known, notes
+
+
+def _numbers(name: Any, column: pd.Series) -> pd.Series:
+    numbers = typed(name, column.astype(object))
+    if numbers.dtype.kind != "f":
+        levels = listed(numbers.cat.categories, 3)
+        raise ParameterError(Parameter("numeric"), f" names {name!r}, which holds {levels}.")
+    return numbers
+
+
+def _require_amounts(name: Any, column: pd.Series) -> None:
+    """Refuse a covariate that may be codes: a line through those would leave most of the effect."""
+    if not may_be_codes(column) or kind_by_heading(name) == "number":
+        return
+    levels = np.unique(column.dropna()).astype(np.int64)
+    if len(levels) <= _FEW_LEVELS or (np.diff(levels) == 1).all():
+        raise ParameterError(
+            f"The covariate {name!r} repeats the whole numbers {listed(levels.tolist(), 5)}. Give ",
+            _naming("categorical", name), " if they are codes, as of batches, or ",
+            _naming("numeric", name), " if they are amounts.",
+        )  # fmt: skip
+
+
+def _naming(option: str, column: Any) -> Parameter:
+    return Parameter(option, shlex.quote(str(column)))
+
+
+def _flag(parameter: Parameter) -> str:
+    flag = "--" + parameter.name.replace("_", "-")
+    return flag if parameter.value is ... else f"{flag} {parameter.value}"
+
+
+def _kind(column: pd.Series) -> str:
+    return "a number" if column.dtype.kind == "f" else f"{column.nunique():,} categories"
 
 
 def _is_trait(name: Any, column: pd.Series) -> bool:

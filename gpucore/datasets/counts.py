@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from gpucore.data.inputs.parameters import check_integer, check_number
@@ -19,7 +20,7 @@ class Counts(NamedTuple):
 
     X: sparse.csr_array
     labels: Ids
-    batch: Ids
+    batch: pd.Categorical
     depth: Floats
     activity: Floats  # samples by programmes
 
@@ -75,4 +76,4 @@ def make_counts(
         if dispersion:
             means *= rng.gamma(1 / dispersion, dispersion, means.shape)
         blocks.append(sparse.csr_array(rng.poisson(means).astype(np.float32)))
-    return Counts(sparse.vstack(blocks), labels, batch.astype(np.int32), depth, activity)
+    return Counts(sparse.vstack(blocks), labels, pd.Categorical(batch, ordered=True), depth, activity)

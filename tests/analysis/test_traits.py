@@ -106,7 +106,7 @@ def test_bad_traits(model, traits):
         (traits.assign(dose="1,5"), "'dose' holds numbers, but '1,5'"),
         (traits.assign(age=np.inf), "'age' holds an infinite value"),
         (traits.reset_index(drop=True), "No sample of X, such as 's0'"),
-        (pd.concat([traits, traits[5:6]]), "'s5' more than once"),
+        (pd.concat([traits, traits[5:6].set_axis(["s6"])])[["weight"]], "'s6' more than once"),
         (traits.to_numpy()[1:], "39 rows, but X has 40 samples"),
         (traits[[]], "no column that can be tested"),
     ]:
@@ -139,7 +139,7 @@ def assert_uniform(p_values):
 
 def test_covariates_give_the_test_of_a_linear_model(model, traits):
     rng = np.random.default_rng(2)
-    table = traits.assign(batch=np.resize([1, 2, 3], 40), sex=rng.choice(["F", "M"], 40))
+    table = traits.assign(batch=np.resize(["1", "2", "3"], 40), sex=rng.choice(["F", "M"], 40))
     found = trait_associations(model, X, table, covariates=["batch", "age"])
     assert found["trait"].unique().tolist() == ["weight", "sex=M"]
     for row in found.itertuples():
@@ -159,7 +159,7 @@ def test_covariates_give_the_test_of_a_linear_model(model, traits):
 def test_p_values_are_uniform_under_a_batch_effect(similarity):
     rng, batch = np.random.default_rng(3), np.arange(45) % 3
     values = rng.normal(size=(45, 400)) + rng.normal(size=(3, 400))[batch]
-    table = {"dose": batch + rng.normal(size=45), "batch": batch}
+    table = {"dose": batch + rng.normal(size=45), "batch": pd.Categorical(batch)}
     options = {"covariates": "batch", "similarity": similarity}
     assert_uniform(trait_associations(*singletons(values), table, **options)["p_value"])
 
@@ -202,7 +202,7 @@ def test_confounding_is_named(model, traits):
 
 
 def test_names_that_do_not_match_are_shown(model, traits):
-    with pytest.raises(ValueError, match=r"'s0' and 'S\.0' differ only in spelling"):
+    with pytest.warns(UserWarning, match=r"ignoring case and punctuation, as 's0' to 'S\.0'"):
         trait_associations(model, X, traits.rename(index=lambda name: f"S.{name[1:]}"))
     with pytest.warns(UserWarning, match="1 of 40 samples, such as 's7'.* such as 'seven'"):
         trait_associations(model, X, traits.rename(index={"s7": "seven"}))

@@ -88,7 +88,7 @@ def test_cluster_prepares_the_data_and_builds_one_forest(run, study, monkeypatch
     command = TRAITS.replace("modules", "cluster"), "--adjust-for batch,mouse --tau 8"
     assert run(*command).status == 0
     model = gpucore.CoreClustering(min_cluster_size=8, normalize="counts")
-    model.fit(study[0], covariates=study[1][["batch", "mouse"]])
+    model.fit(study[0], covariates=study[1][["batch", "mouse"]].astype("category"))
     assert table("variables")["cluster"].tolist() == model.labels_.tolist()
     assert Path("out/tree.graphml").read_text().count("<edge") == 119
 
@@ -104,7 +104,7 @@ def test_samples_without_a_covariate_are_left_out_by_name(run, study):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ("--traits renamed.csv", "such as 's0', is in --traits, which has 'S0', 'S1'"),
+        ("--traits renamed.csv", "such as 's0', is in --traits, which has 't0', 't1'"),
         ("--traits nested.csv --adjust-for batch", "covariate 'batch' is confounded with 'ill'"),
         ("--gene-sets sets.gmt", "--gene-sets uses other identifiers than the data"),
         ("--gene-sets samples.csv", "samples.csv: line 1 has no tab"),
@@ -119,7 +119,7 @@ def test_samples_without_a_covariate_are_left_out_by_name(run, study):
 )
 def test_side_files_are_checked_before_the_fit(run, study, monkeypatch, options, words):
     counts, samples = study
-    samples.rename(index=str.upper).to_csv("renamed.csv")
+    samples.rename(index=lambda name: f"t{name[1:]}").to_csv("renamed.csv")
     samples[["batch"]].assign(ill=samples["batch"] // 3).to_csv("nested.csv")
     counts.add_prefix("x").T.to_csv("other.tsv", sep="\t")
     monkeypatch.setattr("gpucore.CoreModules.fit", None)

@@ -1,6 +1,7 @@
 """Match what is known of the samples and variables to them, and tell numbers from categories."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,75 +9,95 @@ import numpy as np
 import pandas as pd
 
 from gpucore.data.inputs.arrays import to_host
-from gpucore.data.inputs.cells import is_gap, is_numeral
+from gpucore.data.inputs.cells import is_gap, is_numeral, is_placeholder, unknown_levels
+from gpucore.data.inputs.spellings import (
+    GENES,
+    SAMPLES,
+    Match,
+    as_text,
+    counts_rows,
+    listed_genes,
+    match_names,
+    naming_columns,
+    spellings_for,
+    without_repeats,
+)
 from gpucore.data.inputs.tables import foreign_frame
 from gpucore.exceptions import ParameterError, warn
 from gpucore.runtime.messages import Message, Parameter, Wording
 
-_CODED = re.compile(r"batch|plate|(?<![a-z])(lane|run|chip|site|donor|patient|id)(?![a-z])", re.I)
-_AMOUNT = re.compile(r"(?<![a-z])(age|dose|weight|score|count|year)s?(?![a-z])", re.I)
+# The last word of a heading says what its numbers are: "donor_age" is an age, "age_batch" a batch.
+_CODES = re.compile(
+    r"(batch|plate|lane|run|chip|slide|pool|flow ?cell|site|cent(er|re)|cohort|cluster"
+    r"|donor|patient|subject|individual|mouse|animal|litter|cage|id)( (no|num|number|code))?"
+)
+_AMOUNTS = re.compile(r"(age|dose|weight|bmi|score|count)s?( (years|months|weeks|days|[km]?g))?")
 
 
 def matched_rows(table: Any, samples: pd.Index | None, n: int, name: str) -> pd.DataFrame:
     """Return the argument called `name` as a frame with a row for each of the n samples.
 
     Rows are matched by name if both sides have names, and otherwise by position. A sample that
-    the table lacks gets a row of gaps; `absent_samples` lists those.
+    the table lacks gets a row of gaps; `absent_samples` lists those. A warning shows how names
+    were matched, unless they are written alike.
     """
+    frame, remarks = matched_with_remarks(table, samples, n, name)
+    for remark in remarks:
+        warn(remark)
+    return frame
+
+
+def matched_with_remarks(
+    table: Any, samples: pd.Index | None, n: int, name: str
+) -> tuple[pd.DataFrame, list[Message]]:
+    """Like `matched_rows`, but return what it would warn of."""
     frame, is_named = _as_frame(table)
     if samples is None or not is_named:
         if len(frame) != n:
             raise ParameterError(
                 Parameter(name), f" has {len(frame):,} rows, but X has {n:,} samples."
             )
-        return frame if samples is None else frame.set_axis(samples)
+        return (frame if samples is None else frame.set_axis(samples)), []
     if frame.index.equals(samples):
-        return frame
-    given, wanted = _comparable(frame.index, samples)
-    if not (is_used := given.isin(wanted)).any():
+        return frame, []
+    frame = _indexed_by_name(frame, samples, name)
+    positions, how = _sample_rows(frame, samples)
+    if (positions < 0).all():
         raise ParameterError(
-            "No sample of ", Wording("X", "the data"), f", such as {wanted.tolist()[0]!r}, is in ",
-            Parameter(name), f", which has {listed(given[:2]) or 'no rows'}",
-            " and so on." if len(given) > 2 else ".", _near_miss(wanted, given), " ",
+            "No sample of ", Wording("X", "the data"), f", such as {samples.tolist()[0]!r}, is in ",
+            Parameter(name), f", which has {listed(frame.index, 2) or 'no rows'}. ",
             Wording(
                 "Make the sample names its index, or pass an array to match rows by position.",
                 "Spell the names alike, and check --variables.",
             ),
         )  # fmt: skip
-    frame = frame.set_axis(given)[is_used]
-    if frame.index.has_duplicates:
-        repeated = frame.index[frame.index.duplicated()].tolist()[0]
-        raise ParameterError(Parameter(name), f" lists the sample {repeated!r} more than once.")
-    return frame.reindex(wanted).set_axis(samples)
+    remarks = [Message("Samples are matched to ", Parameter(name), f": {how}.")] if how else []
+    used = frame[frame.index.isin(frame.index[positions[positions >= 0]])]
+    if used.index.has_duplicates:
+        frame, remark = _agreed_columns(frame, used, name)
+        remarks += remark
+    return frame.reset_index(drop=True).reindex(positions).set_axis(samples), remarks
 
 
 def absent_samples(table: Any, samples: pd.Index | None) -> list[Any]:
     """List the samples for which `matched_rows` finds no row."""
-    frame, is_named = _as_frame(table)
-    if samples is None or not is_named:
-        return []
-    given, wanted = _comparable(frame.index, samples)
-    return samples[~wanted.isin(given)].tolist()
+    return _unmatched(table, samples, "traits")[0]
 
 
 def warn_of_absent(table: Any, samples: pd.Index | None, name: str) -> None:
     """Say which samples the argument called `name` lacks, and what it has in their place."""
-    if samples is None or not (absent := absent_samples(table, samples)):
+    absent, unused = _unmatched(table, samples, name)
+    if samples is None or not absent:
         return
-    given, wanted = _comparable(_as_frame(table)[0].index, samples)
-    unused = given[~given.isin(wanted)]
-    others = f" It has {len(unused):,} other name(s), such as {listed(unused[:1])}." * (
-        len(unused) > 0
-    )
     lack = f"{len(absent):,} of {len(samples):,} samples, such as {absent[0]!r}, are not in "
-    hint = _near_miss(pd.Index(absent), unused) or others
-    warn(Message(lack, Parameter(name), " and are left out of the tests.", hint))
+    others = f" It has {len(unused):,} other name(s), such as {unused[0]!r}." if unused else ""
+    warn(Message(lack, Parameter(name), " and are left out of the tests.", others))
 
 
 def listed(names: Iterable[Any], limit: int = 8) -> str:
     """Quote the first few names, and count the rest."""
     names = list(names)
-    more = f" and {len(names) - limit:,} more" * (len(names) > limit)
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(map(repr, names[:limit])) + more
 
 
@@ -92,31 +113,65 @@ def typed(name: Any, column: pd.Series) -> pd.Series:
     else:
         column = _from_text(name, column)
     if column.dtype.kind == "f" and np.isinf(column).any():
-        raise ValueError(f"Column {name!r} holds an infinite value.")
+        raise ParameterError(f"Column {name!r} holds an infinite value.")
     return column
 
 
 def typed_covariate(name: Any, column: pd.Series) -> pd.Series:
-    """Like `typed`, but whole numbers that are codes, as of batches 1 to 4, are categories.
+    """Like `typed`, but codes written as text, such as "1" to "4", stay categories."""
+    numbers = typed(name, column)
+    if not may_be_codes(numbers):
+        return numbers
+    if pd.api.types.infer_dtype(column) == "string":
+        return as_category(numbers)
+    if kind_by_heading(name) == "category":
+        warn(
+            f"The covariate {name!r} holds numbers, so only a straight line through them is "
+            f'removed. If they are codes, give the column as .astype("category").'
+        )
+    return numbers
 
-    A straight line through codes would leave most of their effect in place. Numbers are codes if
-    they repeat, and either stand under a heading such as "batch", or count up from 0 or 1 under
-    a heading other than those of amounts, such as "age".
+
+def may_be_codes(column: pd.Series) -> bool:
+    """Tell whether a typed column holds whole numbers that repeat, as those of batches do.
+
+    Two values do not count, since a line through two points is the same as two levels.
     """
-    column = typed(name, column)
     if column.dtype.kind != "f":
-        return column
+        return False
     levels = np.unique(column.dropna())
-    if not 2 < len(levels) <= column.count() // 2 or (levels % 1).any():
-        return column
-    counts_up = (
-        levels[0] in (0, 1) and (np.diff(levels) == 1).all() and not _AMOUNT.search(str(name))
-    )
-    return (
-        column.astype("Int64").astype("category")
-        if counts_up or _CODED.search(str(name))
-        else column
-    )
+    return 2 < len(levels) <= column.count() // 2 and not (levels % 1).any()
+
+
+def kind_by_heading(name: Any) -> str | None:
+    """Return "category" for a heading like 'batch', "number" for one like 'age', or None."""
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).lower())
+    endings = [" ".join(words[start:]) for start in range(len(words))]
+    if any(map(_CODES.fullmatch, endings)):
+        return "category"
+    return "number" if any(map(_AMOUNTS.fullmatch, endings)) else None
+
+
+def as_category(column: pd.Series) -> pd.Series:
+    """Return categories, with gaps for placeholders such as "[Not Available]".
+
+    Levels that differ only in case, spacing or Unicode form are one, under the commonest spelling.
+    """
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.remove_unused_categories()
+    column = column.infer_objects()
+    if column.dtype.kind == "f" and not (column.dropna() % 1).any():
+        return column.astype("Int64").astype("category")
+    if column.dtype.kind != "O":
+        return column.astype("category")
+    text = pd.Series([cell.strip() for cell in as_text(column)], column.index, object, column.name)
+    levels = text.value_counts().index.tolist()
+    gaps = unknown_levels(levels)
+    forms = {level: _plain_level(level) for level in levels if level not in gaps}
+    if len(set(forms.values())) == 1:  # case is all that tells the genotypes AA, Aa and aa apart
+        forms = {level: level for level in forms}
+    commonest = {form: level for level, form in reversed(forms.items())}
+    return text.map({level: commonest[form] for level, form in forms.items()}).astype("category")
 
 
 def design_matrix(covariates: pd.DataFrame) -> pd.DataFrame:
@@ -149,19 +204,32 @@ def indicators(column: pd.Series) -> Any:
 
 
 def variable_symbols(gene_names: Any, variables: pd.Index) -> pd.Index | None:
-    """Look up each variable's symbol in a Series or mapping. One that it lacks is NaN."""
+    """Look up each variable's symbol in a Series or mapping. One that it lacks is NaN.
+
+    Of a list of synonyms, the first is the symbol.
+    """
     if gene_names is None:
         return None
-    given = pd.Series(to_host(gene_names), dtype=object).dropna()
-    given = given.map(lambda name: str(name).removesuffix(".0").strip())  # numbers among gaps
-    given = given[(given != "") & ~given.index.duplicated()]
-    keys, wanted = _comparable(given.index, variables)
-    if not wanted.isin(keys).any():
+    given = pd.Series(to_host(gene_names), dtype=object)
+    symbols = pd.Series([symbol.strip() for symbol in as_text(given)], given.index, object)
+    symbols = symbols[[symbol not in ("", "-", "--", "---") for symbol in symbols]]
+    names = without_repeats(as_text(variables), as_text(symbols.index))
+    positions = match_names(names, symbols.index, GENES).positions
+    if (positions < 0).all():
         raise ParameterError(
-            f"No variable, such as {wanted.tolist()[0]!r}, is in ", Parameter("gene_names"),
-            f", which has {listed(keys[:3]) or 'no names'}.",
+            f"No variable, such as {variables.tolist()[0]!r}, is in ", Parameter("gene_names"),
+            f", which has {listed(symbols.index, 3) or 'no names'}.",
         )  # fmt: skip
-    return pd.Index(given.set_axis(keys).reindex(wanted))
+    return pd.Index(np.array([*_first_synonyms(symbols.tolist()), np.nan], object)[positions])
+
+
+def _first_synonyms(symbols: list[str]) -> list[str]:
+    """Cut 'TP53 P53' to 'TP53', unless the names are phrases such as 'citric acid'."""
+    lists = {text: parts for text in symbols if len(parts := listed_genes(text)) > 1}
+    n_phrases = sum(any(re.fullmatch("[a-z]+", p) for p in parts[1:]) for parts in lists.values())
+    if 2 * n_phrases > len(lists):
+        return symbols
+    return [lists[text][0] if text in lists else text for text in symbols]
 
 
 def _as_frame(table: Any) -> tuple[pd.DataFrame, bool]:
@@ -173,35 +241,83 @@ def _as_frame(table: Any) -> tuple[pd.DataFrame, bool]:
     return pd.DataFrame(table), any(isinstance(part, pd.DataFrame | pd.Series) for part in parts)
 
 
-def _comparable(given: pd.Index, samples: pd.Index) -> tuple[pd.Index, pd.Index]:
-    """Spell both as text if none matches, since one reader may have taken names for numbers."""
-    return (given, samples) if samples.isin(given).any() else (given.map(str), samples.map(str))
+def _is_numbered(frame: pd.DataFrame) -> bool:
+    """Tell whether the index is the one that pandas gives a table without names."""
+    return frame.index.name is None and frame.index.dtype.kind in "iu"
 
 
-def _near_miss(wanted: pd.Index, given: pd.Index) -> str:
-    """Point at two names that differ only as R, a spreadsheet or a typist changes them."""
+def _indexed_by_name(frame: pd.DataFrame, samples: pd.Index, name: str) -> pd.DataFrame:
+    """Where the rows are only numbered, the samples' names may be in a column."""
+    if not _is_numbered(frame):
+        return frame
+    headings = ["", *frame.columns]
+    columns = [frame.index, *(column for _, column in frame.items())]
+    found = naming_columns(samples, headings, columns, SAMPLES)
+    if len(found) > 1:
+        places = [f"column {headings[column]!r}" if column else "index" for column in found]
+        raise ParameterError(
+            f"Both the {places[0]} and the {places[1]} of ", Parameter(name),
+            " fit the samples' names, in different orders. Make the right one its index, and give "
+            "that a name.",
+        )  # fmt: skip
+    return frame.set_index(headings[found[0]]) if found and found[0] else frame
 
-    def bare(name: Any) -> str:
-        return re.sub(r"^x?0*(?=\d)|[\W_]", "", str(name).lower())
 
-    theirs = {bare(name): name for name in given.tolist()}
-    for name in wanted.tolist():
-        if bare(name) in theirs:
-            return f" {name!r} and {theirs[bare(name)]!r} differ only in spelling."
-    return ""
+def _sample_rows(frame: pd.DataFrame, samples: pd.Index) -> Match:
+    heading, names = str(frame.index.name or ""), as_text(frame.index)
+    match = match_names(samples, names, spellings_for(heading, names, SAMPLES))
+    if not heading and counts_rows(names) and samples.dtype.kind not in "iu":
+        return match._replace(description="by its row numbers, as no column holds their names")
+    return match
+
+
+def _unmatched(table: Any, samples: pd.Index | None, name: str) -> tuple[list[Any], list[Any]]:
+    """List the samples that the table lacks, and its names that no sample has."""
+    frame, is_named = _as_frame(table)
+    if samples is None or not is_named or frame.index.equals(samples):
+        return [], []
+    frame = _indexed_by_name(frame, samples, name)
+    positions = _sample_rows(frame, samples).positions
+    is_used = frame.index.isin(frame.index[positions[positions >= 0]])
+    return samples[positions < 0].tolist(), frame.index[~is_used].unique().tolist()
+
+
+def _agreed_columns(
+    frame: pd.DataFrame, used: pd.DataFrame, name: str
+) -> tuple[pd.DataFrame, list[Message]]:
+    """Keep the columns on which a sample's rows agree, as in a sheet with a row for each lane."""
+    differs = used.groupby(pd.factorize(used.index)[0]).transform("nunique", dropna=False) > 1
+    is_agreed = ~differs.any().to_numpy()
+    if is_agreed.all():
+        return frame, []
+    sample = used.index[differs.any(axis=1).to_numpy()].tolist()[0]
+    problem = Message(
+        Parameter(name),
+        f" lists the sample {sample!r} more than once, and a sample's rows differ in "
+        f"{listed(frame.columns[~is_agreed])}.",
+    )
+    if name != "traits" or not is_agreed.any():  # to leave out a covariate would change the model
+        raise ParameterError(problem)
+    return frame.loc[:, is_agreed], [Message(problem, " Only the other columns are used.")]
+
+
+def _plain_level(level: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", level).casefold().split())
 
 
 def _from_text(name: Any, column: pd.Series) -> pd.Series:
-    text = column.astype(object).map(lambda value: "" if pd.isna(value) else str(value).strip())
-    is_missing = text.map(is_gap).to_numpy(bool)
-    numbers = pd.to_numeric(text.mask(is_missing), errors="coerce").astype(np.float64)
-    unread = text[~is_missing & numbers.isna().to_numpy()]
-    if not len(unread):
+    """Return numbers if all values are, and categories if most are not."""
+    text = pd.Series([cell.strip() for cell in as_text(column)], column.index, object)
+    cells = text.unique()
+    filled = text.mask(text.isin([cell for cell in cells if is_gap(cell) or is_placeholder(cell)]))
+    numbers = pd.to_numeric(filled, errors="coerce").astype(np.float64)
+    unread = filled[filled.notna().to_numpy() & numbers.isna().to_numpy()]
+    if not len(unread) and numbers.count():
         return numbers
-    if 2 * text.map(is_numeral).sum() < (~is_missing).sum():
-        is_level = text.str.lower() == "none"  # as of a treatment
-        return text.mask(is_missing & ~is_level).astype("category")
-    raise ValueError(
+    n_numerals = filled.isin(list(filter(is_numeral, cells))).sum()
+    if not n_numerals or 2 * n_numerals < filled.count():
+        return as_category(text)
+    raise ParameterError(
         f"Column {name!r} holds numbers, but {unread.iloc[0]!r} for sample "
         f"{unread.index.tolist()[0]!r}. Replace it by a plain number or leave it empty."
     )

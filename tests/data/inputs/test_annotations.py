@@ -3,7 +3,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from gpucore.data.inputs.annotations import absent_samples, design_matrix, matched_rows
+from gpucore.data.inputs.annotations import absent_samples, design_matrix, matched_rows, typed
+from gpucore.exceptions import ParameterError
 
 SAMPLES = pd.Index(["a", "b", "c"])
 
@@ -19,23 +20,62 @@ def test_rows_are_matched_by_name_or_else_by_position():
             "b": 9,
             "c": 1,
         }
-    with pytest.raises(ValueError, match="such as 'a', is in covariates, which has 'C', 'Z' and"):
-        matched_rows(table.rename(index=str.upper), SAMPLES, 3, "covariates")
+    with pytest.raises(ParameterError, match="such as 'a', is in covariates, which has 'cc', 'zz'"):
+        matched_rows(table.rename(index=lambda name: 2 * name), SAMPLES, 3, "covariates")
 
 
-def test_codes_are_categories_and_amounts_are_numbers():
+def test_a_column_of_names_is_preferred_to_row_numbers():
+    samples = pd.Index(["3", "1", "2", "0"])
+    table = pd.DataFrame({"sample_id": [3, 1, 2, 0], "x": [30, 10, 20, 0]})
+    assert matched_rows(table, samples, 4, "traits")["x"].tolist() == [30, 10, 20, 0]
+    with pytest.raises(ParameterError, match="Both the index and the column 'mouse'"):
+        matched_rows(table.rename(columns={"sample_id": "mouse"}), samples, 4, "traits")
+    with pytest.warns(UserWarning, match="by its row numbers"):
+        matched_rows(table[["x"]], samples, 4, "traits")
+    with pytest.raises(ParameterError, match="No sample"):
+        matched_rows(table[["x"]], "m" + samples, 4, "traits")
+
+
+def test_a_row_for_each_lane_gives_the_columns_that_agree():
+    table = pd.DataFrame({"x": [1, 1, 2, 3], "lane": [1, 2, 1, 1]}, list("aabc"))
+    with pytest.warns(UserWarning, match="'a' more than once.*differ in 'lane'"):
+        assert matched_rows(table, SAMPLES, 3, "traits").to_dict("list") == {"x": [1, 2, 3]}
+    with pytest.raises(ParameterError, match="differ in 'lane'"):
+        matched_rows(table, SAMPLES, 3, "covariates")
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["34", "[Not Available]", "?", "n.d.", "'--", "2.5"], [34, None, None, None, None, 2.5]),
+        (["fat", "Fat ", "fat", "Unknown", "ND", "-"], ["fat", "fat", "fat", None, "ND", None]),
+        (["caf\xe9", "cafe\u0301", "caf\xe9", "none"], ["caf\xe9"] * 3 + ["none"]),
+        (["high fat", "High  Fat", "high fat", "low"], ["high fat"] * 3 + ["low"]),
+        (["+", "-", "NA"], ["+", "-", None]),
+        (["LPS", "-", ""], ["LPS", "-", None]),
+        (["+/+", "+/-", "-/-"], ["+/+", "+/-", "-/-"]),
+        (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
+    ],
+)
+def test_gaps_and_levels_as_people_type_them(cells, expected):
+    assert [None if pd.isna(value) else value for value in typed("x", pd.Series(cells))] == expected
+
+
+def test_the_dtype_tells_numbers_from_categories():
     frame = pd.DataFrame(
         {
-            "day": [1, 2, 3] * 2,
-            "Plate no": [17, 40, 41] * 2,
-            "age": [17, 40, 41] * 2,
-            "order": range(6),
+            "time": [1, 2, 3] * 2,
+            "platelets": [17, 40, 41] * 2,
+            "flowcell": pd.Categorical([417, 502, 611] * 2),
+            "day": ["1", "2", "3"] * 2,
             "sex": ["F", "M", None] * 2,
         }
     )
     design = design_matrix(frame)
     widths = design.columns.value_counts().to_dict()
-    assert widths == {"day": 3, "Plate no": 3, "age": 1, "order": 1, "sex": 2}
+    assert widths == {"time": 1, "platelets": 1, "flowcell": 3, "day": 3, "sex": 2}
     np.testing.assert_array_equal(design["sex"][:3], [[1, 0], [0, 1], [np.nan, np.nan]])
+    with pytest.warns(UserWarning, match="'Plate no' holds numbers"):
+        assert design_matrix(pd.DataFrame({"Plate no": [17, 40, 41] * 2})).shape[1] == 1
     with pytest.raises(ValueError, match="'tag' of covariates differs for every sample"):
         design_matrix(frame.assign(tag=list("abcdef")))

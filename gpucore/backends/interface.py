@@ -8,20 +8,22 @@ The *total order* of edges is: heavier first, then lower `u`, then lower `v`, wi
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpucore.data.inputs.arrays import to_host
+from gpucore.data.inputs.blocks import BlockFunction, RowBlocks, host_block
 from gpucore.data.measures import Measure
-from gpucore.runtime.dtypes import Floats, Ids, Offsets
+from gpucore.runtime.dtypes import Floats, Ids, Integers, Offsets
 from gpucore.runtime.progress import Advance
 from gpucore.values.graphs import Edges, Graph
 
 METHODS = ("hybrid", "standard", "greedy")
 NO_NODE = np.iinfo(np.int32).max
+TOP_CODE = 127  # a code fits both a signed and an unsigned byte
 
 
 class Columns(NamedTuple):
@@ -207,6 +209,10 @@ class Similarity(ABC):
         were visited.
         """
 
+    def weigh(self, values: Floats) -> Floats:
+        """Turn what `pairs` returns into weights."""
+        return values
+
     def rough(self) -> "Similarity | None":
         """Return weights close to these and far cheaper to read, if there are such."""
         return None
@@ -228,12 +234,95 @@ class Correlation(Similarity):
     measure: Measure
     min_overlap: int
 
+    def weigh(self, values: Floats) -> Floats:
+        return self.measure.weigh(values)
+
     @abstractmethod
     def top_samples(self, clusters: Clusters) -> tuple[Ids, Floats]:
         """Return each cluster's sample with the most variance, and the share it holds.
 
         Sample i holds the mean, over members in order, of (x_i - mean)² / squares; gaps hold 0.
         """
+
+
+class Sums(NamedTuple):
+    """Sums over the rows of a table of codes, whose column j has moved to a place of its own."""
+
+    matrix: Any  # resident, of `sum_type`; holds the products of places a >= b at [a, b]
+    totals: Offsets  # of the codes at each place
+
+
+def sum_type(n_samples: int) -> Any:
+    """Return the smaller type that holds any sum of products of two codes."""
+    return np.uint32 if n_samples * TOP_CODE**2 < 2**32 else np.uint64
+
+
+class Residuals(NamedTuple):
+    """Columns of codes less a term of low rank, which holds their means and any covariates."""
+
+    places: Ids  # of the columns in the matrix of products
+    factors: Floats  # a row for each column
+    squares: Floats  # what is left of each column's sum of squares, or 0 if nothing is
+
+    @property
+    def rank(self) -> int:
+        return self.factors.shape[1]
+
+
+class ResidualCorrelation(Similarity):
+    """Correlations of `Residuals`: r = (G[a, b] - U[a] . U[b]) / sqrt(squares[a] squares[b]).
+
+    U holds the factors, and the terms of the inner product are taken from G[a, b] one by one.
+    """
+
+    measure: Measure
+    n_samples: int
+    squares: Floats
+
+    def weigh(self, values: Floats) -> Floats:
+        return self.measure.weigh(values)
+
+
+class Products(ABC):
+    """The cross products G of a table of codes: integers from 0 to `TOP_CODE`.
+
+    Sums of integers are exact in any order. All results are float64, which holds them exactly.
+    """
+
+    n_samples: int
+    places: Ids  # where the back end keeps each column
+    totals: Floats  # of each column
+    squares: Floats  # the diagonal of G
+
+    # A column that keeps a smaller share of its sum of squares holds nothing but rounding errors.
+    LEAST_LEFT = 2.0**-30
+
+    @abstractmethod
+    def block(self, rows: Ids, columns: Ids) -> Floats:
+        """Return some rows and columns of G."""
+
+    @abstractmethod
+    def times(self, weights: Any) -> Floats:
+        """Return G W for a SciPy sparse matrix W.
+
+        Back ends agree to the bit if W lies on a binary grid that keeps all sums exact.
+        """
+
+    @abstractmethod
+    def correlation(self, residuals: Residuals, measure: Measure) -> ResidualCorrelation:
+        """Weigh pairs of residuals, without a copy of G."""
+
+    def similarity(
+        self, factors: Floats, measure: Measure, columns: Integers | None = None
+    ) -> ResidualCorrelation:
+        """Correlate `columns`, or all, by G - U U^T, where U has the `factors` of every column."""
+        chosen = slice(None) if columns is None else columns
+        factors = np.ascontiguousarray(factors[chosen], np.float64)
+        squares = self.squares[chosen].copy()
+        for factor in factors.T:
+            squares -= factor * factor
+        squares[squares <= self.LEAST_LEFT * self.squares[chosen]] = 0
+        return self.correlation(Residuals(self.places[chosen], factors, squares), measure)
 
 
 class Backend(ABC):
@@ -259,6 +348,39 @@ class Backend(ABC):
     @abstractmethod
     def correlation(self, columns: Columns, measure: Measure, min_overlap: int) -> Correlation:
         """Weigh pairs of columns. The columns are resident or on the host."""
+
+    def over_blocks(self, function: BlockFunction, blocks: RowBlocks) -> Iterator[Any]:
+        """Yield `function(block, rows)` for each block in order. The function is picklable."""
+        return blocks.map(function).stream(self.n_threads)
+
+    def cross_products(self, codes: RowBlocks, n_stored: Integers) -> Products:
+        """Sum the products of uint8 codes in one pass over their blocks.
+
+        `n_stored` is about how many codes of each column are not 0. It changes no result. Where
+        a matrix does not fit, or would not pay, the codes are kept instead.
+        """
+        n, p = codes.shape
+        places = np.empty(p, np.int32)
+        places[np.argsort(-n_stored.astype(np.int64), kind="stable")] = np.arange(p)
+        if self.wants_matrix(p * p * np.dtype(sum_type(n)).itemsize, p * p, int(n_stored.sum())):
+            return self.products(self.sum_products(codes, places), places, n)
+        return self.stored_products(self.over_blocks(host_block, codes), places)
+
+    @abstractmethod
+    def wants_matrix(self, n_bytes: int, n_entries: int, n_stored: int) -> bool:
+        """Tell whether to hold a matrix of this size in place of `n_stored` codes."""
+
+    @abstractmethod
+    def stored_products(self, blocks: Iterable[Any], places: Ids) -> Products:
+        """Keep host blocks of codes, and multiply them when asked."""
+
+    @abstractmethod
+    def sum_products(self, codes: RowBlocks, places: Ids) -> Sums:
+        """Sum over all blocks. The fuller a column is, the earlier its place."""
+
+    @abstractmethod
+    def products(self, sums: Sums, places: Ids, n_samples: int) -> Products:
+        """Take over sums, which are resident or on the host."""
 
     @abstractmethod
     def given(self, matrix: Any) -> Similarity:

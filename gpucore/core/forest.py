@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from gpucore.backends.interface import NO_NODE, Correlation, Similarity, Sweep
+from gpucore.backends.interface import NO_NODE, Similarity, Sweep
 from gpucore.core.source import Source
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.progress import Advance, ignore, progress
@@ -84,8 +84,7 @@ def reduce_batches(
 
 def pair_weights(similarity: Similarity, u: Ids, v: Ids) -> Floats:
     """Return the weight of each pair."""
-    values = similarity.pairs(u, v)
-    return similarity.measure.weigh(values) if isinstance(similarity, Correlation) else values
+    return similarity.weigh(similarity.pairs(u, v))
 
 
 def _guess(similarity: Similarity, nodes: Ids, floor: float, seed: int) -> tuple[Edges, bool]:

@@ -1,16 +1,18 @@
 """The `cpu` back end: BLAS tiles and compiled loops on threads."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from gpucore.backends.cpu.bounds import CpuBounds
 from gpucore.backends.cpu.columns import make_columns
+from gpucore.backends.cpu.gram import MatrixProducts, sum_products
 from gpucore.backends.cpu.labels import kruskal, label_graph
 from gpucore.backends.cpu.search import BucketSearch
 from gpucore.backends.cpu.similarity import CpuCorrelation, CpuMatrix
 from gpucore.backends.cpu.sorting import sort_edges
+from gpucore.backends.cpu.stored import StoredProducts
 from gpucore.backends.cpu.subgraphs import CpuSubgraphs
 from gpucore.backends.interface import (
     Backend,
@@ -19,12 +21,20 @@ from gpucore.backends.interface import (
     Columns,
     Correlation,
     Groups,
+    Products,
     Search,
     Similarity,
+    Sums,
 )
 from gpucore.data.inputs.arrays import to_host
+from gpucore.data.inputs.blocks import RowBlocks
 from gpucore.data.measures import Measure
+from gpucore.runtime.dtypes import Ids
+from gpucore.runtime.memory import free_memory
 from gpucore.values.graphs import Edges, Graph
+
+# With fewer stored codes than this allows, multiplying them anew is as quick as filling a matrix.
+_ENTRIES_PER_CODE = 24
 
 
 class CpuBackend(Backend):
@@ -42,6 +52,18 @@ class CpuBackend(Backend):
 
     def correlation(self, columns: Columns, measure: Measure, min_overlap: int) -> Correlation:
         return CpuCorrelation(self, columns, measure, min_overlap)
+
+    def wants_matrix(self, n_bytes: int, n_entries: int, n_stored: int) -> bool:
+        return n_bytes <= free_memory() // 2 and n_entries <= _ENTRIES_PER_CODE * n_stored
+
+    def stored_products(self, blocks: Iterable[Any], places: Ids) -> Products:
+        return StoredProducts(self, blocks, places)
+
+    def sum_products(self, codes: RowBlocks, places: Ids) -> Sums:
+        return sum_products(codes, places, self.n_threads)
+
+    def products(self, sums: Sums, places: Ids, n_samples: int) -> Products:
+        return MatrixProducts(self, sums, places, n_samples)
 
     def given(self, matrix: Any) -> Similarity:
         return CpuMatrix(self, to_host(matrix))

@@ -39,7 +39,7 @@ _TASK_COST = 1 << 23  # multiply-adds in one call of the exact arithmetic
 _TASK_PAIRS = 1024  # of long columns, which are read once for all pairs of a call
 
 
-class _CpuSimilarity(Similarity):
+class CpuSimilarity(Similarity):
     """Everything follows from screens and from the exact value of listed pairs."""
 
     screens: list[Screen]  # from quick to fine
@@ -51,7 +51,7 @@ class _CpuSimilarity(Similarity):
         """Do the work of `pairs` on the calling thread."""
 
     def _weigh(self, u: Ids, v: Ids) -> Floats:
-        return self._values(u, v)
+        return self.weigh(self._values(u, v))
 
     def _in_parts(self, function: Any, size: int, cost: int) -> list[Any]:
         """Call `function` on slices of `size` items, each of which weighs `cost` pairs."""
@@ -94,7 +94,7 @@ class _CpuSimilarity(Similarity):
         return sweeper.winners(self.backend.n_threads, advance)
 
 
-class CpuCorrelation(_CpuSimilarity, Correlation):
+class CpuCorrelation(CpuSimilarity, Correlation):
     """Correlations of columns in host memory."""
 
     _rough: "CpuMatrix | None" = None
@@ -141,9 +141,6 @@ class CpuCorrelation(_CpuSimilarity, Correlation):
         has_gaps = self._gaps > 0
         return weights.correlations(self.columns, self.measure, self.min_overlap, has_gaps, u, v)
 
-    def _weigh(self, u: Ids, v: Ids) -> Floats:
-        return self.measure.weigh(self._values(u, v))
-
     def top_samples(self, clusters: Clusters) -> tuple[Ids, Floats]:
         count = len(clusters.offsets) - 1
         top, share = np.empty(count, np.int32), np.empty(count)
@@ -158,7 +155,7 @@ class CpuCorrelation(_CpuSimilarity, Correlation):
         return top, share
 
 
-class CpuMatrix(_CpuSimilarity):
+class CpuMatrix(CpuSimilarity):
     """Weights read from a dense matrix in host memory."""
 
     _cost = 100

@@ -43,7 +43,7 @@ def correlations(
 
 
 @lean
-def _ratio(product: float, squares_a: float, squares_b: float) -> float:
+def ratio(product: float, squares_a: float, squares_b: float) -> float:
     """Return r within [-1, 1], or NaN for a constant column."""
     r = product / math.sqrt(squares_a * squares_b)
     return 1.0 if r > 1.0 else -1.0 if r < -1.0 else r
@@ -59,7 +59,7 @@ def _short_pairs(columns: Columns, u: Ids, v: Ids, out: Floats) -> None:
             prefetch(values, u[ahead] * n + i)
             prefetch(values, v[ahead] * n + i)
         product = centred_dot(values, a * n, mean[a], b * n, mean[b], n)
-        out[k] = _ratio(product, squares[a], squares[b])
+        out[k] = ratio(product, squares[a], squares[b])
 
 
 @lean
@@ -89,7 +89,7 @@ def _long_pairs(
             add_products(sums, 8 * k, chunks, ends[k] * stride, ends[count + k] * stride, size)
     for k in range(count):
         a, b = nodes[ends[k]], nodes[ends[count + k]]
-        out[k] = _ratio(defined_sum(sums, 8 * k, 8), columns.squares[a], columns.squares[b])
+        out[k] = ratio(defined_sum(sums, 8 * k, 8), columns.squares[a], columns.squares[b])
 
 
 @lean
@@ -144,7 +144,7 @@ def _gapped_pairs(
             if not (_normalise(left[:m], is_centred) and _normalise(right[:m], is_centred)):
                 continue
             product, squares_a, squares_b = _sums(x, n, m, *centred)
-        out[k] = _ratio(product, squares_a, squares_b)
+        out[k] = ratio(product, squares_a, squares_b)
 
 
 @lean

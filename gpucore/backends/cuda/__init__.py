@@ -1,13 +1,15 @@
 """The `cuda` back end: CuPy arrays, and the kernels in `kernels/`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
+from gpucore.backends.cpu import CpuBackend
 from gpucore.backends.cuda.bounds import CudaBounds
 from gpucore.backends.cuda.columns import make_columns
 from gpucore.backends.cuda.device import Device
 from gpucore.backends.cuda.forest import boruvka, download, joined, ordered
+from gpucore.backends.cuda.gram import CudaProducts, sum_products
 from gpucore.backends.cuda.labels import label_graph
 from gpucore.backends.cuda.search import FrontierSearch
 from gpucore.backends.cuda.similarity import CudaCorrelation, CudaMatrix
@@ -19,10 +21,16 @@ from gpucore.backends.interface import (
     Columns,
     Correlation,
     Groups,
+    Products,
     Search,
     Similarity,
+    Sums,
+    sum_type,
 )
+from gpucore.data.inputs.blocks import RowBlocks
 from gpucore.data.measures import Measure
+from gpucore.runtime.dtypes import Ids
+from gpucore.runtime.progress import progress
 from gpucore.values.graphs import Edges, Graph
 
 
@@ -47,6 +55,20 @@ class CudaBackend(Backend):
 
     def correlation(self, columns: Columns, measure: Measure, min_overlap: int) -> Correlation:
         return CudaCorrelation(self, self.device, columns, measure, min_overlap)
+
+    def wants_matrix(self, n_bytes: int, n_entries: int, n_stored: int) -> bool:
+        return n_bytes <= self.device.free_bytes() * 2 // 3
+
+    def stored_products(self, blocks: Iterable[Any], places: Ids) -> Products:
+        return CpuBackend(self.n_threads).stored_products(blocks, places)
+
+    def sum_products(self, codes: RowBlocks, places: Ids) -> Sums:
+        n, blocks = codes.shape[0], codes.stream(self.n_threads)
+        with progress("Products", n) as advance:
+            return sum_products(self.device, blocks, places, sum_type(n), advance)
+
+    def products(self, sums: Sums, places: Ids, n_samples: int) -> Products:
+        return CudaProducts(self, self.device, sums, places, n_samples)
 
     def given(self, matrix: Any) -> Similarity:
         return CudaMatrix(self, self.device, matrix)

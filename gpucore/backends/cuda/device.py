@@ -47,11 +47,15 @@ class Device:
 
     def scratch_bytes(self) -> int:
         """Return how much one step may take for itself: a share of what can still be allocated."""
+        return min(self.free_bytes() // 3, _MOST_SCRATCH)
+
+    def free_bytes(self) -> int:
+        """Return how much can still be allocated."""
         pool = self.xp.get_default_memory_pool()
         free = self.xp.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
         if pool.get_limit():
             free = min(free, pool.get_limit() - pool.used_bytes())
-        return min(free // 3, _MOST_SCRATCH)
+        return free
 
     def resident(self, values: Any) -> Any:
         """Return a host or device array as a C-ordered array on this device."""

@@ -1,5 +1,6 @@
 """The tensor-core screen of complete data, and the probe that it must pass before it is used."""
 
+from collections.abc import Callable
 from math import isqrt
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ _TILE = 128  # as in fused.cu
 _REGION_COST = 1 << 39  # multiply-adds: a fraction of a second on the oldest tensor cores
 _FIRST_WITH_MMA = (7, 5)
 
-_verdicts: dict[tuple[Any, int], bool] = {}
+_verdicts: dict[tuple[Any, int, Any], bool] = {}
 
 
 class _Halves(NamedTuple):
@@ -70,17 +71,22 @@ class PlainTwin(FusedScreen):
 
 
 def can_fuse(device: Device) -> bool:
-    """Tell whether this GPU has tensor cores that pass the probe, which runs once per process."""
+    """Tell whether this GPU can run the fused screen."""
+    return has_sound_tensor_cores(device, _passes_probe)
+
+
+def has_sound_tensor_cores(device: Device, probe: Callable[[Device], bool]) -> bool:
+    """Tell whether this GPU has tensor cores that pass a probe, which runs once per process."""
     runtime = device.xp.cuda.runtime
-    key = device.xp, runtime.getDevice()
+    key = device.xp, runtime.getDevice(), probe
     if key not in _verdicts:
         properties = runtime.getDeviceProperties(key[1])
         has_mma = (properties["major"], properties["minor"]) >= _FIRST_WITH_MMA
-        _verdicts[key] = has_mma and _passes_probe(device)
+        _verdicts[key] = has_mma and probe(device)
         if has_mma and not _verdicts[key]:
             fault = (
-                "gpucore's tensor-core screen disagrees with its plain twin on this GPU, so matrix "
-                "products take its place. Results are unaffected, but fits are slower. "
+                "One of gpucore's tensor-core kernels disagrees with its plain twin on this GPU, "
+                "so it is not used. Results are unaffected, but fits are slower. "
             )
             warn(Message(fault, REPORT), RuntimeWarning)
     return _verdicts[key]

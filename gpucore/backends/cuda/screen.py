@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucore.backends.cuda.device import Device, Matrix
+from gpucore.backends.cuda.device import Device
 from gpucore.backends.cuda.region import Region, ResidentSweep, Screen, Survivors
 from gpucore.backends.interface import Columns
 
@@ -90,12 +90,12 @@ class ProductScreen(Screen):
 
 
 class MatrixScreen(Screen):
-    """The entries of a given matrix, which need no slack. Its packs are the nodes themselves."""
+    """A kernel that reads exact weights off a matrix. Its packs are the nodes themselves."""
 
     node_bytes = 4
 
-    def __init__(self, device: Device, matrix: Matrix) -> None:
-        self._device, self._matrix = device, matrix
+    def __init__(self, device: Device, kernel: str, *arguments: Any) -> None:
+        self._device, self._kernel, self._arguments = device, kernel, arguments
 
     def side(self, n_bytes: int) -> int:
         return isqrt(_REGION_READS)
@@ -105,8 +105,8 @@ class MatrixScreen(Screen):
 
     def run(self, sweep: ResidentSweep, region: Region, survivors: Survivors) -> None:
         self._device.launch(
-            "sweep.filter_matrix",
+            self._kernel,
             region.filter_threads,
-            *(sweep, region, survivors, self._matrix),
+            *(sweep, region, survivors, *self._arguments),
             *(nodes[first:] for nodes, first in region.packs),
         )

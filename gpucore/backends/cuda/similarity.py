@@ -31,10 +31,17 @@ _LAUNCH_COST = 1 << 31  # samples in one launch of the exact arithmetic; bounds 
 _LISTED_PAIRS = 1 << 24
 # Every round of sampling leaves the device idle while the host orders the nodes. Pairs of few
 # samples are weighed so quickly that several times as many are the better bargain.
-_MOST_ROUND_COST, _SLOW_SAMPLES = 16, 4096
+MOST_ROUND_COST, _SLOW_SAMPLES = 16, 4096
 
 
-class _CudaSimilarity(Similarity):
+def negative_factor(measure: Measure, keep_sign: bool) -> int:
+    """Return what a kernel multiplies a negative r by."""
+    if keep_sign:
+        return 1
+    return 0 if measure.signed else -1
+
+
+class CudaSimilarity(Similarity):
     """Everything follows from a screen and from the exact value of listed pairs."""
 
     _device: Device
@@ -86,7 +93,7 @@ class _CudaSimilarity(Similarity):
             yield from Sweeper(self._device, sweep, self._screen()).winners(self._weigh, advance)
 
 
-class CudaCorrelation(_CudaSimilarity, Correlation):
+class CudaCorrelation(CudaSimilarity, Correlation):
     """Correlations of columns in device memory."""
 
     def __init__(
@@ -96,7 +103,7 @@ class CudaCorrelation(_CudaSimilarity, Correlation):
         self.columns, self.n_nodes = resident_columns(device, columns), len(columns.mean)
         self.measure, self.min_overlap = measure, min_overlap
         self._cost = columns.n_samples
-        self.round_cost = min(max(_SLOW_SAMPLES / self._cost, 1), _MOST_ROUND_COST)
+        self.round_cost = min(max(_SLOW_SAMPLES / self._cost, 1), MOST_ROUND_COST)
 
     @cached_property
     def _has_gaps(self) -> bool:
@@ -112,7 +119,7 @@ class CudaCorrelation(_CudaSimilarity, Correlation):
         return ProductScreen(device, columns, self.measure.signed, self.min_overlap, self._has_gaps)
 
     def _launch(self, pairs: Edges, keep_sign: bool) -> None:
-        negative = 1 if keep_sign else 0 if self.measure.signed else -1
+        negative = negative_factor(self.measure, keep_sign)
         rule = self.measure.is_centred, self.min_overlap, negative
         self._device.launch("weights.correlate_pairs", pairs.size, self.columns, *rule, pairs)
 
@@ -133,17 +140,17 @@ class CudaCorrelation(_CudaSimilarity, Correlation):
         return top, most / sizes
 
 
-class CudaMatrix(_CudaSimilarity):
+class CudaMatrix(CudaSimilarity):
     """Weights read from a dense matrix in device memory."""
 
-    _cost, round_cost = 16, _MOST_ROUND_COST
+    _cost, round_cost = 16, MOST_ROUND_COST
 
     def __init__(self, backend: Backend, device: Device, matrix: Any) -> None:
         self.backend, self._device, self.n_nodes = backend, device, len(matrix)
         self._matrix = device.matrix(matrix)
 
     def _screen(self) -> Screen:
-        return MatrixScreen(self._device, self._matrix)
+        return MatrixScreen(self._device, "sweep.filter_matrix", self._matrix)
 
     def _launch(self, pairs: Edges, keep_sign: bool) -> None:
         self._device.launch("weights.read_pairs", pairs.size, self._matrix, pairs)

@@ -21,6 +21,7 @@ _DTYPES = {
     "Index": np.int64,
     "int": np.int32,
     "unsigned": np.uint32,
+    "unsigned char": np.uint8,
     "unsigned long long": np.uint64,
 }
 

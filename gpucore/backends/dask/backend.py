@@ -1,9 +1,10 @@
 """A back end that runs large sweeps on a cluster, and everything else on the client's own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from gpucore.backends.dask import rows
 from gpucore.backends.dask.crew import Crew, check_client
 from gpucore.backends.dask.strips import area
 from gpucore.backends.interface import (
@@ -14,11 +15,14 @@ from gpucore.backends.interface import (
     Columns,
     Correlation,
     Groups,
+    Products,
     Search,
     Similarity,
+    Sums,
     Sweep,
     Task,
 )
+from gpucore.data.inputs.blocks import BlockFunction, RowBlocks
 from gpucore.data.measures import Measure
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.progress import Advance
@@ -58,6 +62,23 @@ class DistributedBackend(Backend):
 
     def columns(self, values: Any, measure: Measure) -> Columns:
         return self._local.columns(values, measure)
+
+    def over_blocks(self, function: BlockFunction, blocks: RowBlocks) -> Iterator[Any]:
+        if not blocks.is_lazy:  # sending the rows would take longer than a pass over them
+            return self._local.over_blocks(function, blocks)
+        return rows.over_blocks(self._client, function, blocks)
+
+    def wants_matrix(self, n_bytes: int, n_entries: int, n_stored: int) -> bool:
+        return self._local.wants_matrix(n_bytes, n_entries, n_stored)
+
+    def stored_products(self, blocks: Iterable[Any], places: Ids) -> Products:
+        return self._local.stored_products(blocks, places)
+
+    def sum_products(self, codes: RowBlocks, places: Ids) -> Sums:
+        return rows.sum_products(self._client, self._wanted, codes, places)
+
+    def products(self, sums: Sums, places: Ids, n_samples: int) -> Products:
+        return self._local.products(sums, places, n_samples)
 
     def given(self, matrix: Any) -> Similarity:
         return self._local.given(matrix)

@@ -6,7 +6,7 @@ replicas, Dask's memory manager would drop them between sweeps and send them aga
 
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -42,18 +42,13 @@ class Crew:
 
     def run(self, task: Task, sweep: Sweep, most_strips: int, advance: Advance) -> Edges:
         """Return the task's result for the whole sweep, starting over if its inputs are lost."""
-        for _ in range(_ATTEMPTS):
-            try:
-                threads = self._equip()
-                spans = strips(sweep, min(most_strips, _STRIPS_PER_THREAD * sum(threads.values())))
-                return self._attempt(task, sweep, spans, list(threads), advance)
-            except (LostDataError, CancelledError, OSError) as error:
-                check_client(self._client)
-                failure = error
-        raise RuntimeError(
-            f"The Dask cluster lost its workers or their data {_ATTEMPTS} times in a row. See "
-            "client.get_worker_logs(); each worker needs memory for two copies of the data."
-        ) from failure
+
+        def attempt() -> Edges:
+            threads = self._equip()
+            spans = strips(sweep, min(most_strips, _STRIPS_PER_THREAD * sum(threads.values())))
+            return self._attempt(task, sweep, spans, list(threads), advance)
+
+        return with_retries(self._client, attempt)
 
     def release(self) -> None:
         """Free the workers' copies, which also stops the strips that are running."""
@@ -62,7 +57,7 @@ class Crew:
 
     def _equip(self) -> dict[str, int]:
         """Send the data where it lacks; return the thread count of each worker that has it."""
-        threads, copies = self._workers(), self._copies
+        threads, copies = worker_threads(self._client), self._copies
         for address, copy in list(copies.items()):
             if address not in threads or copy.status not in ("pending", "finished"):
                 copies.pop(address).release()
@@ -78,28 +73,13 @@ class Crew:
         began, local = time.monotonic(), self._correlation
         columns = Columns._make(map(to_host, local.columns))
         data = Holding(columns, local.measure, local.min_overlap, self._backend)
-        with self._scattered(data, workers, broadcast=False) as (source,):
+        with scattered(self._client, data, workers) as (source,):
             for address in workers:
                 self._copies[address] = self._submit(keep, source, workers=[address])
             # A worker that is busy with other work joins in a later sweep.
             with suppress(TimeoutError), self._client.as_current():
                 patience = _GRACE + 4 * (time.monotonic() - began)
                 wait([self._copies[address] for address in workers], patience)
-
-    def _workers(self) -> dict[str, int]:
-        """Return each worker's thread count, once there is a worker."""
-        while not (threads := self._client.nthreads()):
-            probe = self._submit(keep, None)  # an adaptive cluster grows only for a task
-            try:
-                probe.result(WORKER_WAIT)
-            except TimeoutError:
-                raise RuntimeError(
-                    f"The Dask cluster had no worker for {WORKER_WAIT:g} s. Start some, and call "
-                    "client.wait_for_workers(1) before fitting."
-                ) from None
-            finally:
-                probe.release()
-        return threads
 
     def _attempt(
         self,
@@ -111,7 +91,7 @@ class Crew:
     ) -> Edges:
         keys = {address: self._copies[address].key for address in workers}
         submit = partial(self._submit, workers=workers)
-        with self._scattered(sweep, workers, broadcast=True) as futures:
+        with scattered(self._client, sweep, workers, broadcast=True) as futures:
             job = keys, task, futures[0]
             level = parts = [submit(run_strip, *job, *span) for span in spans]
             futures += level
@@ -124,19 +104,6 @@ class Crew:
                 advance(area(sweep, *span))
             self._wait(level, workers)
             return aligned(level[0].result())
-
-    @contextmanager
-    def _scattered(self, value: Any, workers: list[str], broadcast: bool) -> Iterator[list[Any]]:
-        """Yield a list with the value's future. On leaving, whatever it lists is let go."""
-        try:
-            futures = self._client.scatter([value], workers, broadcast=broadcast, hash=False)
-        except (KeyError, AssertionError) as error:  # how the scheduler meets a worker's death here
-            raise LostDataError from error
-        try:
-            yield futures
-        finally:
-            for future in futures:
-                future.release()
 
     def _submit(self, function: Any, *args: Any, workers: list[str] | None = None) -> Any:
         key = f"gpucore_{function.__name__}-{uuid.uuid4().hex}"
@@ -156,6 +123,52 @@ class Crew:
             for future in futures:
                 if future.status in ("error", "cancelled"):
                     future.result()
+
+
+def with_retries(client: Any, attempt: Callable[[], Any]) -> Any:
+    """Return the result of some work on the cluster, starting over if its inputs are lost."""
+    for _ in range(_ATTEMPTS):
+        try:
+            return attempt()
+        except (LostDataError, CancelledError, OSError) as error:
+            check_client(client)
+            failure = error
+    raise RuntimeError(
+        f"The Dask cluster lost its workers or their data {_ATTEMPTS} times in a row. See "
+        "client.get_worker_logs(); each worker needs memory for two copies of the data."
+    ) from failure
+
+
+@contextmanager
+def scattered(
+    client: Any, value: Any, workers: list[str], broadcast: bool = False
+) -> Iterator[list[Any]]:
+    """Yield a list with the value's future. On leaving, whatever it lists is let go."""
+    try:
+        futures = client.scatter([value], workers, broadcast=broadcast, hash=False)
+    except (KeyError, AssertionError) as error:  # how the scheduler meets a worker's death here
+        raise LostDataError from error
+    try:
+        yield futures
+    finally:
+        for future in futures:
+            future.release()
+
+
+def worker_threads(client: Any) -> dict[str, int]:
+    """Return each worker's thread count, once there is a worker."""
+    while not (threads := client.nthreads()):
+        probe = client.submit(keep, None, pure=False)  # an adaptive cluster grows only for a task
+        try:
+            probe.result(WORKER_WAIT)
+        except TimeoutError:
+            raise RuntimeError(
+                f"The Dask cluster had no worker for {WORKER_WAIT:g} s. Start some, and call "
+                "client.wait_for_workers(1) before fitting."
+            ) from None
+        finally:
+            probe.release()
+    return threads
 
 
 def check_client(client: Any) -> None:

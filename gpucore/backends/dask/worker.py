@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpucore.backends import choose_backend
-from gpucore.backends.interface import Columns, Correlation, Sweep, Task
+from gpucore.backends.interface import Backend, Columns, Correlation, Sweep, Task
 from gpucore.data.inputs.arrays import library
 from gpucore.data.measures import Measure
 from gpucore.runtime.progress import Advance, ignore
@@ -45,10 +45,15 @@ class Holding:
             if self._opened is None:
                 columns, measure, min_overlap, name = self._arguments
                 # Dask runs one task on each of its threads, so a task takes one core.
-                backend = choose_backend(name, None, np.inf if _has_gpu(worker) else 0, n_jobs=1)
+                backend = own_backend(worker, name, n_jobs=1)
                 with backend.running():
                     self._opened = backend.correlation(columns, measure, min_overlap)
             return self._opened
+
+
+def own_backend(worker: Any, name: str, n_jobs: int) -> Backend:
+    """Return the named back end. A worker resolves "auto" by whether it was given a GPU."""
+    return choose_backend(name, None, np.inf if _has_gpu(worker) else 0, n_jobs)
 
 
 def _has_gpu(worker: Any) -> bool:

@@ -37,7 +37,7 @@ def test_nvrtc_compiles_every_kernel_without_spills(stem, architecture):
     assert set(compiled.local_bytes) >= set(signatures(stem))
     assert [name for name, size in compiled.local_bytes.items() if size] == []
     assert "warning" not in log
-    assert ("mma.sync" in ptx) == (stem == "fused")
+    assert ("mma.sync" in ptx) == (stem in ("fused", "gram"))
     # The assembler may fuse a multiply and an add only if they name no rounding mode.
     assert not re.search(r"\b(fma\.rn|mul|add|sub)\.f64", ptx)
 

@@ -12,7 +12,11 @@ from scipy import sparse
 
 from gpucore import CoreClustering, Graph, similarity_matrix
 from gpucore.backends import get_backend
-from gpucore.backends.cuda import device, labels, search
+from gpucore.backends.cuda import device, gram, labels, search
+from gpucore.core.forest import stream_forest
+from gpucore.data.inputs.blocks import as_blocks
+from gpucore.data.measures import Pearson
+from gpucore.runtime.progress import ignore
 from tests import samples
 from tests.softgpu import has_real_gpu, simulated_gpu
 
@@ -52,6 +56,17 @@ def _fit_all():
     assert np.count_nonzero(parent.get() == np.arange(301)) == 1
     loose = np.random.default_rng(0).normal(size=(9, 141))  # its centre takes all pairs
     fit(loose, min_cluster_size=35, min_coherence=0, method="greedy")
+    multiply_codes(cuda)
+
+
+def multiply_codes(cuda):
+    codes = np.random.default_rng(0).integers(0, 128, (37, 131), np.uint8)
+    for source, has_mma in ((codes, True), (cuda.xp.asarray(codes), False)):
+        with mock.patch.object(gram, "has_sound_tensor_cores", return_value=has_mma):
+            products = cuda.cross_products(as_blocks(source), np.ones(131))
+    assert products.times(sparse.eye_array(131, 2))[0, 0] == products.squares[0]
+    similarity = products.similarity(products.totals[:, None] / 37**0.5, Pearson())
+    assert stream_forest(similarity, np.arange(131, dtype=np.int32), 0, 0, ignore).size == 130
 
 
 if __name__ == "__main__":

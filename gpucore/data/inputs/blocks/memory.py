@@ -1,0 +1,116 @@
+"""Read rows of a matrix in host or device memory."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from gpucore.data.inputs.arrays import to_host
+from gpucore.runtime.dtypes import Offsets
+
+PIECE_VALUES = 1 << 23  # that are read at once, where a block is put together from pieces
+
+
+class DeviceCsr(NamedTuple):
+    """A sparse block in GPU memory. Unlike CuPy's own, it holds any type and needs no cuSPARSE."""
+
+    data: Any
+    indices: Any  # int32, ascending within a row
+    indptr: Any  # int32
+    shape: tuple[int, int]
+
+
+class Reader(ABC):
+    """Reads ranges of rows, from any thread."""
+
+    @abstractmethod
+    def read(self, start: int, stop: int) -> Any:
+        """Return some rows, in any format."""
+
+    def narrowed(self, bounds: Offsets) -> "Reader":
+        """Return a reader of these blocks alone, which is cheap to send to another process."""
+        return self
+
+
+def host_block(block: Any, rows: slice | None = None) -> sparse.csr_array:
+    """Return any block as one on the host."""
+    if isinstance(block, DeviceCsr):
+        return sparse.csr_array(tuple(map(to_host, block[:3])), shape=block.shape)
+    return canonical(to_host(block))
+
+
+def device_csr(matrix: Any) -> DeviceCsr:
+    """Return the parts of one of CuPy's sparse matrices."""
+    matrix = matrix.tocsr()
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return DeviceCsr(matrix.data, matrix.indices, matrix.indptr, matrix.shape)
+
+
+def canonical(block: Any) -> sparse.csr_array:
+    """Return host rows as CSR, with sorted and unrepeated columns; the input is untouched."""
+    if block.dtype == np.float16:  # which SciPy does not store
+        block = block.astype(np.float32)
+    block = sparse.csr_array(block)
+    if not block.has_canonical_format:
+        block = block.copy()
+        block.sum_duplicates()
+    return block
+
+
+def compressed_rows(data: Any, indices: Any, indptr: Any, width: int) -> sparse.csr_array:
+    """Return the rows that a stretch of a CSR matrix's `indptr` points to."""
+    stored = slice(int(indptr[0]), int(indptr[-1]))
+    offsets = (indptr - indptr[0]).astype(np.int32)
+    columns = indices[stored].astype(np.int32, copy=False)
+    return sparse.csr_array((data[stored], columns, offsets), shape=(len(indptr) - 1, width))
+
+
+def dense_rows(array: Any, start: int, stop: int) -> sparse.csr_array:
+    """Compress rows a few at a time, since a whole dense block may take gigabytes."""
+    step = max(1, PIECE_VALUES // array.shape[1])
+    pieces = [canonical(array[top : min(top + step, stop)]) for top in range(start, stop, step)]
+    return sparse.vstack(pieces, format="csr")
+
+
+@dataclass(frozen=True)
+class HostRows(Reader):
+    """Rows in host memory."""
+
+    matrix: Any  # a NumPy array, or CSR
+    first: int = 0  # the row of the table at which the matrix starts
+
+    def read(self, start: int, stop: int) -> sparse.csr_array:
+        matrix, start, stop = self.matrix, start - self.first, stop - self.first
+        if not sparse.issparse(matrix):
+            return dense_rows(matrix, start, stop)
+        indptr = matrix.indptr[start : stop + 1]
+        return canonical(compressed_rows(matrix.data, matrix.indices, indptr, matrix.shape[1]))
+
+    def narrowed(self, bounds: Offsets) -> Reader:
+        return HostRows(self.matrix[bounds[0] - self.first : bounds[-1] - self.first], bounds[0])
+
+
+@dataclass(frozen=True)
+class DeviceRows(Reader):
+    """Rows in device memory."""
+
+    matrix: Any  # a CuPy array, or a `DeviceCsr`
+
+    def read(self, start: int, stop: int) -> Any:
+        matrix = self.matrix
+        if not isinstance(matrix, DeviceCsr):
+            return matrix[start:stop]
+        indptr = matrix.indptr[start : stop + 1]
+        stored = slice(*indptr[:: stop - start].tolist())
+        shape = stop - start, matrix.shape[1]
+        columns = matrix.indices[stored].astype(np.int32, copy=False)
+        offsets = (indptr - stored.start).astype(np.int32)
+        return DeviceCsr(matrix.data[stored], columns, offsets, shape)
+
+    def narrowed(self, bounds: Offsets) -> Reader:
+        first, last = bounds[[0, -1]].tolist()
+        return HostRows(host_block(self.read(first, last)), first)

@@ -18,7 +18,7 @@ from tests import oracle
 
 def make_codes(n=150, p=141):
     rng = np.random.default_rng(0)
-    codes = rng.integers(1, 128, (n, p)) * (rng.random((n, p)) < rng.random(p) ** 2)
+    codes = rng.integers(1, 128, (n, p)) * (rng.random((n, p)) < 0.1 + rng.random(p) ** 2)
     codes[:, 5], codes[:, 6], codes[:, 7] = 0, 127, codes[:, 8]
     return codes.astype(np.uint8)
 

@@ -76,4 +76,6 @@ def make_counts(
         if dispersion:
             means *= rng.gamma(1 / dispersion, dispersion, means.shape)
         blocks.append(sparse.csr_array(rng.poisson(means).astype(np.float32)))
-    return Counts(sparse.vstack(blocks), labels, pd.Categorical(batch, ordered=True), depth, activity)
+    return Counts(
+        sparse.vstack(blocks), labels, pd.Categorical(batch, ordered=True), depth, activity
+    )

@@ -1,26 +1,27 @@
 """Decide how each trait is tested. This needs no expression data, so it can come before a fit."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
 
+from gpucore.analysis.comparison import Comparison
 from gpucore.data.inputs.annotations import (
-    design_matrix,
-    indicators,
     listed,
     matched_rows,
     typed,
+    typed_covariate,
     warn_of_absent,
 )
 from gpucore.exceptions import ParameterError, warn
-from gpucore.runtime.dtypes import Floats
+from gpucore.runtime.dtypes import Flags, Floats
+from gpucore.runtime.memory import require_memory
 from gpucore.runtime.messages import Message, Parameter
 
 LEAST_SAMPLES = 3  # leaves a t test one degree of freedom
-_NOTHING = 1e-10  # as a share of a sum of squares
+_MOST_LEVELS = 1000  # each level is a test of every cluster, and more are names, not conditions
 _LITTLE = 0.1  # of a trait's variance: the usual limit of 10 on the variance inflation factor
 
 
@@ -38,30 +39,19 @@ class Design(NamedTuple):
 
     traits: pd.DataFrame  # numbers and categories
     contrasts: list[Contrast]
-    covariates: pd.DataFrame  # as `design_matrix` gives them
+    covariates: pd.DataFrame  # numbers and categories
     groups: Any  # codes, or None
 
-    def reduced(
-        self, contrast: Contrast, rows: Any, others: Floats, transform: Callable[[Floats], Floats]
-    ) -> tuple[Floats, Floats, Floats]:
-        """Return the trait, the covariates and `others` as they are compared, on these rows.
-
-        A row is a sample, a group's mean, or a sample's departure from its group's mean, scaled
-        so that each group counts once.
-        """
-        block = np.column_stack([contrast.values, self.covariates.to_numpy(float), others])[rows]
-        if self.groups is None:
-            block = transform(block)
-        elif contrast.is_within:
-            block = transform(block)
-            by_group = pd.DataFrame(block).groupby(self.groups[rows])
-            sizes = np.bincount(self.groups[rows])[self.groups[rows], None]
-            departures = (block - by_group.transform("mean").to_numpy()) / np.sqrt(sizes)
-            block = departures * (by_group.max() > by_group.min()).any().to_numpy()
-        else:
-            block = transform(pd.DataFrame(block).groupby(self.groups[rows]).mean().to_numpy())
-        width = 1 + self.covariates.shape[1]
-        return block[:, :1], block[:, 1:width], block[:, width:]
+    def comparisons(self, is_known: Flags | bool = True) -> Iterator[tuple[Comparison, list[int]]]:
+        """Yield each linear model on the known samples, and the contrasts that share it."""
+        sharing = defaultdict(list)
+        for position, contrast in enumerate(self.contrasts):
+            is_used = ~np.isnan(contrast.values) & is_known
+            sharing[is_used.tobytes(), contrast.is_within].append(position)
+        for (is_used, is_within), positions in sharing.items():
+            rows = np.flatnonzero(np.frombuffer(is_used, np.bool_))
+            if len(rows):
+                yield Comparison(rows, self.covariates, self.groups, is_within), positions
 
 
 def study_design(
@@ -77,46 +67,32 @@ def study_design(
     `removed` holds the covariates of the fit, in the order of the samples.
     """
     table = _rows(traits, samples, n, "traits")
-    given = _columns(covariates, table, samples, "covariates")
-    if removed is not None:
-        is_new = [not isinstance(name, str) or name not in given for name in removed]
-        given = pd.concat([given, removed.loc[:, is_new].set_axis(given.index)], axis=1)
+    adjusted = _covariates(_columns(covariates, table, samples, "covariates"), removed)
     grouping = _columns(groups, table, samples, "groups")
-    if grouping.shape[1] > 1:
-        raise ParameterError(Parameter("groups"), f" must be one column, not {grouping.shape[1]}.")
-    named = [name for name in (*given, *grouping) if isinstance(name, str)]
+    codes = _group_codes(grouping)
+    named = [name for name in (*adjusted, *grouping) if isinstance(name, str)]
     table = _testable(table.loc[:, ~table.columns.isin(named)])
-    matrix, codes = design_matrix(given), _group_codes(grouping)
-    is_left_out = matrix.isna().any(axis=1).to_numpy() | (False if codes is None else codes < 0)
+
+    is_left_out = adjusted.isna().any(axis=1).to_numpy()
+    if codes is not None:
+        is_left_out = is_left_out | (codes < 0)
     contrasts = []
     for name, column, values in _encoded(table):
         values = np.where(is_left_out, np.nan, values)
         contrasts.append(Contrast(name, column, values, _varies_within(values, codes)))
     if not contrasts:
-        beside = f", beside the covariates and groups {listed(named)}" * bool(named)
+        beside = f", beside the covariates and groups {listed(named)}" if named else ""
         raise ParameterError(Parameter("traits"), f" has no column that can be tested{beside}.")
-    design = Design(table, contrasts, matrix, codes)
-    if matrix.shape[1]:
+    design = Design(table, contrasts, adjusted, codes)
+    if adjusted.shape[1]:
         _check_confounding(design)
     return design
 
 
 def is_identifier(column: pd.Series) -> bool:
     """Tell whether a typed column names the samples, and so does not group them."""
-    return column.dtype.kind != "f" and column.nunique() > max(2, column.count() // 2)
-
-
-def residuals(values: Floats, covariates: Floats) -> tuple[Floats, int]:
-    """Return what least squares on a constant and the covariates leaves, and the covariates' rank.
-
-    A column of which only rounding errors are left is 0.
-    """
-    centred, varying = values - values.mean(axis=0), covariates[:, np.ptp(covariates, axis=0) > 0]
-    if not varying.shape[1]:
-        return centred, 0
-    basis = linalg.orth((varying - varying.mean(axis=0)) / varying.std(axis=0), rcond=1e-8)
-    left = centred - basis @ (basis.T @ centred)
-    return left * ((left**2).sum(axis=0) > _NOTHING * (centred**2).sum(axis=0)), basis.shape[1]
+    in_pairs = max(2, column.count() // 2)  # with more levels, some have only one sample
+    return column.dtype.kind != "f" and column.nunique() > min(in_pairs, _MOST_LEVELS)
 
 
 def _rows(table: Any, samples: pd.Index | None, n: int, name: str) -> pd.DataFrame:
@@ -127,23 +103,37 @@ def _rows(table: Any, samples: pd.Index | None, n: int, name: str) -> pd.DataFra
 
 def _columns(given: Any, traits: pd.DataFrame, samples: pd.Index | None, name: str) -> pd.DataFrame:
     """Read an argument that holds values for the samples, or else names columns of the traits."""
-    headings = [] if given is None else [given] if isinstance(given, str) else given
-    if not isinstance(headings, list | tuple) or (
-        len(headings) == len(traits) and not pd.Index(headings).isin(traits.columns).all()
-    ):
+    if given is None:
+        return traits.iloc[:, :0]
+    if isinstance(given, str):
+        given = [given]
+    if not isinstance(given, list | tuple):
         return _rows(given, samples, len(traits), name)
-    for heading in headings:
-        if heading not in traits:
-            raise ParameterError(
-                Parameter(name),
-                f" names {heading!r}, but the traits have only {listed(traits, 30)}.",
-            )
-    return traits[list(dict.fromkeys(headings))]
+    is_heading = pd.Index(given).isin(traits.columns)
+    if is_heading.all():
+        return traits[list(dict.fromkeys(given))]
+    if len(given) == len(traits):
+        return _rows(given, samples, len(traits), name)
+    raise ParameterError(
+        Parameter(name),
+        f" names {given[is_heading.argmin()]!r}, but the traits have only {listed(traits, 30)}.",
+    )
+
+
+def _covariates(given: pd.DataFrame, removed: pd.DataFrame | None) -> pd.DataFrame:
+    """Type the covariates that are given, and add those of the fit."""
+    columns = [typed_covariate(name, column).to_frame(name) for name, column in given.items()]
+    if removed is not None:
+        is_new = [not isinstance(name, str) or name not in given for name in removed]
+        columns.append(removed.loc[:, is_new].set_axis(given.index))
+    return pd.concat([given.iloc[:, :0], *columns], axis=1)
 
 
 def _group_codes(grouping: pd.DataFrame) -> Any:
     if not grouping.shape[1]:
         return None
+    if grouping.shape[1] > 1:
+        raise ParameterError(Parameter("groups"), f" must be one column, not {grouping.shape[1]}.")
     codes, levels = pd.factorize(grouping.iloc[:, 0])
     if len(levels) < LEAST_SAMPLES:
         raise ParameterError(
@@ -163,20 +153,23 @@ def _testable(table: pd.DataFrame) -> pd.DataFrame:
             kept.append(column.to_frame(name))
     if identifiers:
         warn(
-            f"These traits are left out, as most of their values differ and are not numbers: "
-            f"{listed(identifiers)}."
+            "These traits are left out, as they are not numbers and have too many different "
+            f"values to be categories: {listed(identifiers)}."
         )
     return pd.concat(kept, axis=1)
 
 
 def _encoded(table: pd.DataFrame) -> Iterator[tuple[Any, Any, Floats]]:
+    """Yield the name, the column and the values of each contrast."""
     for name, column in table.items():
         if column.dtype.kind == "f":
             yield name, name, column.to_numpy()
             continue
-        levels, values = column.cat.categories, indicators(column)
-        for code in range(len(levels) == 2, len(levels)):
-            yield f"{name}={levels[code]}", name, values[:, code]
+        levels, codes = column.cat.categories, column.cat.codes.to_numpy()
+        require_memory(8 * len(codes) * len(levels), f"Testing each level of {name!r}")
+        first = 1 if len(levels) == 2 else 0  # of two levels, each mirrors the other
+        for code in range(first, len(levels)):
+            yield f"{name}={levels[code]}", name, np.where(codes < 0, np.nan, codes == code)
 
 
 def _varies_within(values: Floats, groups: Any) -> bool:
@@ -184,23 +177,27 @@ def _varies_within(values: Floats, groups: Any) -> bool:
     if groups is None:
         return False
     column = pd.Series(values)
-    return bool(2 * (column - column.groupby(groups).transform("mean")).var() > column.var())
+    departures = column - column.groupby(groups).transform("mean")
+    return bool(departures.var() > column.var() / 2)
 
 
 def _check_confounding(design: Design) -> None:
     """Name the traits that the covariates explain, and the covariate that does it."""
-    found: dict[tuple[bool, tuple[Any, ...]], list[Any]] = {}
-    no_others, n_testable = np.empty((len(design.traits), 0)), 0
-    for contrast in design.contrasts:
-        rows = np.flatnonzero(~np.isnan(contrast.values))
-        if len(rows) < LEAST_SAMPLES or not np.ptp(contrast.values[rows]):
-            continue
-        trait, covariates, _ = design.reduced(contrast, rows, no_others, lambda block: block)
-        left = _share_left(trait, covariates)
-        n_testable += left > 0
-        if left < _LITTLE:
-            causes = _causes(trait, covariates, design.covariates.columns, _LITTLE * (left > 0))
-            found.setdefault((not left, causes), []).append(contrast.name)
+    names = design.covariates.columns.unique().tolist()
+    unadjusted = _residual_variances(design, [])
+    unadjusted[unadjusted == 0] = np.nan  # a constant trait is no covariate's doing
+    left = _residual_variances(design, names) / unadjusted
+    if not (left < _LITTLE).any():
+        return
+    alone = {name: _residual_variances(design, [name]) / unadjusted for name in names}
+    found = defaultdict(list)
+    for position in np.flatnonzero(left < _LITTLE):
+        is_whole = left[position] == 0
+        limit = 0 if is_whole else _LITTLE
+        sufficient = [name for name in names if alone[name][position] <= limit]
+        causes = tuple(sufficient[:1] or names)
+        found[is_whole, causes].append(design.contrasts[position].name)
+
     for (is_whole, causes), traits in found.items():
         subject = "The covariate {} is" if len(causes) == 1 else "The covariates {} are"
         subject = subject.format(listed(causes))
@@ -216,18 +213,17 @@ def _check_confounding(design: Design) -> None:
             Parameter("covariates"),
             " to see the joint effect.",
         )
-        if not n_testable:
+        if not (left > 0).any():
             raise ParameterError(problem)
         warn(problem)
 
 
-def _causes(trait: Floats, covariates: Floats, names: pd.Index, limit: float) -> tuple[Any, ...]:
-    """Return the first covariate that alone leaves at most `limit` of the trait, or else all."""
-    for name in names.unique():
-        if _share_left(trait, covariates[:, names == name]) <= limit:
-            return (name,)
-    return tuple(names.unique())
-
-
-def _share_left(trait: Floats, covariates: Floats) -> float:
-    return float(residuals(trait, covariates)[0].var() / trait.var()) if trait.var() else 1.0
+def _residual_variances(design: Design, covariates: list[Any]) -> Floats:
+    """Return the variance that these covariates leave of each contrast."""
+    variances = np.zeros(len(design.contrasts))
+    adjusted = design._replace(covariates=design.covariates[covariates])
+    for comparison, positions in adjusted.comparisons():
+        for position in positions:
+            trait = comparison.units(design.contrasts[position].values[:, None])
+            variances[position] = comparison.residuals(trait).var()
+    return variances

@@ -1,15 +1,16 @@
 """Test each cluster's eigengene against what is known of the samples."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from gpucore.analysis.design import LEAST_SAMPLES, Contrast, Design, residuals, study_design
+from gpucore.analysis.comparison import Comparison, level_means
+from gpucore.analysis.design import LEAST_SAMPLES, Design, study_design
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.analysis.significance import ADJUSTMENTS, adjusted
-from gpucore.backends.scores import correlate, standardise
 from gpucore.data.inputs.parameters import check_choice
 from gpucore.data.measures import Measure, check_correlation, get_measure
 from gpucore.data.preparation import Recipe
@@ -93,64 +94,45 @@ def trait_tests(
     profiles: Floats, clusters: pd.Index, design: Design, measure: Measure, adjust: str = "fdr"
 ) -> pd.DataFrame:
     """Return the table of `trait_associations`, for eigengenes that are at hand."""
-    found = np.full((3, len(clusters), len(design.contrasts)), np.nan)
-    by_gaps: dict[bytes, list[int]] = {}  # eigengenes with the same gaps are tested together
-    for cluster, gaps in enumerate(np.isnan(profiles.T)):
-        by_gaps.setdefault(gaps.tobytes(), []).append(cluster)
+    shape = len(clusters), len(design.contrasts)
+    r, p_values, counts = np.full(shape, np.nan), np.full(shape, np.nan), np.zeros(shape, np.int64)
+    by_gaps = defaultdict(list)  # eigengenes with the same gaps are tested together
+    for cluster, profile in enumerate(profiles.T):
+        by_gaps[np.isnan(profile).tobytes()].append(cluster)
     for chosen in by_gaps.values():
         block = profiles[:, chosen]
-        for k, contrast in enumerate(design.contrasts):
-            found[:, chosen, k] = _test(block, contrast, design, measure)
-    r, count, p_values = found.reshape(3, -1)
+        for comparison, positions in design.comparisons(~np.isnan(block[:, 0])):
+            scores = comparison.scores(block, measure)
+            for position in positions:
+                trait = design.contrasts[position].values[:, None]
+                tested = _test(comparison, scores, comparison.scores(trait, measure)[:, 0])
+                r[chosen, position], p_values[chosen, position], counts[chosen, position] = tested
+    r[np.isnan(p_values)] = np.nan
     columns = {
         "cluster": clusters.repeat(len(design.contrasts)),
         "trait": [contrast.name for contrast in design.contrasts] * len(clusters),
-        "correlation": r,
-        "n_samples": count.astype(np.int64),
-        "p_value": p_values,
-        "p_adjusted": adjusted(p_values, adjust),
+        "correlation": r.ravel(),
+        "n_samples": counts.ravel(),
+        "p_value": p_values.ravel(),
+        "p_adjusted": adjusted(p_values.ravel(), adjust),
     }
     return pd.DataFrame(columns)
 
 
-def _test(profiles: Floats, contrast: Contrast, design: Design, measure: Measure) -> Any:
-    """Return the correlation, the count and the p-value, for eigengenes that share their gaps."""
-    rows = np.flatnonzero(~np.isnan(contrast.values + profiles[:, 0]))
-    count = len(rows) if design.groups is None else len(np.unique(design.groups[rows]))
-    r = p_values = np.full(profiles.shape[1], np.nan)
-    if count < LEAST_SAMPLES:
-        pass
-    elif design.groups is None and not design.covariates.shape[1]:
-        pair = (
-            standardise(profiles[rows], measure),
-            standardise(contrast.values[rows, None], measure),
-        )
-        r = correlate(*pair, LEAST_SAMPLES)[0][:, 0]
-        p_values = _student(r, count - 2)
-    else:
-        trait, covariates, others = design.reduced(
-            contrast, rows, profiles, lambda block: standardise(block, measure).scores.T
-        )
-        left, rank = residuals(np.hstack([trait, others]), covariates)
-        products, lengths = left[:, :1] * left[:, 1:], np.linalg.norm(left, axis=0)
-        with np.errstate(invalid="ignore"):
-            r = np.clip(products.sum(axis=0) / (lengths[0] * lengths[1:]), -1.0, 1.0)
-        if contrast.is_within:
-            count, p_values = _across_groups(products, left[:, 0], design.groups[rows])
-        else:
-            p_values = _student(r, count - 2 - rank)
-    is_test = ~np.isnan(r + p_values)
-    return np.where(is_test, r, np.nan), np.full(len(r), count), np.where(is_test, p_values, np.nan)
+def _test(comparison: Comparison, scores: Floats, trait: Floats) -> tuple[Floats, Floats, int]:
+    """Return each eigengene's correlation with the trait and its p-value, and the count."""
+    r = np.clip(trait @ scores, -1.0, 1.0)
+    r[~(scores.any(axis=0) & trait.any())] = np.nan
+    if not comparison.is_within:
+        return r, _student(r, comparison.freedom), comparison.n_units
+    varies = level_means(np.abs(trait)[:, None], comparison.groups)[:, 0] > 1e-8
+    covariances = level_means(trait[:, None] * scores, comparison.groups)[varies]
+    if len(covariances) < LEAST_SAMPLES:
+        return r, np.full(len(r), np.nan), len(covariances)
+    return r, stats.ttest_1samp(covariances, 0.0).pvalue, len(covariances)
 
 
 def _student(r: Floats, freedom: int) -> Floats:
-    return special.betainc(freedom / 2 if freedom > 0 else np.nan, 0.5, (1 - r) * (1 + r))
-
-
-def _across_groups(products: Floats, trait: Floats, groups: Any) -> tuple[int, Floats]:
-    """Test whether covariances have mean 0, over the groups in which the trait varies."""
-    varies = pd.Series(np.abs(trait)).groupby(groups).max() > 1e-8 * np.abs(trait).max()
-    covariances = pd.DataFrame(products).groupby(groups).sum()[varies].to_numpy()
-    if len(covariances) < LEAST_SAMPLES:
-        return len(covariances), np.full(products.shape[1], np.nan)
-    return len(covariances), stats.ttest_1samp(covariances, 0.0).pvalue
+    if freedom < 1:
+        return np.full(len(r), np.nan)
+    return special.betainc(freedom / 2, 0.5, (1 - r) * (1 + r))

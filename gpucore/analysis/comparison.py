@@ -1,0 +1,94 @@
+"""Reduce samples to what a test compares: residuals of the samples, or of their groups' means."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from gpucore.data.measures import Measure
+from gpucore.data.preparation.prepared import orthonormal
+from gpucore.runtime.dtypes import Floats, Integers
+from gpucore.runtime.memory import require_memory
+
+_ROUNDING = 1e-10  # a residual with less than this share of its column's sum of squares is 0
+
+
+class Comparison:
+    """Some rows, and the linear model that adjusts any column on them.
+
+    The *units* are the samples, or with `groups` their means. With `is_within` the units are the
+    samples, and the group is one more covariate. `freedom` is that of a partial correlation.
+    """
+
+    def __init__(
+        self, rows: Integers, covariates: pd.DataFrame, groups: Any, is_within: bool
+    ) -> None:
+        self.rows, self.is_within = rows, is_within
+        self.groups = None if groups is None else pd.factorize(groups[rows])[0]
+        self._is_of_means = groups is not None and not is_within
+        columns = [column for _, column in covariates.iloc[rows].items()]
+        numbers = covariates.select_dtypes(float).to_numpy(float)
+        categories = [pd.factorize(column)[0] for column in columns if column.dtype.kind != "f"]
+        if is_within:
+            categories.append(self.groups)
+
+        # Subtracting its levels' means removes a category, however many levels it has, with no
+        # matrix. That works for one category only (Frisch-Waugh-Lovell), so take the largest.
+        units = self.units(numbers)
+        self._levels = np.zeros(len(units), np.intp)
+        if categories and not self._is_of_means:
+            categories.sort(key=np.max)
+            self._levels = categories.pop()
+        width = sum(int(codes.max()) + 1 for codes in categories)
+        require_memory(32 * len(units) * width, f"Adjusting for covariates of {width:,} levels")
+        design = np.hstack([units, *map(self._indicators, categories)])
+        self._basis = np.empty((0, len(units)))  # so far `residuals` only subtracts the means
+        if design.shape[1]:
+            self._basis = orthonormal(self.residuals(design))[0]
+        self.n_units = len(units)
+        self.freedom = self.n_units - int(self._levels.max() + 1) - len(self._basis) - 1
+
+    def units(self, values: Floats) -> Floats:
+        """Take columns with a row for each sample to a row for each unit."""
+        values = values[self.rows]
+        values = values - np.fmin.reduce(values)  # so that a constant's mean has no rounding error
+        if self._is_of_means:
+            return pd.DataFrame(values).groupby(self.groups).mean().to_numpy()
+        return values
+
+    def residuals(self, units: Floats) -> Floats:
+        """Return what least squares leaves of each column."""
+        left = units - level_means(units, self._levels)[self._levels]
+        left -= self._basis.T @ (self._basis @ left)
+        is_explained = np.mean(left**2, axis=0) <= _ROUNDING * units.var(axis=0)
+        left[:, is_explained] = 0.0
+        return left
+
+    def scores(self, values: Floats, measure: Measure) -> Floats:
+        """Return columns of length 1 whose products are partial correlations; 0 if constant."""
+        block = np.array(self.units(values).T, order="C")
+        measure.transform_observed(block)
+        return unit_length(self.residuals(block.T))
+
+    def _indicators(self, codes: Integers) -> Floats:
+        """Return each unit's share of each level, which for a sample is 0 or 1."""
+        if self._is_of_means:
+            return level_means(_members(codes).T, self.groups).toarray()
+        return _members(codes).T.toarray()
+
+
+def level_means(values: Any, codes: Integers) -> Any:
+    """Average the rows that have the same code. Every code from 0 to the highest must occur."""
+    return _members(codes) @ values / np.bincount(codes)[:, None]
+
+
+def unit_length(columns: Floats) -> Floats:
+    """Scale each column to length 1, unless it is 0."""
+    lengths = np.linalg.norm(columns, axis=0)
+    return columns / np.where(lengths > 0, lengths, 1.0)
+
+
+def _members(codes: Integers) -> sparse.csr_array:
+    """Return levels by rows, with 1 where a row has the level."""
+    return sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))

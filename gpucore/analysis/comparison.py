@@ -22,32 +22,39 @@ class Comparison:
     """
 
     def __init__(
-        self, rows: Integers, covariates: pd.DataFrame, groups: Any, is_within: bool
+        self,
+        rows: Integers,
+        covariates: pd.DataFrame,
+        groups: Any,
+        is_within: bool,
+        measure: Measure,
     ) -> None:
-        self.rows, self.is_within = rows, is_within
+        self.rows, self.is_within, self._measure = rows, is_within, measure
         self.groups = None if groups is None else pd.factorize(groups[rows])[0]
         self._is_of_means = groups is not None and not is_within
         columns = [column for _, column in covariates.iloc[rows].items()]
-        numbers = covariates.select_dtypes(float).to_numpy(float)
+        numbers = self.units(covariates.select_dtypes(float).to_numpy(float))
+        if not measure.is_linear:  # an eigengene of ranks follows a covariate's ranks too
+            numbers = np.hstack([numbers, self._transformed(numbers)])
         categories = [pd.factorize(column)[0] for column in columns if column.dtype.kind != "f"]
         if is_within:
             categories.append(self.groups)
 
         # Subtracting its levels' means removes a category, however many levels it has, with no
         # matrix. That works for one category only (Frisch-Waugh-Lovell), so take the largest.
-        units = self.units(numbers)
-        self._levels = np.zeros(len(units), np.intp)
+        n_units = len(numbers)
+        self._levels = np.zeros(n_units, np.intp)
         if categories and not self._is_of_means:
             categories.sort(key=np.max)
             self._levels = categories.pop()
         width = sum(int(codes.max()) + 1 for codes in categories)
-        require_memory(32 * len(units) * width, f"Adjusting for covariates of {width:,} levels")
-        design = np.hstack([units, *map(self._indicators, categories)])
-        self._basis = np.empty((0, len(units)))  # so far `residuals` only subtracts the means
+        require_memory(32 * n_units * width, f"Adjusting for covariates of {width:,} levels")
+        design = np.hstack([numbers, *map(self._indicators, categories)])
+        self._basis = np.empty((0, n_units))  # so far `residuals` only subtracts the means
         if design.shape[1]:
             self._basis = orthonormal(self.residuals(design))[0]
-        self.n_units = len(units)
-        self.freedom = self.n_units - int(self._levels.max() + 1) - len(self._basis) - 1
+        self.n_independent = len(rows) if groups is None else int(self.groups.max()) + 1
+        self.freedom = n_units - int(self._levels.max() + 1) - len(self._basis) - 1
 
     def units(self, values: Floats) -> Floats:
         """Take columns with a row for each sample to a row for each unit."""
@@ -65,11 +72,28 @@ class Comparison:
         left[:, is_explained] = 0.0
         return left
 
-    def scores(self, values: Floats, measure: Measure) -> Floats:
-        """Return columns of length 1 whose products are partial correlations; 0 if constant."""
-        block = np.array(self.units(values).T, order="C")
-        measure.transform_observed(block)
-        return unit_length(self.residuals(block.T))
+    def scores(self, values: Floats) -> Floats:
+        """Return columns of length 1 whose products are partial correlations; 0 if constant.
+
+        It is the residuals that are ranked or weighted. Ranks of the values would be curved in a
+        covariate, and what a straight line left of two such curves would correlate.
+        """
+        left = self.residuals(self.units(values))
+        if not self._measure.is_linear:
+            left = self.residuals(self._transformed(left))
+        return unit_length(left)
+
+    def trait_scores(self, values: Floats) -> Floats:
+        """Like `scores`, for one trait. One of two values has no outliers, and is not ranked."""
+        units = self.units(values[:, None])
+        if np.isin(units, (units.min(), units.max())).all():
+            return unit_length(self.residuals(units))[:, 0]
+        return self.scores(values[:, None])[:, 0]
+
+    def _transformed(self, units: Floats) -> Floats:
+        block = np.array(units.T, order="C")
+        self._measure.transform_observed(block)
+        return block.T
 
     def _indicators(self, codes: Integers) -> Floats:
         """Return each unit's share of each level, which for a sample is 0 or 1."""

@@ -15,6 +15,7 @@ from gpucore.data.inputs.annotations import (
     typed_covariate,
     warn_of_absent,
 )
+from gpucore.data.measures import Measure, Pearson
 from gpucore.exceptions import ParameterError, warn
 from gpucore.runtime.dtypes import Flags, Floats
 from gpucore.runtime.memory import require_memory
@@ -42,7 +43,9 @@ class Design(NamedTuple):
     covariates: pd.DataFrame  # numbers and categories
     groups: Any  # codes, or None
 
-    def comparisons(self, is_known: Flags | bool = True) -> Iterator[tuple[Comparison, list[int]]]:
+    def comparisons(
+        self, measure: Measure, is_known: Flags | bool = True
+    ) -> Iterator[tuple[Comparison, list[int]]]:
         """Yield each linear model on the known samples, and the contrasts that share it."""
         sharing = defaultdict(list)
         for position, contrast in enumerate(self.contrasts):
@@ -51,7 +54,7 @@ class Design(NamedTuple):
         for (is_used, is_within), positions in sharing.items():
             rows = np.flatnonzero(np.frombuffer(is_used, np.bool_))
             if len(rows):
-                yield Comparison(rows, self.covariates, self.groups, is_within), positions
+                yield Comparison(rows, self.covariates, self.groups, is_within, measure), positions
 
 
 def study_design(
@@ -222,7 +225,7 @@ def _residual_variances(design: Design, covariates: list[Any]) -> Floats:
     """Return the variance that these covariates leave of each contrast."""
     variances = np.zeros(len(design.contrasts))
     adjusted = design._replace(covariates=design.covariates[covariates])
-    for comparison, positions in adjusted.comparisons():
+    for comparison, positions in adjusted.comparisons(Pearson()):
         for position in positions:
             trait = comparison.units(design.contrasts[position].values[:, None])
             variances[position] = comparison.residuals(trait).var()

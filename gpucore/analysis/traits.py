@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
 
-from gpucore.analysis.comparison import Comparison, level_means
-from gpucore.analysis.design import LEAST_SAMPLES, Design, study_design
+from gpucore.analysis.association import Associations
+from gpucore.analysis.design import Design, study_design
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.analysis.significance import ADJUSTMENTS, adjusted
 from gpucore.data.inputs.parameters import check_choice
@@ -101,11 +100,10 @@ def trait_tests(
         by_gaps[np.isnan(profile).tobytes()].append(cluster)
     for chosen in by_gaps.values():
         block = profiles[:, chosen]
-        for comparison, positions in design.comparisons(~np.isnan(block[:, 0])):
-            scores = comparison.scores(block, measure)
+        for comparison, positions in design.comparisons(measure, ~np.isnan(block[:, 0])):
+            associations = Associations(comparison, block)
             for position in positions:
-                trait = design.contrasts[position].values[:, None]
-                tested = _test(comparison, scores, comparison.scores(trait, measure)[:, 0])
+                tested = associations.test(design.contrasts[position].values)
                 r[chosen, position], p_values[chosen, position], counts[chosen, position] = tested
     r[np.isnan(p_values)] = np.nan
     columns = {
@@ -117,22 +115,3 @@ def trait_tests(
         "p_adjusted": adjusted(p_values.ravel(), adjust),
     }
     return pd.DataFrame(columns)
-
-
-def _test(comparison: Comparison, scores: Floats, trait: Floats) -> tuple[Floats, Floats, int]:
-    """Return each eigengene's correlation with the trait and its p-value, and the count."""
-    r = np.clip(trait @ scores, -1.0, 1.0)
-    r[~(scores.any(axis=0) & trait.any())] = np.nan
-    if not comparison.is_within:
-        return r, _student(r, comparison.freedom), comparison.n_units
-    varies = level_means(np.abs(trait)[:, None], comparison.groups)[:, 0] > 1e-8
-    covariances = level_means(trait[:, None] * scores, comparison.groups)[varies]
-    if len(covariances) < LEAST_SAMPLES:
-        return r, np.full(len(r), np.nan), len(covariances)
-    return r, stats.ttest_1samp(covariances, 0.0).pvalue, len(covariances)
-
-
-def _student(r: Floats, freedom: int) -> Floats:
-    if freedom < 1:
-        return np.full(len(r), np.nan)
-    return special.betainc(freedom / 2, 0.5, (1 - r) * (1 + r))

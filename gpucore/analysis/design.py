@@ -9,6 +9,7 @@ import pandas as pd
 
 from gpucore.analysis.comparison import Comparison
 from gpucore.data.inputs.annotations import (
+    as_category,
     listed,
     matched_rows,
     typed,
@@ -137,7 +138,7 @@ def _group_codes(grouping: pd.DataFrame) -> Any:
         return None
     if grouping.shape[1] > 1:
         raise ParameterError(Parameter("groups"), f" must be one column, not {grouping.shape[1]}.")
-    codes, levels = pd.factorize(grouping.iloc[:, 0])
+    codes, levels = pd.factorize(as_category(grouping.iloc[:, 0]))
     if len(levels) < LEAST_SAMPLES:
         raise ParameterError(
             Parameter("groups"), f" has {len(levels)} group(s), and a test needs {LEAST_SAMPLES}."

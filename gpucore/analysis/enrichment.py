@@ -14,11 +14,14 @@ from gpucore.data.inputs.annotations import listed, variable_symbols
 from gpucore.data.inputs.parameters import check_choice
 from gpucore.data.inputs.spellings import GENES, as_text, match_names, without_repeats
 from gpucore.exceptions import ParameterError
+from gpucore.runtime.dtypes import Flags
 from gpucore.runtime.messages import Parameter
 from gpucore.values.clustering import Aligned, Clustering
 
 # Below this share of the measured genes, and of those in the sets, matches are accidents.
 _LEAST_SHARED = 0.05
+# A fit never looks at these. In the universe, they would make any set of expressed genes enriched.
+_SET_ASIDE = ("constant", "too few samples", "too little overlap", "too rare")
 
 
 class MatchedSets(NamedTuple):
@@ -41,7 +44,8 @@ def gene_set_enrichment(
 ) -> pd.DataFrame:
     """Test each cluster for over-representation of each gene set, by the hypergeometric law.
 
-    The universe is the measured genes: those that vary in X, clustered or not. A gene with several
+    The universe is the genes that could have joined a cluster: those that vary in X, less those
+    that the fit set aside, as it does counts that are too rare to correlate. A gene with several
     probes counts once. Sets are matched to the variables' names or to `gene_names`, whichever
     finds more genes. Versions, letter case and punctuation need not agree.
 
@@ -81,7 +85,9 @@ def gene_set_enrichment(
 def match_sets(gene_sets: Any, variables: pd.Index, symbols: pd.Index | None) -> MatchedSets:
     """Find the identifiers that the sets use. This needs no fit."""
     if not isinstance(gene_sets, Mapping) or any(isinstance(s, str) for s in gene_sets.values()):
-        raise TypeError("gene_sets must map names to lists of genes. read_gmt reads a GMT file.")
+        raise ParameterError(
+            Parameter("gene_sets"), " must map names to lists of genes. read_gmt reads a GMT file."
+        )
     entries, named = pd.factorize(pd.Index(as_text(chain(*gene_sets.values())), object))
     if not len(named):
         raise ParameterError(Parameter("gene_sets"), " holds no gene.")
@@ -124,7 +130,7 @@ def enrichment_tests(
     clustering: Clustering, data: Aligned, sets: MatchedSets, adjust: str = "fdr"
 ) -> pd.DataFrame:
     """Return the table of `gene_set_enrichment`."""
-    measured = sets.gene_of[(_varies(data.values) | (clustering.labels >= 0)) & (sets.gene_of >= 0)]
+    measured = sets.gene_of[_could_join(clustering, data) & (sets.gene_of >= 0)]
     is_measured = np.bincount(measured, minlength=len(sets.genes)) > 0
     held = _incidence(clustering.labels, sets.gene_of, (clustering.n_clusters, len(sets.genes)))
     set_sizes, cluster_sizes = is_measured @ sets.members, np.diff(held.indptr)
@@ -152,6 +158,14 @@ def enrichment_tests(
     table["genes"] = [", ".join(genes[a:b]) for a, b in pairwise([*starts.tolist(), len(genes)])]
     table = table.sort_values(["cluster", "p_value"], ignore_index=True)
     return table.assign(cluster=clustering.named(table["cluster"].to_numpy()))
+
+
+def _could_join(clustering: Clustering, data: Aligned) -> Flags:
+    """Mark the variables that had a chance of being in a cluster."""
+    is_candidate = _varies(data.values)
+    if "reason" in clustering.member_columns:
+        is_candidate &= ~pd.Index(clustering.member_columns["reason"]).isin(_SET_ASIDE)
+    return is_candidate | (clustering.labels >= 0)
 
 
 def _upper_tail(counts: pd.DataFrame, universe: int) -> Any:

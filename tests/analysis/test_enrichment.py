@@ -75,5 +75,5 @@ def test_other_identifiers_are_named():
         gene_set_enrichment(LABELS, X, entrez)
     with pytest.raises(ValueError, match="No variable, such as 'Gene0', is in gene_names"):
         gene_set_enrichment(LABELS, X, SETS, gene_names={"p1": "A"})
-    with pytest.raises(TypeError, match="read_gmt"):
+    with pytest.raises(ValueError, match="read_gmt"):
         gene_set_enrichment(LABELS, X, "sets.gmt")

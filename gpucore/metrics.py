@@ -13,6 +13,7 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
 from gpucore.data.inputs.arrays import to_host
+from gpucore.exceptions import ParameterError
 
 __all__ = ["pair_jaccard", "r_score", "set_recovery", "success_ratio"]
 
@@ -78,7 +79,7 @@ def set_recovery(sets: Mapping[Any, Iterable[Any]], labels: pd.Series) -> Recove
     codes, names = _numbered("labels", labels), pd.Series(labels).index
     known = [places for each in sets.values() if len(places := np.flatnonzero(names.isin([*each])))]
     if not known:
-        raise ValueError("No member of the sets is in the index of labels.")
+        raise ParameterError("No member of the sets is in the index of labels.")
     inside = codes[np.unique(np.concatenate(known))]
     sizes = np.bincount(inside + 1, minlength=codes.max() + 2)[1:]
     shared = np.array([np.bincount(codes[own] + 1, minlength=len(sizes) + 1)[1:] for own in known])
@@ -94,17 +95,17 @@ def set_recovery(sets: Mapping[Any, Iterable[Any]], labels: pd.Series) -> Recove
 def _codes(labels_true: Any, labels_pred: Any) -> tuple[Codes, Codes]:
     true, found = _numbered("labels_true", labels_true), _numbered("labels_pred", labels_pred)
     if len(true) != len(found):
-        raise ValueError(f"Got {len(true)} true labels and {len(found)} predicted ones.")
+        raise ParameterError(f"Got {len(true)} true labels and {len(found)} predicted ones.")
     return true, found
 
 
 def _numbered(name: str, labels: Any) -> Codes:
     labels = np.asarray(to_host(labels))
     if labels.ndim != 1 or not labels.size:
-        raise ValueError(f"{name} must be a non-empty vector, got shape {labels.shape}.")
+        raise ParameterError(f"{name} must be a non-empty vector, got shape {labels.shape}.")
     codes = pd.factorize(labels)[0]
     if codes.min() < 0:
-        raise ValueError(f"{name} lacks a label at position {codes.argmin()}; use -1 for none.")
+        raise ParameterError(f"{name} lacks a label at position {codes.argmin()}; use -1 for none.")
     return np.where(labels == -1, -1, codes)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gpucore.backends.interface import METHODS, Groups
-from gpucore.core.clusters import cut_forest, find_clusters, in_order
+from gpucore.core.clusters import cut_forest, find_clusters, in_order, only
 from gpucore.core.forest import source_forest
 from gpucore.core.greedy import greedy_groups
 from gpucore.core.significance import significant
@@ -58,12 +58,12 @@ class SweepResult(Stored):
                 if size != last_size or method == "hybrid":
                     if method == "greedy":
                         self._greedy[size] = self._run_greedy(source, size)
-                    labels, coherence = self._groups(size, level)
+                    labels, coherence = groups = self._groups(size, level)
                     sizes, last_size = np.bincount(labels + 1)[1:], size
                 kept = _ranking(coherence, level)
                 counts = len(kept), sizes[kept].sum(), coherence[kept].sum()
                 if auto.get(size) == level:
-                    counts = self._test(source, size, level, _numbered(labels, coherence, level))
+                    counts = self._test(source, size, level, only(groups, kept))
                 rows.append((size, level, *counts))
                 advance(1)
         self.table = pd.DataFrame(rows, columns=_COLUMNS)
@@ -98,7 +98,8 @@ class SweepResult(Stored):
                 f"This greedy sweep covers the sizes {list(self._greedy)}. Sweep again with ",
                 Parameter("min_cluster_size", size), " in the grid.",
             )  # fmt: skip
-        return _numbered(*self._groups(size, level), level).labels
+        groups = self._groups(size, level)
+        return only(groups, _ranking(groups.coherence, level)).labels
 
     def is_consistent(self) -> bool:
         """Tell whether the forest is one, which compiled code takes on trust."""
@@ -193,11 +194,3 @@ def _listed(name: str, values: Any) -> list[Any]:
 def _ranking(coherence: Any, level: float) -> Any:
     """List the clusters that reach `level`, by falling coherence and then in their given order."""
     return np.argsort(-coherence, kind="stable")[: np.count_nonzero(coherence >= level)]
-
-
-def _numbered(labels: Ids, coherence: Any, level: float) -> Groups:
-    """Keep the clusters that reach `level`, numbered as `_ranking` lists them."""
-    kept = _ranking(coherence, level)
-    numbers = np.full(len(coherence) + 1, -1, np.int32)  # label -1 reads the last
-    numbers[kept] = np.arange(len(kept))
-    return Groups(numbers[labels], coherence[kept])

@@ -24,7 +24,7 @@ def row_correlations(
     samples = samples[:, ~np.isnan(samples).all(axis=0)]
     n_items, n_features = samples.shape
     if n_features < 2:
-        raise ValueError(
+        raise ParameterError(
             f"A correlation between rows needs at least 2 columns, got {n_features} feature(s)."
         )
     if min_overlap != "auto" and int(min_overlap) > n_features:

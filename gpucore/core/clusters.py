@@ -1,5 +1,7 @@
 """From weights to numbered clusters, by any method."""
 
+from typing import Any
+
 import numpy as np
 
 from gpucore.backends.interface import Clusters, Groups
@@ -26,7 +28,7 @@ def find_clusters(
         if size > source.n_nodes:
             return Groups(np.full(source.n_nodes, -1, np.int32), np.empty(0)), None
         groups = source.backend.label(source.weights, method, size, level)
-        return _renumbered(groups, source.backend.n_threads), None
+        return _by_coherence(groups, source.backend.n_threads), None
     forest = source_forest(source, 0.0 if whole or method == "standard" else level)
     return forest_clusters(source, forest, method, size, level), forest
 
@@ -34,22 +36,33 @@ def find_clusters(
 def forest_clusters(source: Source, forest: Edges, method: str, size: int, level: float) -> Groups:
     """Return the numbered clusters of dense weights, given as much of the forest as they need."""
     if method == "greedy":
-        return _renumbered(greedy_groups(source, at_least(forest, level), size, level))
+        return _by_coherence(greedy_groups(source, at_least(forest, level), size, level))
     return cut_forest(forest, source.n_nodes, method, size, level)
 
 
 def cut_forest(forest: Edges, n_nodes: int, method: str, size: int, level: float) -> Groups:
     """Return the numbered "standard" or "hybrid" clusters of a forest, in linear time."""
     edges = forest if method == "standard" else at_least(forest, level)
-    return _renumbered(Walk(edges, n_nodes, min(size, n_nodes + 1), greedy=False).groups(level))
+    return _by_coherence(Walk(edges, n_nodes, min(size, n_nodes + 1), greedy=False).groups(level))
 
 
 def in_order(groups: Groups) -> Groups:
     """Number groups, however they were, by falling coherence and then by lowest member."""
     members, offsets = list_members(groups)
     order = np.argsort(members[offsets[:-1]])
-    numbers = np.append(np.argsort(order), -1).astype(np.int32)
-    return _renumbered(Groups(numbers[groups.labels], groups.coherence[order]))
+    return _by_coherence(only(groups, order))
+
+
+def only(groups: Groups, kept: Any) -> Groups:
+    """Number the `kept` groups in the order given, and drop the others."""
+    return Groups(new_numbers(kept, len(groups.coherence))[groups.labels], groups.coherence[kept])
+
+
+def new_numbers(kept: Any, count: int) -> Ids:
+    """Return the table that numbers the `kept` ones of `count` labels; others and -1 read -1."""
+    numbers = np.full(count + 1, -1, np.int32)
+    numbers[kept] = np.arange(len(kept))
+    return numbers
 
 
 def list_members(groups: Groups) -> Clusters:
@@ -62,10 +75,9 @@ def list_members(groups: Groups) -> Clusters:
     return Clusters(members, offsets)
 
 
-def _renumbered(groups: Groups, n_threads: int = 1) -> Groups:
+def _by_coherence(groups: Groups, n_threads: int = 1) -> Groups:
     order = np.argsort(-groups.coherence, kind="stable")
-    numbers = np.append(np.argsort(order), -1).astype(np.int32)  # label -1 reads the last
-    labels = groups.labels
+    numbers, labels = new_numbers(order, len(order)), groups.labels  # which change in place
     over_ranges(_replace, len(labels), labels, numbers, n_threads=n_threads, grain=1 << 20)
     return Groups(labels, groups.coherence[order])
 

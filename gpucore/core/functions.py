@@ -98,7 +98,7 @@ def similarity_matrix(
         n_jobs=n_jobs,
     )
     if not isinstance(source.weights, Similarity):
-        raise TypeError("similarity_matrix takes samples by variables, not a Graph.")
+        raise ParameterError("similarity_matrix takes samples by variables, not a Graph.")
     p = source.n_nodes
     nodes, matrix = np.arange(p, dtype=np.int32), np.empty((p, p))
     step = max(1, min(_BLOCK_PAIRS // p, 256))

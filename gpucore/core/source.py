@@ -17,13 +17,13 @@ from gpucore.data.inputs.arrays import library, to_host
 from gpucore.data.inputs.matrices import canonical_csc, observed_rows
 from gpucore.data.inputs.parameters import check_choice, check_flag, check_integer, generator
 from gpucore.data.inputs.square import as_square, check_weights
-from gpucore.data.inputs.tables import Table, as_table, describe
+from gpucore.data.inputs.tables import Table, as_table, require_finite
 from gpucore.data.measures import MEASURES, Bicor, Measure, get_measure
 from gpucore.data.measures.overlap import resolve_overlap, shared_samples
 from gpucore.data.preparation import Prepared, Recipe, check_normalize, prepare
 from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning, ParameterError, warn
 from gpucore.runtime.dtypes import Floats, Ids
-from gpucore.runtime.messages import Message, Parameter, Wording
+from gpucore.runtime.messages import Parameter, Wording
 from gpucore.values.graphs import Graph
 
 # Why a variable is in no cluster; a variable's code is its reason's position here.
@@ -166,13 +166,7 @@ def _data_source(
     columns = (prepared or Prepared(values)).columns(backend, measure)
     count, squares = backend.fetch(columns.count, columns.squares)
     if np.isinf(squares).any():
-        column = describe(int(squares.argmax()), table.variables)
-        raise ValueError(
-            Message(
-                f"Column {column} holds an infinite value. Replace it by ",
-                Wording("NaN", "NA"), " to treat it as missing.",
-            )
-        )  # fmt: skip
+        require_finite(table._replace(values=to_host(values)))
     if count.max() < len(samples):
         rows = observed_rows(values)
         if 1 < len(rows) < len(samples):

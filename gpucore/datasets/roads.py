@@ -6,6 +6,7 @@ import numpy as np
 
 from gpucore.data.inputs.parameters import check_choice
 from gpucore.datasets.store import SOURCES, fetch, find_local
+from gpucore.exceptions import ParameterError
 from gpucore.io.dimacs import read_dimacs
 from gpucore.io.networks import lengths_to_weights
 from gpucore.io.types import check_max_length
@@ -49,5 +50,5 @@ def _read_archive(name: str, n_header_lines: int) -> Floats:
     with tarfile.open(fetch(name)) as archive:
         member = archive.extractfile(archive.getmembers()[0])
         if member is None:
-            raise ValueError(f"{name} does not hold a table.")
+            raise ParameterError(f"{name} does not hold a table.")
         return np.loadtxt(member, skiprows=n_header_lines)

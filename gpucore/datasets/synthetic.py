@@ -8,6 +8,7 @@ import numpy as np
 
 from gpucore.data.inputs.parameters import check_choice, check_integer, check_number
 from gpucore.data.inputs.tables import MAX_NODES
+from gpucore.exceptions import ParameterError
 from gpucore.io.networks import lengths_to_weights
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.memory import require_memory
@@ -107,7 +108,7 @@ def make_roads(side: int, random_state: Seed = 0) -> Roads:
     check_integer("side", side, 1)
     side = int(side)
     if side > math.isqrt(MAX_NODES):
-        raise ValueError(f"side={side:,} gives {side**2:,} nodes; the limit is {MAX_NODES:,}.")
+        raise ParameterError(f"side={side:,} gives {side**2:,} nodes; the limit is {MAX_NODES:,}.")
     require_memory(16 * 2 * _ROADS_KEPT * side**2, f"A grid of side {side:,}")
     rng = np.random.default_rng(random_state)
     # In a row, slot 2c is the edge from column c to the right, and 2c + 1 the one downwards.
@@ -150,7 +151,7 @@ def make_corrupted_cliques(sizes: Iterable[int], alpha: float, random_state: See
     counts = _checked_sizes(sizes)
     check_number("alpha", alpha, 0)
     if alpha > 1:
-        raise ValueError(f"alpha must be a probability from 0 to 1, got {alpha!r}.")
+        raise ParameterError(f"alpha must be a probability from 0 to 1, got {alpha!r}.")
     n_nodes = sum(counts)
     _check_table(n_nodes, n_nodes)
     rng = np.random.default_rng(random_state)
@@ -178,7 +179,7 @@ def _group_labels(sizes: list[int]) -> Ids:
 def _checked_sizes(sizes: Iterable[int]) -> list[int]:
     counts = list(sizes) if isinstance(sizes, Iterable) else []
     if not counts:
-        raise ValueError(f"sizes must list the size of each group, got {sizes!r}.")
+        raise ParameterError(f"sizes must list the size of each group, got {sizes!r}.")
     for count in counts:
         check_integer("Each of sizes", count, 1)
     return [int(count) for count in counts]

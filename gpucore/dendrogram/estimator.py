@@ -13,6 +13,7 @@ from gpucore.data.inputs.parameters import check_choice, check_integer, check_nu
 from gpucore.data.inputs.tables import Table
 from gpucore.dendrogram.rows import LINKAGES, n_limbs
 from gpucore.dendrogram.tree import build_tree
+from gpucore.exceptions import ParameterError
 from gpucore.pairwise import ItemClusterer, check_count, check_exclusive, warn_of_count
 from gpucore.pairwise.distances import (
     MAX_FEATURES_ON_DEMAND,
@@ -153,7 +154,9 @@ class Multidendrogram(ItemClusterer):
         n_items = len(self.leaves_)
         distances = self._distances(X, self._matched(X))
         if distances.n_items != n_items:
-            raise ValueError(f"X has {distances.n_items} rows, but the tree has {n_items} leaves.")
+            raise ParameterError(
+                f"X has {distances.n_items} rows, but the tree has {n_items} leaves."
+            )
         if len(self.heights_) < 2:
             return np.nan
         row, observed, stop = np.empty(n_items), np.empty(n_items * (n_items - 1) // 2), 0

@@ -7,6 +7,7 @@ import pandas as pd
 
 from gpucore.data.inputs.arrays import to_host
 from gpucore.data.inputs.parameters import check_number
+from gpucore.exceptions import ParameterError
 from gpucore.multiscale.bounds import find_bounds
 from gpucore.multiscale.network import Labels, as_network
 from gpucore.pairwise.reading import as_weights, item_order
@@ -68,7 +69,7 @@ def resistance_bounds(W: Any) -> tuple[float, float]:
 def _label_codes(labels: Any, n_nodes: int, names: pd.Index | None) -> Labels:
     labels = to_host(labels)
     if np.shape(labels) != (n_nodes,):
-        raise ValueError(
+        raise ParameterError(
             f"labels must hold one value for each of {n_nodes} nodes, got shape {np.shape(labels)}."
         )
     labels = pd.Series(labels)
@@ -76,5 +77,5 @@ def _label_codes(labels: Any, n_nodes: int, names: pd.Index | None) -> Labels:
         labels = labels.iloc[item_order(names, labels.index, "labels")]
     codes = pd.factorize(labels)[0]
     if codes.min() < 0:
-        raise ValueError(f"The label of node {codes.argmin()} is missing.")
+        raise ParameterError(f"The label of node {codes.argmin()} is missing.")
     return codes.astype(np.int64)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from gpucore.data.inputs.square import csr_arrays, is_symmetric, read_only
+from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges
@@ -65,7 +66,7 @@ class Network(NamedTuple):
         """Return N r / Σ|W|, the signed weight of all added self loops as a share of `total`."""
         share = self.n_items * (float(resistance) / self.total)
         if math.isinf(share):
-            raise ValueError(f"The resistance {resistance:g} is too large for these weights.")
+            raise ParameterError(f"The resistance {resistance:g} is too large for these weights.")
         return share
 
     def tally(self, labels: Labels, inside: float | None = None) -> Tally:
@@ -89,9 +90,9 @@ def as_network(W: Any, n_threads: int) -> Network:
         weights, strengths = _from_sparse(W) if sparse.issparse(W) else _from_dense(W, n_threads)
         total = float(strengths[:, IN].sum())
     if total == 0:
-        raise ValueError("Every weight is 0, so modularity is not defined.")
+        raise ParameterError("Every weight is 0, so modularity is not defined.")
     if not np.isfinite(total) or not np.isfinite(1 / total):
-        raise ValueError("The weights are too large or too small to add up: rescale them.")
+        raise ParameterError("The weights are too large or too small to add up: rescale them.")
     strengths /= total
     sizes = np.full(n_nodes, 1 / n_nodes)
     return Network(weights, strengths, sizes, total, strengths[:, IN].sum(axis=1), n_nodes)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucore.data.inputs.square import read_only
+from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import stream
@@ -59,7 +60,9 @@ def _stored(similarity: Floats, top: float, bound: float) -> Distances:
 
 def _checked_bound(bound: float) -> float:
     if bound > MAX_DISTANCE:
-        raise ValueError(f"Distances reach {bound:.3g}; the limit is {MAX_DISTANCE:g}. Rescale X.")
+        raise ParameterError(
+            f"Distances reach {bound:.3g}; the limit is {MAX_DISTANCE:g}. Rescale X."
+        )
     return bound
 
 

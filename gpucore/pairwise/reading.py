@@ -8,8 +8,8 @@ from scipy import sparse
 
 from gpucore.data.inputs.arrays import library, to_host
 from gpucore.data.inputs.square import as_square, check_symmetry, pair, upper_tiles
-from gpucore.data.inputs.tables import Table, as_host_table, as_table, describe
-from gpucore.exceptions import warn
+from gpucore.data.inputs.tables import Table, as_table, require_finite
+from gpucore.exceptions import ParameterError, warn
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.messages import Message, Parameter, Wording
 from gpucore.values.graphs import Graph
@@ -18,6 +18,7 @@ MAX_SMALL = 500  # items for which N x N arrays cost next to nothing
 _MAX_DENSITY = 0.1
 _TILE = 128
 _NOISE = 1e-6  # relative to the diagonal, which may have been computed in float32
+_FILL_GAPS = Wording("Fill the gaps.", "Fill the gaps, or use gpucore cluster, which takes them.")
 _PRECOMPUTED = Parameter("similarity", "precomputed")
 
 
@@ -35,7 +36,11 @@ def as_samples(X: Any, method: str, n_matrices: float, gaps: bool = False) -> Ta
     if shape := matrix_shape(X):
         hint = Message(" If it is a network, set ", _PRECOMPUTED, ".")
         _require_room(X, shape, method, n_matrices, hint if shape[0] == shape[1] else "")
-    table = _with_gaps(as_table(X)) if gaps else as_host_table(X)
+    table = as_table(X)
+    values = to_host(table.values)
+    values = values.toarray() if sparse.issparse(values) else values
+    table = table._replace(values=np.ascontiguousarray(values, np.float64))
+    require_finite(table, None if gaps else _FILL_GAPS)
     n_rows, n_columns = table.values.shape
     corner = table.values[:_TILE, :_TILE]
     if n_rows == n_columns > 2 and np.ptp(corner) > 0 and np.allclose(corner, corner.T, atol=0):
@@ -89,9 +94,13 @@ def item_order(wanted: pd.Index | None, given: pd.Index | None, what: str) -> An
     if len(absent) and any(names.equals(pd.RangeIndex(len(names))) for names in (wanted, given)):
         return slice(None)
     if len(absent):
-        raise ValueError(f"{what} lacks {len(absent):,} item(s), such as {absent.tolist()[0]!r}.")
+        raise ParameterError(
+            f"{what} lacks {len(absent):,} item(s), such as {absent.tolist()[0]!r}."
+        )
     if wanted.has_duplicates or given.has_duplicates:
-        raise ValueError(f"A name is repeated, so {what} must list the items in the same order.")
+        raise ParameterError(
+            f"A name is repeated, so {what} must list the items in the same order."
+        )
     return given.get_indexer(wanted)
 
 
@@ -108,7 +117,7 @@ def _read_square(X: Any) -> Table:
     if is_graph(X):
         graph = X if isinstance(X, Graph) else Graph.from_cugraph(X)
         if graph.n_nodes == 0:
-            raise ValueError("The graph has no nodes.")
+            raise ParameterError("The graph has no nodes.")
         upper = sparse.csr_array((graph.weight, (graph.u, graph.v)), shape=[graph.n_nodes] * 2)
         return Table(upper + upper.T, graph.names, graph.names)
     if sparse.issparse(X) and X.format == "csr" and X.dtype.kind in "biu":
@@ -118,15 +127,9 @@ def _read_square(X: Any) -> Table:
     table = as_square(X)
     values = to_host(table.values)
     values = _canonical(values) if sparse.issparse(values) else values
-    if not np.isfinite(values.data if sparse.issparse(values) else values).all():
-        rows, columns, entries = sparse.find(values)
-        bad = np.isfinite(entries).argmin()
-        raise ValueError(
-            f"The value in row {describe(rows[bad], table.samples)}, column "
-            f"{describe(columns[bad], table.samples)} is "
-            + ("NaN. Use 0 where there is no link." if np.isnan(entries[bad]) else "infinite.")
-        )
-    return table._replace(values=values)
+    table = table._replace(values=values)
+    require_finite(table, "Use 0 where there is no link.")
+    return table
 
 
 def _canonical(matrix: Any) -> Any:
@@ -165,19 +168,6 @@ def _is_mostly_zero(values: Any) -> bool:
         if (room := room - np.count_nonzero(values[start : start + _TILE] != 0)) <= 0:
             return False
     return True
-
-
-def _with_gaps(table: Table) -> Table:
-    values = to_host(table.values)
-    values = np.asarray(values.toarray() if sparse.issparse(values) else values, np.float64)
-    if len(infinite := np.argwhere(np.isinf(values))):
-        row, column = infinite[0].tolist()
-        raise ValueError(
-            f"The value in row {describe(row, table.samples)}, column "
-            f"{describe(column, table.variables)} is infinite. Replace it by NaN to treat it as "
-            "missing."
-        )
-    return table._replace(values=values)
 
 
 def _require_room(
@@ -221,12 +211,10 @@ def _refuse_distances(table: Table, method: str) -> None:
         )
     for i, j in pairs:
         distances = Wording("For distances D, pass -D", "For distances, use --similarity distances")
-        raise ValueError(
-            Message(
-                f"{method} takes similarities, where higher is closer, but items "
-                f"{pair(table, i, j)} score {values[i, j]:g} with each other and {diagonal[i]:g} "
-                f"and {diagonal[j]:g} with themselves. ",
-                distances,
-                ". For a graph, set the diagonal to the largest weight.",
-            )
+        raise ParameterError(
+            f"{method} takes similarities, where higher is closer, but items "
+            f"{pair(table, i, j)} score {values[i, j]:g} with each other and {diagonal[i]:g} "
+            f"and {diagonal[j]:g} with themselves. ",
+            distances,
+            ". For a graph, set the diagonal to the largest weight.",
         )

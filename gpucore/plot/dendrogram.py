@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpucore.exceptions import ParameterError
 from gpucore.plot.axes import PLAIN_TEXT, get_axes
 from gpucore.plot.style import PALETTE, short
 from gpucore.values.clustering import Clustering
@@ -24,7 +25,7 @@ def multidendrogram(model: Any, ax: "Axes | None" = None) -> "Axes":
     """
     clustering = Clustering.of(model)
     if (tree := clustering.hierarchy) is None or (profile := clustering.profile) is None:
-        raise TypeError(f"Expected a Multidendrogram, got {clustering.method}.")
+        raise ParameterError(f"Expected a Multidendrogram, got {clustering.method}.")
     children, heights, ranges = tree["children"], tree["heights"], tree["ranges"]
     leaves, scale = tree["leaves"], clustering.settings["scale"]
     ax = get_axes(ax)

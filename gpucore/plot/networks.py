@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from gpucore.data.inputs.arrays import to_host
 from gpucore.data.inputs.parameters import check_integer
+from gpucore.exceptions import ParameterError
 from gpucore.plot import style
 from gpucore.plot.axes import get_axes
 from gpucore.plot.layout import forest_layout
@@ -44,7 +45,7 @@ def tree(
     clustering = Clustering.of(model)
     forest = clustering.forest if forest is None else forest
     if forest is None:
-        raise ValueError(
+        raise ParameterError(
             "This clustering keeps no tree. Pass forest=gpucore.maximum_spanning_forest(X)."
         )
     labels, n_nodes, edges = clustering.labels, forest.n_nodes, clustering.align_edges(forest)
@@ -92,10 +93,10 @@ def cluster_map(
     points, labels = _node_points(clustering, coordinates), clustering.labels
     is_placed = np.isfinite(points).all(axis=1)
     if not is_placed.any():
-        raise ValueError("No node has finite coordinates.")
+        raise ParameterError("No node has finite coordinates.")
     latitudes = points[is_placed, 1]
     if geographic and np.abs(latitudes).max() > 90:
-        raise ValueError("With geographic=True, give longitude and then latitude, in degrees.")
+        raise ParameterError("With geographic=True, give longitude and then latitude, in degrees.")
     ax = get_axes(ax, (8.0, 8.0))
     codes = _map_colours(points[is_placed], labels[is_placed], clustering.n_clusters)[labels]
     size = float(np.clip(300 / np.sqrt(len(points)), 1, 7))
@@ -129,14 +130,14 @@ def _node_points(clustering: Clustering, coordinates: Any) -> Floats:
     if isinstance(coordinates, pd.DataFrame):
         nodes = clustering.index
         if not (is_known := nodes.isin(coordinates.index)).all():
-            raise ValueError(
+            raise ParameterError(
                 f"The index of coordinates lacks the node {nodes[~is_known].tolist()[0]!r}. "
                 "To match rows to nodes by position, pass an array."
             )
         coordinates = coordinates if nodes.equals(coordinates.index) else coordinates.loc[nodes]
     points = np.asarray(coordinates, np.float64)
     if points.shape != (len(clustering.labels), 2):
-        raise ValueError(
+        raise ParameterError(
             f"coordinates must have shape ({len(clustering.labels)}, 2), got {points.shape}."
         )
     return points

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpucore.exceptions import ParameterError
 from gpucore.plot.axes import get_axes
 from gpucore.values.clustering import Clustering
 
@@ -23,12 +24,14 @@ def scale_profile(model: Any, ax: "Axes | None" = None) -> "Axes":
     clustering = Clustering.of(model)
     profile, settings = clustering.profile, clustering.settings
     if profile is None:
-        raise TypeError(
+        raise ParameterError(
             f"Expected a MultiscaleClustering or Multidendrogram, got {clustering.method}."
         )
     edges = np.append(profile["start"], profile["stop"].iloc[-1])
     if edges[0] == edges[-1]:
-        raise ValueError("The model solved one scale, so it has no profile: fit without scale=.")
+        raise ParameterError(
+            "The model solved one scale, so it has no profile: fit without scale=."
+        )
     counts = profile["n_clusters"].to_numpy()
     chosen = np.searchsorted(edges[1:-1], settings["scale"], side="right")
 

@@ -15,6 +15,7 @@ from gpucore.data.inputs.matrices import observed_rows
 from gpucore.data.inputs.rapids import is_rapids, returned_table
 from gpucore.data.inputs.tables import Table
 from gpucore.data.measures import Measure, Pearson, check_correlation, get_measure
+from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.values.graphs import Edges, Graph, SpanningForest
 from gpucore.values.storage import Stored
@@ -184,14 +185,14 @@ class Clustering(Stored):
     def align(self, X: Any) -> Aligned:
         """Pick the members from X: by name if both have names, and otherwise by position."""
         if self.axis is None:
-            raise ValueError(
+            raise ParameterError(
                 "This needs a model fitted on samples by variables, not on a graph or a "
                 "similarity matrix."
             )
         table = matched_columns(X, self.names, len(self.labels), self.axis)
         values, observed = table.values, observed_rows(table.values)
         if len(observed) < 2:
-            raise ValueError(f"This needs at least 2 samples, and X has {len(observed)}.")
+            raise ParameterError(f"This needs at least 2 samples, and X has {len(observed)}.")
 
         def as_given(columns: Any) -> Floats:
             block = values[:, columns]
@@ -203,7 +204,7 @@ class Clustering(Stored):
     def align_edges(self, graph: Graph | SpanningForest) -> Edges:
         """Return a graph's or a forest's edges between positions in `labels`, by the same rule."""
         if graph.n_nodes != len(self.labels):
-            raise ValueError(
+            raise ParameterError(
                 f"The {type(graph).__name__} has {graph.n_nodes:,} nodes, but the model has "
                 f"{len(self.labels):,}."
             )

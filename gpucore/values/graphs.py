@@ -220,7 +220,7 @@ class SpanningForest(_EdgeList):
         """
         for node in (i, j):
             if not isinstance(node, int | np.integer) or not 0 <= node < self.n_nodes:
-                raise ValueError(f"Node ids run from 0 to {self.n_nodes - 1}, got {node!r}.")
+                raise ParameterError(f"Node ids run from 0 to {self.n_nodes - 1}, got {node!r}.")
         positions, levels = self._layout
         start, stop = sorted((positions[i], positions[j]))
         return float(levels[start:stop].min(initial=np.inf))

@@ -143,5 +143,5 @@ def test_models_without_samples():
             eigengenes(model, X)
     with pytest.raises(NotFittedError):
         eigengenes(CoreClustering(), X)
-    with pytest.raises(TypeError, match=r"Expected a fitted model, .* got DataFrame"):
+    with pytest.raises(ValueError, match=r"Expected a fitted model, .* got DataFrame"):
         eigengenes(X, given)

@@ -57,7 +57,7 @@ def test_every_measure_takes_gaps(similarity):
     assert (model.labels_ == model.labels_[7]).sum() == 1
     assert model.to_clustering().measure.name == similarity
     rows[5, 2] = np.inf
-    with pytest.raises(ValueError, match="row 5, column 2 is infinite"):
+    with pytest.raises(ValueError, match="Column 2 holds an infinite value in row 5"):
         model.fit(rows)
 
 

@@ -139,7 +139,7 @@ def test_no_cluster_is_a_result_with_advice_that_works(run, frame):
         ("id,a,b\nx,1,2\ny,2,5\n", "cluster --variables rows --separator ab", "--separator must"),
         ("id,a,b\nx,1,2\ny,2,5\n", "dendrogram --variables rows --clusters 9", "--clusters 9"),
         ("id,a,b\nx,1,2\ny,2,5\n", "cast --variables rows --threshold 2", "--threshold 2 is"),
-        ("id,a,b\nx,1,2\ny,,5\n", "dendrogram --variables columns", "('a') is missing"),
+        ("id,a,b\nx,1,2\ny,,5\n", "dendrogram --variables columns", "('a') holds no value"),
         (TRIANGLES, "cluster --format edges", "such as --xi 0.5."),
         (TRIANGLES, "cluster --format edges --similarity bicor", "leave out --similarity"),
         (TRIANGLES, "dendrogram --format edges --similarity distances", "every two nodes"),

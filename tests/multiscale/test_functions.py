@@ -109,7 +109,7 @@ def test_every_form_of_matrix_and_labels_agrees():
         ((np.zeros((4, 4)), HALVES), "Every weight is 0"),
         ((np.full((4, 4), 1e308), HALVES), "too large"),
         ((np.ones((4, 3)), HALVES), "must be square"),
-        ((np.diag([1, 1, np.nan, 1]), HALVES), "row 2, column 2 is NaN"),
+        ((np.diag([1, 1, np.nan, 1]), HALVES), "Column 2 holds NaN in row 2"),
         ((DIRECTED, [0, 1]), "each of 4 nodes"),
         ((DIRECTED, [0, 0, None, 1]), "node 2 is missing"),
         ((DIRECTED, HALVES, np.inf), "resistance must be a finite number"),

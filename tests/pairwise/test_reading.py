@@ -66,7 +66,7 @@ def test_a_network_without_loops_gets_its_largest_weight_as_the_diagonal():
         (POINTS, r"must be square, got shape \(300, 4\)"),
         ([1.0, 2.0, 3.0], "Expected a 2-D matrix"),
         (np.empty((0, 0)), "Found 0 sample"),
-        ([[1, np.nan], [0, 1]], "row 0, column 1 is NaN"),
+        ([[1, np.nan], [0, 1]], "Column 1 holds NaN in row 0"),
     ],
 )
 def test_malformed_matrices(X, message):

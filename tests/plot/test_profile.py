@@ -58,5 +58,5 @@ def test_models_without_a_profile_are_refused():
         scale_profile(MultiscaleClustering())
     with pytest.raises(ValueError, match="solved one scale"):
         scale_profile(MultiscaleClustering(scale=0).fit(POINTS))
-    with pytest.raises(TypeError, match="got KMeans"):
+    with pytest.raises(ValueError, match="got KMeans"):
         scale_profile(KMeans(2).fit(POINTS))

@@ -41,7 +41,7 @@ def test_any_names_come_back(names, tmp_path):
 
 def test_a_failed_save_leaves_the_earlier_file(tmp_path):
     gpucore.save([1, 2], path := tmp_path / "value.npz")
-    with pytest.raises(TypeError, match="cannot store a set"):
+    with pytest.raises(ValueError, match="cannot store a set"):
         gpucore.save([{1}], path)
     assert gpucore.load(path) == [1, 2]
     assert list(tmp_path.iterdir()) == [path]

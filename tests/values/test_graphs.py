@@ -63,7 +63,7 @@ def test_bad_frames_name_their_cause(library, columns, message):
 
 @pytest.mark.parametrize("value", [np.eye(3), pd.Series([1]), pl.Series([1]), None])
 def test_only_frames_are_frames(value):
-    with pytest.raises(TypeError, match="DataFrame, got"):
+    with pytest.raises(ValueError, match="DataFrame, got"):
         Graph.from_frame(value)
 
 

@@ -15,21 +15,21 @@ def anndata_matrix(adata: Any, layer: str | None = None, use_raw: bool = False) 
     """Return `adata.X`, a layer, or the raw values of the same variables, in memory."""
     if layer is not None:
         if use_raw:
-            raise ValueError("Give either layer or use_raw=True, not both.")
+            raise ParameterError("Give either layer or use_raw=True, not both.")
         if layer not in adata.layers:
-            raise ValueError(f"There is no layer {layer!r}; adata has {list(adata.layers)}.")
+            raise ParameterError(f"There is no layer {layer!r}; adata has {list(adata.layers)}.")
         return _in_memory(adata.layers[layer])
     if not use_raw:
         if adata.X is None:
-            raise ValueError(f"adata.X is empty. Give one of the layers {list(adata.layers)}.")
+            raise ParameterError(f"adata.X is empty. Give one of the layers {list(adata.layers)}.")
         return _in_memory(adata.X)
     if adata.raw is None:
-        raise ValueError("use_raw=True, but adata.raw is empty.")
+        raise ParameterError("use_raw=True, but adata.raw is empty.")
     X, names = _in_memory(adata.raw.X), adata.raw.var_names
     if names.equals(adata.var_names):
         return X
     if names.has_duplicates or not adata.var_names.isin(names).all():
-        raise ValueError("use_raw=True needs adata.raw to name each variable of adata, once.")
+        raise ParameterError("use_raw=True needs adata.raw to name each variable of adata, once.")
     return X[:, names.get_indexer(adata.var_names)]
 
 

@@ -35,16 +35,16 @@ def canonical_edges(
     if weight is None:
         u, v = _vector("u", u), _vector("v", v)
         if len(u) != len(v):
-            raise ValueError(f"u and v must be equally long, got {len(u)} and {len(v)}.")
+            raise ParameterError(f"u and v must be equally long, got {len(u)} and {len(v)}.")
         u, v, _, n_nodes = canonical_edges(u, v, np.ones(len(u)), n_nodes, names)
         return u, v, shared_neighbours(u, v, n_nodes), n_nodes
     u, v, weight = _vector("u", u), _vector("v", v), _vector("weight", weight)
     if not len(u) == len(v) == len(weight):
-        raise ValueError(
+        raise ParameterError(
             f"u, v and weight must be equally long, got {len(u)}, {len(v)} and {len(weight)}."
         )
     if len(u) > MAX_EDGES:
-        raise ValueError(f"The graph has {len(u):,} edges; the limit is {MAX_EDGES:,}.")
+        raise ParameterError(f"The graph has {len(u):,} edges; the limit is {MAX_EDGES:,}.")
     used = _nodes_used(u, v, limit)
     n_nodes = used if n_nodes is None else limit
     require_memory(8 * n_nodes + 16 * len(u), f"A graph of {n_nodes:,} nodes")
@@ -54,7 +54,7 @@ def canonical_edges(
     ends = np.zeros(n_nodes + 1, np.int32)
     bad = _count_rows(u, v, weight, ends)
     if bad >= 0:
-        raise ValueError(
+        raise ParameterError(
             f"Edge {bad}, between nodes {describe(u[bad], names)} and {describe(v[bad], names)}, "
             f"has weight {weight[bad]}. Weights must be finite and >= 0."
         )
@@ -84,11 +84,11 @@ def numbered_edges(
         ends = ends.astype(ends.dtype.categories.dtype if ends.notna().all() else object)
     ids, names = pd.factorize(ends, sort=True)
     if (ids < 0).any():
-        raise ValueError(f"Row {int(ids.argmin()) % len(frame)} of the edge list lacks a node.")
+        raise ParameterError(f"Row {int(ids.argmin()) % len(frame)} of the edge list lacks a node.")
     try:
         weights = None if weight is None else frame[weight].to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"Column {weight!r} does not hold numbers ({error}).") from error
+        raise ParameterError(f"Column {weight!r} does not hold numbers ({error}).") from error
     return ids[: len(frame)], ids[len(frame) :], weights, names
 
 
@@ -98,11 +98,13 @@ def _edge_table(frame: Any, source: Any, target: Any, weight: Any) -> tuple[pd.D
     if foreign is not None:
         frame = foreign
     elif not isinstance(frame, pd.DataFrame) and (library(frame) != "cudf" or frame.ndim != 2):
-        raise TypeError(f"Expected a pandas, Polars or cuDF DataFrame, got {type(frame).__name__}.")
+        raise ParameterError(
+            f"Expected a pandas, Polars or cuDF DataFrame, got {type(frame).__name__}."
+        )
     headings = list(frame.columns)
     for column in (source, target):
         if column not in headings:
-            raise ValueError(f"No column {column!r}; the frame has {headings}.")
+            raise ParameterError(f"No column {column!r}; the frame has {headings}.")
     if weight is not None and weight not in headings:
         if weight != "weight" or set(headings) != {source, target}:
             raise ParameterError(
@@ -122,17 +124,17 @@ def _edge_table(frame: Any, source: Any, target: Any, weight: Any) -> tuple[pd.D
 def _vector(name: str, values: Any) -> NDArray[Any]:
     values = np.asarray(to_host(values))
     if values.ndim != 1:
-        raise ValueError(f"{name} must be one-dimensional, got shape {values.shape}.")
+        raise ParameterError(f"{name} must be one-dimensional, got shape {values.shape}.")
     if values.dtype.kind not in "biuf":
         hint = "" if name == "weight" else " For named nodes, use Graph.from_frame."
-        raise ValueError(f"{name} must hold numbers, got {values.dtype}.{hint}")
+        raise ParameterError(f"{name} must hold numbers, got {values.dtype}.{hint}")
     return values
 
 
 def _node_limit(n_nodes: int | None) -> int:
     check_integer("n_nodes", n_nodes, 0, (None,))
     if n_nodes is not None and n_nodes > MAX_NODES:
-        raise ValueError(f"The graph has {n_nodes:,} nodes; the limit is {MAX_NODES:,}.")
+        raise ParameterError(f"The graph has {n_nodes:,} nodes; the limit is {MAX_NODES:,}.")
     return MAX_NODES if n_nodes is None else int(n_nodes)
 
 
@@ -143,7 +145,7 @@ def _nodes_used(u: NDArray[Any], v: NDArray[Any], limit: int) -> int:
         is_whole = ids.dtype.kind != "f" or (ids == np.floor(ids)).all()
         if not is_whole or ids.min() < 0 or top >= limit:
             edge = int(np.argmax((ids < 0) | (ids >= float(limit)) | (ids != np.floor(ids))))
-            raise ValueError(
+            raise ParameterError(
                 f"Edge {edge} has the node id {ids[edge]}. Ids must be whole numbers from 0 to "
                 f"{limit - 1:,}; for other ids, use Graph.from_frame."
             )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from gpucore.data.inputs.arrays import to_host
 from gpucore.data.inputs.tables import foreign_frame
+from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Ids
 
 _NAME_COLUMNS = ("variable", "item")
@@ -29,7 +30,7 @@ def as_labels(labels: Any) -> Labels:
     if not isinstance(labels, pd.DataFrame) and (isinstance(labels, dict) or np.ndim(labels) == 1):
         labels = pd.Series(labels).to_frame("cluster")
     if not isinstance(labels, pd.DataFrame) or "cluster" not in labels.columns:
-        raise TypeError(
+        raise ParameterError(
             "Expected a fitted model, a Clustering, a label for each variable, or a table with a "
             f'"cluster" column; got {type(labels).__name__}.'
         )
@@ -39,7 +40,7 @@ def as_labels(labels: Any) -> Labels:
     numbers = pd.to_numeric(values, errors="coerce").astype(np.float64)
     if numbers.count() == values.count():  # AnnData keeps numbers as text
         if (numbers.fillna(0) % 1 != 0).any():
-            raise ValueError("Labels must be whole numbers or names, not fractions.")
+            raise ParameterError("Labels must be whole numbers or names, not fractions.")
         codes, clusters = pd.factorize(numbers.mask(numbers < 0), sort=True)
         clusters = clusters.astype(np.int64)
     else:

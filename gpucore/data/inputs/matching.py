@@ -8,7 +8,8 @@ from scipy import sparse
 
 from gpucore.data.inputs.arrays import to_host
 from gpucore.data.inputs.matrices import canonical_csc
-from gpucore.data.inputs.tables import Table, as_table, describe, foreign_frame, take_columns
+from gpucore.data.inputs.tables import Table, as_table, foreign_frame, require_finite, take_columns
+from gpucore.exceptions import ParameterError
 
 
 def matched_columns(X: Any, names: pd.Index | None, count: int, axis: str = "columns") -> Table:
@@ -27,20 +28,9 @@ def matched_columns(X: Any, names: pd.Index | None, count: int, axis: str = "col
     if names is not None and given is not None and not names.equals(given):
         values = values[:, positions(names, given)]
     if values.shape[1] != count:
-        raise ValueError(f"X has {values.shape[1]:,} variables, but the model has {count:,}.")
+        raise ParameterError(f"X has {values.shape[1]:,} variables, but the model has {count:,}.")
     require_finite(table := Table(values, names, samples))
     return table
-
-
-def require_finite(table: Table) -> None:
-    """Refuse an infinite value in a table on the host."""
-    values, is_sparse = table.values, sparse.issparse(table.values)
-    if (is_infinite := np.isinf(values.data if is_sparse else values)).any():
-        columns = values.tocoo().col[is_infinite] if is_sparse else is_infinite.nonzero()[1]
-        raise ValueError(
-            f"Variable {describe(int(columns.min()), table.variables)} holds an infinite value. "
-            "Replace it by NaN to treat it as missing."
-        )
 
 
 def select_named(X: Any, names: pd.Index | None) -> Any:
@@ -61,13 +51,13 @@ def _holds(given: pd.Index | None, wanted: Any) -> bool:
 def positions(wanted: pd.Index, given: pd.Index, allow_absent: bool = False) -> Any:
     """Return where each wanted name stands among those given; -1 if absent and that is allowed."""
     if not allow_absent and len(absent := wanted[~wanted.isin(given)]):
-        raise ValueError(
+        raise ParameterError(
             f"X lacks {len(absent):,} of the model's variables, such as {absent.tolist()[0]!r}."
         )
     candidates = np.flatnonzero(given.isin(wanted))
     for names in (wanted, given[candidates]):
         if names.has_duplicates:
-            raise ValueError(
+            raise ParameterError(
                 f"The name {names[names.duplicated()].tolist()[0]!r} is repeated, so X needs the "
                 "very columns that the model was fitted on, in their order."
             )

@@ -11,7 +11,7 @@ from gpucore.exceptions import ParameterError
 from gpucore.runtime.messages import Parameter, Wording
 
 
-def _refuse(name: str, value: object, kind: str, words: Collection[Any]) -> ValueError:
+def _refuse(name: str, value: object, kind: str, words: Collection[Any]) -> ParameterError:
     def listed(words: Iterable[Any]) -> str:
         allowed = [kind] * bool(kind) + [repr(word) for word in words]
         return " or ".join(filter(None, [", ".join(allowed[:-1]), *allowed[-1:]]))

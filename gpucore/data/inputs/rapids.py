@@ -7,6 +7,7 @@ import pandas as pd
 
 from gpucore.data.inputs.arrays import library, to_host
 from gpucore.data.inputs.device_edges import device_vector, ranked_ends
+from gpucore.exceptions import ParameterError
 
 
 def is_rapids(value: Any) -> bool:
@@ -24,18 +25,18 @@ def frame_values(frame: Any) -> Any:
 def graph_edges(graph: Any) -> tuple[Any, Any, Any, pd.Index]:
     """Return u, v, the weights and the sorted node names of a cuGraph graph."""
     if library(graph) != "cugraph":
-        raise TypeError(f"Expected a cugraph.Graph, got {type(graph).__name__}.")
+        raise ParameterError(f"Expected a cugraph.Graph, got {type(graph).__name__}.")
     if graph.is_multi_gpu():
-        raise ValueError(
+        raise ParameterError(
             "A graph that spans several GPUs is not supported. Pass its edge list instead: "
             "Graph.from_frame(edges.compute())."
         )
     if not hasattr(graph, "decompress_to_edgelist"):  # a graph gains its methods with its edges
-        raise ValueError("The graph has no nodes.")
+        raise ParameterError("The graph has no nodes.")
     # Unlike view_edge_list, this names its columns alike for every kind of graph.
     edges = graph.decompress_to_edgelist()
     if "src" not in edges.columns:
-        raise ValueError(
+        raise ParameterError(
             "The cuGraph graph names its nodes by several columns. Join them into one column."
         )
     names = pd.Index(to_host(graph.nodes())).rename(None).sort_values()

@@ -43,7 +43,7 @@ def as_square(X: Any) -> Table:
     if _is_default(rows):
         return Table(values, columns, columns)
     if not _is_default(columns) and (down.isin(across) & (down != across)).any():
-        raise ValueError(
+        raise ParameterError(
             "The matrix lists its rows and columns in different orders, and they cannot be matched "
             "by name." + (_odd_name(rows, columns) or " A name is repeated.")
         )
@@ -57,7 +57,7 @@ def check_weights(table: Table, n_threads: int) -> None:
         is_valid = (matrix >= 0) & (matrix < np.inf)
         i, j = divmod(int(is_valid.argmin()), len(matrix))
         kind = "Negative values in data" if float(matrix[i, j]) < 0 else "NaN or inf in data"
-        raise ValueError(
+        raise ParameterError(
             f"{kind}: the similarity between {pair(table, i, j)} is {float(matrix[i, j])}. "
             "Weights must be finite and >= 0; for correlations, take their absolute value."
         )
@@ -76,7 +76,7 @@ def check_symmetry(table: Table, n_threads: int) -> bool:
         parts = [_compare(matrix, *tile) for tile in upper_tiles(len(matrix), _DEVICE_TILE)]
     difference, _, i, j = max(parts)
     if difference > ASYMMETRY * max(part[1] for part in parts):
-        raise ValueError(
+        raise ParameterError(
             f"The similarity matrix is not symmetric: between {pair(table, i, j)} it holds "
             f"{float(matrix[i, j])} one way and {float(matrix[j, i])} the other. Average it with "
             "its transpose to use the mean of both."

@@ -10,12 +10,13 @@ from scipy import sparse
 from gpucore.data.inputs.anndata import anndata_matrix, is_anndata
 from gpucore.data.inputs.arrays import as_cupy, is_on_device, library, to_host
 from gpucore.data.inputs.rapids import frame_values
-from gpucore.runtime.memory import require_memory
+from gpucore.exceptions import ParameterError
 from gpucore.runtime.messages import Message, Wording
 
 MAX_NODES = 1_000_000_000
 
 _NUMBER_KINDS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
+_TREAT_AS_MISSING = Message("Replace it by ", Wording("NaN", "NA"), " to treat it as missing.")
 
 
 class Table(NamedTuple):
@@ -56,32 +57,29 @@ def as_table(X: Any) -> Table:
     elif isinstance(X, np.ma.MaskedArray):
         values = np.where(np.ma.getmaskarray(X), np.nan, _as_floats(np.asarray(X)))
     else:
-        values = np.asarray(X)
+        values = _as_array(X)
     _check_shape(values.shape, X)
     return Table(_as_floats(values), variables, samples)
 
 
-def as_host_table(X: Any) -> Table:
-    """Like `as_table`, with finite, dense, C-ordered float64 values on the host."""
-    table = as_table(X)
-    values = to_host(table.values)
-    if sparse.issparse(values):
-        n_rows, n_columns = values.shape
-        require_memory(8 * n_rows * n_columns, f"A dense {n_rows:,} x {n_columns:,} matrix")
-        values = values.toarray()
-    values = np.ascontiguousarray(values, dtype=np.float64)
-    finite = np.isfinite(values)
-    if not finite.all():
-        row, column = divmod(int(finite.argmin()), values.shape[1])
-        gap = Wording("NaN.", "missing. Fill the gaps, or use gpucore cluster, which takes them.")
-        raise ValueError(
-            Message(
-                f"The value in row {describe(row, table.samples)}, "
-                f"column {describe(column, table.variables)} is ",
-                gap if np.isnan(values[row, column]) else "infinite.",
-            )
-        )
-    return table._replace(values=values)
+def require_finite(table: Table, if_missing: object = None) -> None:
+    """Refuse an infinite value in a table on the host. `if_missing` is advice that refuses NaN."""
+    values, is_sparse = table.values, sparse.issparse(table.values)
+    entries = values.data if is_sparse else values
+    is_bad = np.isinf(entries) if if_missing is None else ~np.isfinite(entries)
+    if not is_bad.any():
+        return
+    first = int(is_bad.argmax())
+    if is_sparse:
+        row, column = (int(ids[first]) for ids in values.tocoo().coords)
+    else:
+        row, column = divmod(first, values.shape[1])
+    kind: object = "an infinite value"
+    advice: object = _TREAT_AS_MISSING if if_missing is None else "Values must be finite."
+    if np.isnan(entries.flat[first]):
+        kind, advice = Wording("NaN", "no value"), if_missing
+    place = f" in row {describe(row, table.samples)}. "
+    raise ParameterError(f"Column {describe(column, table.variables)} holds ", kind, place, advice)
 
 
 def foreign_frame(X: Any) -> Any:
@@ -137,31 +135,45 @@ def _foreign_values(frame: Any) -> Any:
     return frame.to_numpy()
 
 
-def _not_numbers(index: int, names: pd.Index, fault: str) -> ValueError:
-    return ValueError(f"Column {describe(index, names)} {fault}. Drop it or make it the index.")
+def _not_numbers(index: int, names: pd.Index, fault: str) -> ParameterError:
+    return ParameterError(f"Column {describe(index, names)} {fault}. Drop it or make it the index.")
+
+
+def _as_array(X: Any) -> NDArray[Any]:
+    try:
+        return np.asarray(X)
+    except ValueError as error:
+        raise ParameterError(
+            f"Expected a 2-D matrix with rows of equal length ({error})"
+        ) from error
 
 
 def _check_shape(shape: tuple[int, ...], X: Any) -> None:
     if len(shape) != 2:
-        raise ValueError(
+        raise ParameterError(
             f"Expected a 2-D matrix, got {type(X).__name__} of shape {shape}. "
             "Reshape your data so that rows are samples and columns are variables."
         )
     for size, what in zip(shape, ("sample(s)", "feature(s)"), strict=True):
         if size == 0:
-            raise ValueError(f"Found 0 {what} (shape={shape}) while a minimum of 1 is required.")
+            raise ParameterError(
+                f"Found 0 {what} (shape={shape}) while a minimum of 1 is required."
+            )
         if size > MAX_NODES:
-            raise ValueError(f"Found {size:,} {what}; the limit is {MAX_NODES:,}.")
+            raise ParameterError(f"Found {size:,} {what}; the limit is {MAX_NODES:,}.")
 
 
 def _as_floats(values: Any) -> Any:
     kind = values.dtype.kind
     if kind == "c":
-        raise ValueError("Complex data not supported.")
+        raise ParameterError("Complex data not supported.")
     if kind == "O":
-        return np.where(pd.isna(values), np.nan, values).astype(np.float64)
+        try:
+            return np.where(pd.isna(values), np.nan, values).astype(np.float64)
+        except ValueError as error:  # scikit-learn expects a TypeError to pass
+            raise ParameterError(f"Expected numbers, but {error}.") from error
     if kind not in "biuf":
-        raise ValueError(f"Expected numbers, got values of type {values.dtype}.")
+        raise ParameterError(f"Expected numbers, got values of type {values.dtype}.")
     if values.dtype in (np.float32, np.float64):
         return values
     dtype = np.float32 if values.dtype.itemsize <= 2 else np.float64  # both hold them exactly
@@ -194,7 +206,9 @@ def _column_values(frame: pd.DataFrame, index: int) -> NDArray[np.float64]:
     try:
         return _as_floats(frame.iloc[:, index].to_numpy(object))
     except (TypeError, ValueError) as error:
-        raise _not_numbers(index, frame.columns, f"does not hold numbers ({error})") from error
+        raise _not_numbers(
+            index, frame.columns, f"does not hold numbers ({error.__cause__ or error})"
+        ) from error
 
 
 def record_features(estimator: Any, count: int, names: pd.Index | None) -> None:

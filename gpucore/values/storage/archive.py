@@ -98,7 +98,7 @@ def _outline(value: Any, arrays: dict[str, Any]) -> Any:
         return ["datetime" if isinstance(value, datetime) else "date", value.isoformat()]
     if isinstance(value, np.random.Generator | np.random.RandomState):
         return None  # as a `random_state`: the fit has moved it on, so it repeats nothing
-    raise TypeError(f"gpucore.save cannot store a {kind.__name__}.")
+    raise ParameterError(f"gpucore.save cannot store a {kind.__name__}.")
 
 
 def _filled(outline: Any, arrays: Any) -> Any:

@@ -266,5 +266,5 @@ def test_unusable_cugraph_graphs_are_refused(rapids, monkeypatch):
     monkeypatch.setattr(rapids.cugraph.Graph, "is_multi_gpu", lambda _: True)
     with pytest.raises(ValueError, match="several GPUs"):
         Graph.from_cugraph(graph)
-    with pytest.raises(TypeError, match="got DataFrame"):
+    with pytest.raises(ValueError, match="got DataFrame"):
         Graph.from_cugraph(frame)

@@ -55,7 +55,7 @@ def bootstrap_support(
     >>> bool(bootstrap_support(model, X, n_resamples=3)["support"].min() > 0.9)
     True
     """
-    check_integer("n_resamples", n_resamples, 1)
+    n_resamples = check_integer("n_resamples", n_resamples, 1)
     rng, clustering = generator(random_state), Clustering.of(model)
     data = clustering.align(X)
     if clustering.refit is None:

@@ -75,11 +75,8 @@ class SweepResult(Stored):
         level, and "greedy" knows only its sizes. A point that was swept as "auto" gives its tested
         clusters, whether it is asked for by that word or by its number in `table`.
         """
-        if isinstance(min_cluster_size, float) and min_cluster_size.is_integer():
-            min_cluster_size = int(min_cluster_size)  # a row of `table` is a Series of floats
-        check_integer("min_cluster_size", min_cluster_size, 2)
+        size = check_integer("min_cluster_size", min_cluster_size, 2)
         check_number("min_coherence", min_coherence, 0, ("auto",))
-        size = int(min_cluster_size)
         if size in self._tested and min_coherence in ("auto", self._tested[size][0]):
             return self._tested[size][1].copy()
         if min_coherence == "auto":

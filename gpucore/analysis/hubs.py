@@ -38,7 +38,7 @@ def hub_genes(model: Any, X: Any, *, n_hubs: int | None = 10) -> pd.DataFrame:
     >>> hub_genes(labels, X, n_hubs=1)["variable"].tolist() == hubs.tolist()
     True
     """
-    check_integer("n_hubs", n_hubs, 1, (None,))
+    n_hubs = check_integer("n_hubs", n_hubs, 1, (None,))
     clustering = named_clustering(model, X)
     data = clustering.align(X)
     ranked = list(ranked_members(clustering, data, cluster_profiles(clustering, data)))

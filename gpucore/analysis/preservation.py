@@ -90,7 +90,7 @@ def module_preservation(
     >>> bool((module_preservation(labels, X[:40], X[40:])["p_adjusted"] < 0.01).all())
     True
     """
-    check_integer("n_permutations", n_permutations, 2)
+    n_permutations = check_integer("n_permutations", n_permutations, 2)
     check_choice("adjust", adjust, ADJUSTMENTS)
     clustering, rng = named_clustering(model, X), generator(random_state)
     data, cohort = clustering.align(X), second_cohort(clustering, other, normalize, covariates)

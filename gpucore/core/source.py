@@ -93,7 +93,7 @@ def open_source(
     """Check X and these parameters, choose the back end, and hand it the data."""
     check_choice("similarity", similarity, (*MEASURES, "precomputed"))
     check_flag("signed", signed)
-    check_integer("min_overlap", min_overlap, 2, ("auto",))
+    min_overlap = check_integer("min_overlap", min_overlap, 2, ("auto",))
     seed = int(generator(random_state).integers(2**63))
     if library(X) == "cugraph":
         X = Graph.from_cugraph(X)

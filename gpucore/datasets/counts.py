@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gpucore.data.inputs.parameters import check_integer, check_number
+from gpucore.data.inputs.parameters import check_integer, check_number, generator
 from gpucore.datasets.synthetic import Seed
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.memory import require_memory
@@ -50,17 +50,17 @@ def make_counts(
     >>> counts.X.shape, int((counts.labels == 1).sum())
     ((30, 400), 40)
     """
-    check_integer("n_samples", n_samples, 1)
-    check_integer("n_programmes", n_programmes, 0)
-    check_integer("n_variables", n_variables, max(2 * _PROGRAMME * n_programmes, 1))
-    check_integer("n_batches", n_batches, 1)
+    n_samples = check_integer("n_samples", n_samples, 1)
+    n_programmes = check_integer("n_programmes", n_programmes, 0)
+    n_variables = check_integer("n_variables", n_variables, max(2 * _PROGRAMME * n_programmes, 1))
+    n_batches = check_integer("n_batches", n_batches, 1)
     for name, value in {
         "median": median,
         "depth_spread": depth_spread,
         "dispersion": dispersion,
     }.items():
         check_number(name, value, 0)
-    n, p, rng = n_samples, n_variables, np.random.default_rng(random_state)
+    n, p, rng = n_samples, n_variables, generator(random_state)
     require_memory(16 * n * p * min(3 * median, 1), f"A {n:,} x {p:,} table of counts")
     levels = median * rng.lognormal(0, 1.5, p)
     abundant = np.argsort(-levels)[: max(p // 4, _PROGRAMME * n_programmes)]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucore.data.inputs.parameters import check_choice, check_integer, check_number
+from gpucore.data.inputs.parameters import check_choice, check_integer, check_number, generator
 from gpucore.data.inputs.tables import MAX_NODES
 from gpucore.exceptions import ParameterError
 from gpucore.io.networks import lengths_to_weights
@@ -64,8 +64,8 @@ def make_simulation(
     """
     counts = _checked_sizes(sizes)
     check_number("alpha", alpha, 0)
-    _check_table(n_samples, sum(counts))
-    X = np.random.default_rng(random_state).standard_normal((n_samples, sum(counts)))
+    shape = _checked_shape(n_samples, sum(counts))
+    X = generator(random_state).standard_normal(shape)
     hubs = np.cumsum([0, *counts[:-1]], dtype=np.int32)
     for hub, size in zip(hubs, counts, strict=True):
         correlation = 1 - np.arange(2, size + 1) / (2 * size)
@@ -81,8 +81,8 @@ def make_modules(n_samples: int, n_variables: int, random_state: Seed = 0) -> Mo
     A module has 30 to 300 members, whose correlation with its hidden factor falls evenly from 0.95
     to 0.5. Below 60 variables there is one smaller module. Memory beyond X is O(n_variables).
     """
-    _check_table(n_samples, n_variables)
-    rng = np.random.default_rng(random_state)
+    n_samples, n_variables = _checked_shape(n_samples, n_variables)
+    rng = generator(random_state)
     sizes = _module_sizes(n_variables // 2, rng)
     labels, loadings = np.full(n_variables, -1, np.int32), np.zeros(n_variables)
     members = np.split(rng.permutation(n_variables), np.cumsum(sizes, dtype=int))[:-1]
@@ -105,12 +105,11 @@ def make_roads(side: int, random_state: Seed = 0) -> Roads:
     `read_dimacs` does by default. side=4900 has the size of the US road graph. Memory beyond the
     result is O(side).
     """
-    check_integer("side", side, 1)
-    side = int(side)
+    side = check_integer("side", side, 1)
     if side > math.isqrt(MAX_NODES):
         raise ParameterError(f"side={side:,} gives {side**2:,} nodes; the limit is {MAX_NODES:,}.")
     require_memory(16 * 2 * _ROADS_KEPT * side**2, f"A grid of side {side:,}")
-    rng = np.random.default_rng(random_state)
+    rng = generator(random_state)
     # In a row, slot 2c is the edge from column c to the right, and 2c + 1 the one downwards.
     across = np.arange(0, 2 * side - 2, 2)
     slots = [np.union1d(across, np.arange(1, 2 * side, 2))] * (side - 1) + [across]
@@ -131,7 +130,7 @@ def make_noise(kind: str, n_samples: int, n_variables: int, random_state: Seed =
     `kind` is "gaussian", "lognormal" (the exponential of that), "counts" (Poisson with mean 0.3,
     so 74% zeros) or "binary" (a fair coin).
     """
-    rng = np.random.default_rng(random_state)
+    rng = generator(random_state)
     draws: dict[str, Callable[[tuple[int, int]], object]] = {
         "gaussian": rng.standard_normal,
         "lognormal": lambda size: rng.lognormal(size=size),
@@ -139,8 +138,7 @@ def make_noise(kind: str, n_samples: int, n_variables: int, random_state: Seed =
         "binary": lambda size: rng.integers(2, size=size),
     }
     check_choice("kind", kind, draws)
-    _check_table(n_samples, n_variables)
-    return np.asarray(draws[kind]((n_samples, n_variables)), np.float64)
+    return np.asarray(draws[kind](_checked_shape(n_samples, n_variables)), np.float64)
 
 
 def make_corrupted_cliques(sizes: Iterable[int], alpha: float, random_state: Seed = 0) -> Cliques:
@@ -153,8 +151,8 @@ def make_corrupted_cliques(sizes: Iterable[int], alpha: float, random_state: See
     if alpha > 1:
         raise ParameterError(f"alpha must be a probability from 0 to 1, got {alpha!r}.")
     n_nodes = sum(counts)
-    _check_table(n_nodes, n_nodes)
-    rng = np.random.default_rng(random_state)
+    _checked_shape(n_nodes, n_nodes)
+    rng = generator(random_state)
     labels = rng.permutation(_group_labels(counts))
     adjacency = np.eye(n_nodes)
     for node in range(1, n_nodes):
@@ -180,12 +178,11 @@ def _checked_sizes(sizes: Iterable[int]) -> list[int]:
     counts = list(sizes) if isinstance(sizes, Iterable) else []
     if not counts:
         raise ParameterError(f"sizes must list the size of each group, got {sizes!r}.")
-    for count in counts:
-        check_integer("Each of sizes", count, 1)
-    return [int(count) for count in counts]
+    return [check_integer("Each of sizes", count, 1) for count in counts]
 
 
-def _check_table(n_samples: int, n_variables: int) -> None:
-    check_integer("n_samples", n_samples, 1)
-    check_integer("n_variables", n_variables, 1)
+def _checked_shape(n_samples: int, n_variables: int) -> tuple[int, int]:
+    n_samples = check_integer("n_samples", n_samples, 1)
+    n_variables = check_integer("n_variables", n_variables, 1)
     require_memory(8.0 * n_samples * n_variables, f"A {n_samples:,} x {n_variables:,} matrix")
+    return n_samples, n_variables

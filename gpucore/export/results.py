@@ -98,7 +98,7 @@ def write_study(
     >>> "traits.tsv" in [path.name for path in paths]
     True
     """
-    check_integer("n_hubs", n_hubs, 1)
+    n_hubs = check_integer("n_hubs", n_hubs, 1)
     clustering = named_clustering(model, X)
     data = clustering.align(X)
     design = None if traits is None else fitted_design(clustering, data, traits, covariates, groups)

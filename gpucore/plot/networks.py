@@ -41,7 +41,7 @@ def tree(
     `forest` defaults to `model.forest_`, which ends at ξ unless the method is "standard". For the
     whole tree, and for a model of a graph, pass `gpucore.maximum_spanning_forest(X)`.
     """
-    check_integer("max_names", max_names, 0)
+    max_names = check_integer("max_names", max_names, 0)
     clustering = Clustering.of(model)
     forest = clustering.forest if forest is None else forest
     if forest is None:
@@ -88,7 +88,7 @@ def cluster_map(
     reads x and y as longitude and latitude, and keeps shapes true. Colours repeat where clusters
     are many, but differ between near ones.
     """
-    check_integer("max_names", max_names, 0)
+    max_names = check_integer("max_names", max_names, 0)
     clustering = Clustering.of(model)
     points, labels = _node_points(clustering, coordinates), clustering.labels
     is_placed = np.isfinite(points).all(axis=1)

@@ -50,7 +50,7 @@ def trait_heatmap(
     >>> trait_heatmap(labels, tests).get_ylabel()
     '2 clusters'
     """
-    check_integer("max_clusters", max_clusters, 1)
+    max_clusters = check_integer("max_clusters", max_clusters, 1)
     clustering, tests = Clustering.of(model), to_host(tests)
     rows, columns = strongest_first(tests, "cluster")[:max_clusters], shown_traits(tests)
     ax = get_axes(ax, (4 + 0.38 * len(columns), 2.6 + 0.22 * len(rows)))

@@ -7,13 +7,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
-from numbers import Integral
 from typing import Any, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
 
 from gpucore.exceptions import ParameterError
+from gpucore.runtime.dtypes import is_whole
 from gpucore.runtime.messages import Parameter, Wording
 
 Item = TypeVar("Item")
@@ -26,7 +26,7 @@ def thread_count(n_jobs: int | None) -> int:
     """Read `n_jobs` as scikit-learn does: None is 1, -1 all cores, -2 all but one."""
     if n_jobs is None:
         return 1
-    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
+    if not is_whole(n_jobs) or n_jobs == 0:
         kinds = Wording("a non-zero integer or None", "a non-zero integer")
         raise ParameterError(Parameter("n_jobs"), " must be ", kinds, f", got {n_jobs!r}.")
     return int(n_jobs) if n_jobs > 0 else max(1, _cpu_count() + 1 + int(n_jobs))

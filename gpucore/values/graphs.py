@@ -14,7 +14,7 @@ from gpucore.data.inputs.arrays import is_on_device
 from gpucore.data.inputs.edges import canonical_edges, numbered_edges
 from gpucore.data.inputs.rapids import graph_edges, is_rapids, returned_table
 from gpucore.exceptions import ParameterError
-from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.runtime.dtypes import Floats, Ids, is_whole
 from gpucore.runtime.messages import Parameter
 from gpucore.runtime.unionfind import leaf_order
 from gpucore.values.storage import Stored
@@ -219,10 +219,10 @@ class SpanningForest(_EdgeList):
         It is 0 where no path exists, and infinite from a node to itself.
         """
         for node in (i, j):
-            if not isinstance(node, int | np.integer) or not 0 <= node < self.n_nodes:
+            if not is_whole(node) or not 0 <= node < self.n_nodes:
                 raise ParameterError(f"Node ids run from 0 to {self.n_nodes - 1}, got {node!r}.")
         positions, levels = self._layout
-        start, stop = sorted((positions[i], positions[j]))
+        start, stop = sorted((positions[int(i)], positions[int(j)]))
         return float(levels[start:stop].min(initial=np.inf))
 
     def is_consistent(self) -> bool:

@@ -132,7 +132,7 @@ def _vector(name: str, values: Any) -> NDArray[Any]:
 
 
 def _node_limit(n_nodes: int | None) -> int:
-    check_integer("n_nodes", n_nodes, 0, (None,))
+    n_nodes = check_integer("n_nodes", n_nodes, 0, (None,))
     if n_nodes is not None and n_nodes > MAX_NODES:
         raise ParameterError(f"The graph has {n_nodes:,} nodes; the limit is {MAX_NODES:,}.")
     return MAX_NODES if n_nodes is None else int(n_nodes)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Collection, Iterable
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from gpucore.exceptions import ParameterError
+from gpucore.runtime.dtypes import is_whole
 from gpucore.runtime.messages import Parameter, Wording
 
 
@@ -38,11 +39,13 @@ def check_flag(name: str, value: Any) -> None:
         raise _refuse(name, value, "", (True, False))
 
 
-def check_integer(name: str, value: Any, minimum: int, words: Collection[str | None] = ()) -> None:
-    """Require an integer of at least `minimum`, or one of `words`."""
-    is_integer = isinstance(value, Integral) and not isinstance(value, bool)
-    if not (_is_word(value, words) or (is_integer and value >= minimum)):
+def check_integer(name: str, value: Any, minimum: int, words: Collection[str | None] = ()) -> Any:
+    """Require one of `words`, or a whole number of at least `minimum`; return that as an int."""
+    if _is_word(value, words):
+        return value
+    if not is_whole(value) or value < minimum:
         raise _refuse(name, value, f"an integer >= {minimum}", words)
+    return int(value)
 
 
 def check_number(
@@ -60,5 +63,5 @@ def generator(random_state: Any) -> np.random.Generator:
     if isinstance(random_state, np.random.RandomState):
         return np.random.default_rng(random_state.randint(2**31))
     if not isinstance(random_state, np.random.Generator):
-        check_integer("random_state", random_state, 0, (None,))
+        random_state = check_integer("random_state", random_state, 0, (None,))
     return np.random.default_rng(random_state)

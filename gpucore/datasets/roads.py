@@ -4,12 +4,11 @@ import tarfile
 
 import numpy as np
 
+from gpucore.data.inputs.lengths import check_max_length, lengths_to_weights
 from gpucore.data.inputs.parameters import check_choice
 from gpucore.datasets.store import SOURCES, fetch, find_local
 from gpucore.exceptions import ParameterError
 from gpucore.io.dimacs import read_dimacs
-from gpucore.io.networks import lengths_to_weights
-from gpucore.io.types import check_max_length
 from gpucore.runtime.dtypes import Floats
 from gpucore.values.graphs import Graph
 

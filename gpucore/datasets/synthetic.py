@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpucore.data.inputs.lengths import lengths_to_weights
 from gpucore.data.inputs.parameters import check_choice, check_integer, check_number, generator
 from gpucore.data.inputs.tables import MAX_NODES
 from gpucore.exceptions import ParameterError
-from gpucore.io.networks import lengths_to_weights
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.memory import require_memory
 

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucore.data.inputs.edges import MAX_EDGES
+from gpucore.data.inputs.lengths import lengths_to_weights
 from gpucore.data.inputs.tables import MAX_NODES
 from gpucore.exceptions import ParameterError, warn
 from gpucore.io.files import MAX_LINE, PathLike, open_text, reading
-from gpucore.io.networks import lengths_to_weights, network
+from gpucore.io.networks import network
 from gpucore.io.types import Contents, Options
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import jit

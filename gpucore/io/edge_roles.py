@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpucore.data.inputs.cells import is_numeral, is_word
+from gpucore.data.inputs.lengths import refuse_lengths
 from gpucore.exceptions import ParameterError
 from gpucore.io import layouts
 from gpucore.io.names import check_column, matching
@@ -73,11 +74,8 @@ def roles(
                 raise ParameterError(fault, NAME_COLUMNS)
     if len({*ends, *found}) != 2 + len(found) or not takes_lengths <= len(found) <= 1:
         raise _unclear(headings)
-    if found and not takes_lengths and layouts.DISTANCES.search(layouts.key(headings[found[0]])):
-        raise ParameterError(
-            f"lower is closer in column {headings[found[0]]!r}, but a weight is a similarity. To "
-            "weigh edges by 1 - value / L, give L as ", Parameter("max_length"), ". ", NAME_COLUMNS,
-        )  # fmt: skip
+    if found and not takes_lengths:
+        refuse_lengths(headings[found[0]], NAME_COLUMNS)
     return ends, found[0] if found else None
 
 

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from gpucore.data.inputs.cells import is_gap
+from gpucore.data.inputs.lengths import lengths_to_weights
 from gpucore.exceptions import ParameterError
 from gpucore.io.cells import parse_cells
 from gpucore.io.columns import Columns, find_decimal, read_columns, stripped
 from gpucore.io.edge_roles import NAME_COLUMNS, is_header, names_ends, roles
 from gpucore.io.files import check_decoded, plain_name
-from gpucore.io.networks import lengths_to_weights, network
+from gpucore.io.networks import network
 from gpucore.io.sheets import Sheet, is_prose, span, without_titles
 from gpucore.io.tables import find_header
 from gpucore.io.types import Contents, Options

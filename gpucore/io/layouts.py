@@ -5,15 +5,9 @@ Patterns match the `key` of a heading, and a space in a pattern is optional.
 
 import re
 
-
-def key(heading: str) -> str:
-    """Reduce a heading to words in lower case: 'adj.P.Val' and 'adj_P_val' give 'adj p val'."""
-    return re.sub(r"[\W_]+", " ", heading.lower()).strip()
-
-
-def _words(*patterns: str) -> re.Pattern[str]:
-    return re.compile(rf"\b(?:{'|'.join(patterns).replace(' ', ' ?')})\b")
-
+from gpucore.data.inputs.headings import any_of as _words
+from gpucore.data.inputs.headings import key as key
+from gpucore.data.inputs.lengths import DISTANCES as DISTANCES
 
 # Columns that may name the rows.
 SYMBOLS = _words(
@@ -85,10 +79,6 @@ WEIGHTS = (
     _words(r"(edge )?weights?"),
     _words(r"combined score"),
     _words(r"score|similarity|confidence|importance|strength|cor(r|relation)?"),
-)
-DISTANCES = _words(
-    r"dist(ances?)?|len(gth)?|cost|dissimilarity|divergence|k?m|met(er|re)s|miles|duration"
-    r"|(travel )time|[pqe] val(ue)?|p adj|fdr|rank"
 )
 NOT_WEIGHTS = _words(
     r"(edge |row |su|pm|pubmed |.*interaction )?ids?|index|no|row|unnamed 0|key|label|type"

@@ -13,7 +13,6 @@ from gpucore.io.types import Contents, Options
 from gpucore.runtime.dtypes import Floats
 from gpucore.values.graphs import Graph
 
-_LEAST_WEIGHT = 1e-4
 _MOST_DENSE = 5000
 
 
@@ -65,10 +64,3 @@ def read_market_network(path: Path, options: Options) -> Contents:
         raise ValueError("the matrix holds a weight that is not finite.")
     links = entries.tocsr().astype(np.float64)
     return matrix_network("Matrix Market network", links, pd.RangeIndex(1, n_rows + 1))
-
-
-def lengths_to_weights(lengths: Floats, max_length: float) -> Floats:
-    """Overwrite road lengths with their weights, and return them."""
-    np.subtract(max_length, lengths, out=lengths)
-    lengths /= max_length
-    return np.maximum(lengths, _LEAST_WEIGHT, out=lengths)

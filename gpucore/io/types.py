@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from gpucore.data.inputs.parameters import check_choice, check_flag, check_number
+from gpucore.data.inputs.lengths import check_max_length
+from gpucore.data.inputs.parameters import check_choice, check_flag
 from gpucore.exceptions import ParameterError
 from gpucore.runtime.messages import Parameter
 from gpucore.values.graphs import Graph
@@ -88,10 +89,3 @@ class Options:
             value = getattr(self, name)
             patterns = [value] if isinstance(value, str) else () if value is None else value
             object.__setattr__(self, name, tuple(map(str, patterns)))
-
-
-def check_max_length(max_length: float) -> None:
-    """Require a positive, finite length."""
-    check_number("max_length", max_length)
-    if max_length <= 0:
-        raise ParameterError(Parameter("max_length"), f" must be above 0, got {max_length!r}.")

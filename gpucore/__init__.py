@@ -18,6 +18,7 @@ if TYPE_CHECKING:  # the same names as below, for type checkers and editors
     from gpucore.analysis import eigengenes as eigengenes
     from gpucore.analysis import extend_clusters as extend_clusters
     from gpucore.analysis import gene_set_enrichment as gene_set_enrichment
+    from gpucore.analysis import gene_significance as gene_significance
     from gpucore.analysis import hub_genes as hub_genes
     from gpucore.analysis import module_membership as module_membership
     from gpucore.analysis import module_preservation as module_preservation
@@ -62,6 +63,7 @@ _HOMES = {
     "eigengenes": "analysis",
     "extend_clusters": "analysis",
     "gene_set_enrichment": "analysis",
+    "gene_significance": "analysis",
     "hub_genes": "analysis",
     "load": "values.storage.archive",
     "maximum_spanning_forest": "core.functions",

@@ -2,6 +2,7 @@
 
 from gpucore.analysis.bootstrap import bootstrap_support
 from gpucore.analysis.enrichment import gene_set_enrichment
+from gpucore.analysis.genes import gene_significance
 from gpucore.analysis.grid import SweepResult, sweep
 from gpucore.analysis.hubs import hub_genes
 from gpucore.analysis.membership import extend_clusters, module_membership
@@ -15,6 +16,7 @@ __all__ = [
     "eigengenes",
     "extend_clusters",
     "gene_set_enrichment",
+    "gene_significance",
     "hub_genes",
     "module_membership",
     "module_preservation",

@@ -25,7 +25,7 @@ class Associations:
 
     def __init__(self, comparison: Comparison, profiles: Floats) -> None:
         self._comparison = comparison
-        self._scores = comparison.scores(profiles)
+        self._scores = unit_length(comparison.adjusted(profiles))
 
     def test(self, values: Floats) -> tuple[Floats, Floats, int]:
         """Return each eigengene's correlation, its p-value, and the samples or groups tested."""

@@ -58,22 +58,25 @@ class Comparison:
 
     def units(self, values: Floats) -> Floats:
         """Take columns with a row for each sample to a row for each unit."""
-        values = values[self.rows]
+        values = values[self.rows].astype(np.float64, copy=False)
         values = values - np.fmin.reduce(values)  # so that a constant's mean has no rounding error
         if self._is_of_means:
             return pd.DataFrame(values).groupby(self.groups).mean().to_numpy()
         return values
 
     def residuals(self, units: Floats) -> Floats:
-        """Return what least squares leaves of each column."""
+        """Return what least squares leaves of each column. It fits a gap as the column's mean."""
+        if (gaps := np.isnan(units)).any():
+            means = np.nansum(units, axis=0) / np.maximum(np.sum(~gaps, axis=0), 1)
+            return np.where(gaps, np.nan, self.residuals(np.where(gaps, means, units)))
         left = units - level_means(units, self._levels)[self._levels]
         left -= self._basis.T @ (self._basis @ left)
         is_explained = np.mean(left**2, axis=0) <= _ROUNDING * units.var(axis=0)
         left[:, is_explained] = 0.0
         return left
 
-    def scores(self, values: Floats) -> Floats:
-        """Return columns of length 1 whose products are partial correlations; 0 if constant.
+    def adjusted(self, values: Floats) -> Floats:
+        """Return columns whose Pearson correlations are the measure's partial correlations.
 
         It is the residuals that are ranked or weighted. Ranks of the values would be curved in a
         covariate, and what a straight line left of two such curves would correlate.
@@ -81,14 +84,14 @@ class Comparison:
         left = self.residuals(self.units(values))
         if not self._measure.is_linear:
             left = self.residuals(self._transformed(left))
-        return unit_length(left)
+        return left
 
     def trait_scores(self, values: Floats) -> Floats:
-        """Like `scores`, for one trait. One of two values has no outliers, and is not ranked."""
+        """Adjust one trait, and give it length 1. Two values hold no outlier, and stay unranked."""
         units = self.units(values[:, None])
         if np.isin(units, (units.min(), units.max())).all():
             return unit_length(self.residuals(units))[:, 0]
-        return self.scores(values[:, None])[:, 0]
+        return unit_length(self.adjusted(values[:, None]))[:, 0]
 
     def _transformed(self, units: Floats) -> Floats:
         block = np.array(units.T, order="C")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ class Contrast(NamedTuple):
     column: Any
     values: Floats  # NaN for a sample that is left out
     is_within: bool  # it is compared inside each group, and not between the groups' means
+    subset: Any = None  # the level of `within` to which it is confined
 
 
 class Design(NamedTuple):
@@ -65,6 +67,7 @@ def study_design(
     samples: pd.Index | None,
     n: int,
     removed: pd.DataFrame | None = None,
+    within: Any = None,
 ) -> Design:
     """Read the arguments of `trait_associations`, and warn of what cannot be tested.
 
@@ -73,8 +76,9 @@ def study_design(
     table = _rows(traits, samples, n, "traits")
     adjusted = _covariates(_columns(covariates, table, samples, "covariates"), removed)
     grouping = _columns(groups, table, samples, "groups")
+    dividing = _columns(within, table, samples, "within")
     codes = _group_codes(grouping)
-    named = [name for name in (*adjusted, *grouping) if isinstance(name, str)]
+    named = [name for name in (*adjusted, *grouping, *dividing) if isinstance(name, str)]
     table = _testable(table.loc[:, ~table.columns.isin(named)])
 
     is_left_out = adjusted.isna().any(axis=1).to_numpy()
@@ -84,6 +88,8 @@ def study_design(
     for name, column, values in _encoded(table):
         values = np.where(is_left_out, np.nan, values)
         contrasts.append(Contrast(name, column, values, _varies_within(values, codes)))
+    if dividing.shape[1]:
+        contrasts = _in_each_subset(contrasts, _one_category(dividing, "within"), codes)
     if not contrasts:
         beside = f", beside the covariates and groups {listed(named)}" if named else ""
         raise ParameterError(Parameter("traits"), f" has no column that can be tested{beside}.")
@@ -100,6 +106,10 @@ def is_identifier(column: pd.Series) -> bool:
 
 
 def _rows(table: Any, samples: pd.Index | None, n: int, name: str) -> pd.DataFrame:
+    if isinstance(table, str):
+        raise ParameterError(
+            Parameter(name), f" names {table!r}, which is no column of an AnnData object's obs."
+        )
     frame = matched_rows(table, samples, n, name)
     warn_of_absent(table, samples, name)
     return frame
@@ -133,12 +143,16 @@ def _covariates(given: pd.DataFrame, removed: pd.DataFrame | None) -> pd.DataFra
     return pd.concat([given.iloc[:, :0], *columns], axis=1)
 
 
+def _one_category(table: pd.DataFrame, name: str) -> pd.Series:
+    if table.shape[1] != 1:
+        raise ParameterError(Parameter(name), f" must be one column, not {table.shape[1]}.")
+    return as_category(table.iloc[:, 0])
+
+
 def _group_codes(grouping: pd.DataFrame) -> Any:
     if not grouping.shape[1]:
         return None
-    if grouping.shape[1] > 1:
-        raise ParameterError(Parameter("groups"), f" must be one column, not {grouping.shape[1]}.")
-    codes, levels = pd.factorize(as_category(grouping.iloc[:, 0]))
+    codes, levels = pd.factorize(_one_category(grouping, "groups"))
     if len(levels) < LEAST_SAMPLES:
         raise ParameterError(
             Parameter("groups"), f" has {len(levels)} group(s), and a test needs {LEAST_SAMPLES}."
@@ -174,6 +188,22 @@ def _encoded(table: pd.DataFrame) -> Iterator[tuple[Any, Any, Floats]]:
         first = 1 if len(levels) == 2 else 0  # of two levels, each mirrors the other
         for code in range(first, len(levels)):
             yield f"{name}={levels[code]}", name, np.where(codes < 0, np.nan, codes == code)
+
+
+def _in_each_subset(contrasts: list[Contrast], subsets: pd.Series, groups: Any) -> list[Contrast]:
+    """Repeat the contrasts for each level, on its samples alone."""
+    levels = subsets.cat.categories
+    if is_identifier(subsets):
+        raise ParameterError(
+            Parameter("within"), f" has {len(levels):,} values, too many to be kinds of sample."
+        )
+    require_memory(8 * len(subsets) * len(levels) * len(contrasts), "Testing within each subset")
+    repeated = []
+    for contrast, level in product(contrasts, levels):
+        values = np.where(subsets == level, contrast.values, np.nan)
+        name, is_within = f"{contrast.name} in {level}", _varies_within(values, groups)
+        repeated.append(Contrast(name, contrast.column, values, is_within, level))
+    return repeated
 
 
 def _varies_within(values: Floats, groups: Any) -> bool:

@@ -10,6 +10,7 @@ from gpucore.analysis.association import Associations
 from gpucore.analysis.design import Design, study_design
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.analysis.significance import ADJUSTMENTS, adjusted
+from gpucore.data.inputs.anndata import is_anndata
 from gpucore.data.inputs.parameters import check_choice
 from gpucore.data.measures import Measure, check_correlation, get_measure
 from gpucore.data.preparation import Recipe
@@ -24,6 +25,7 @@ def trait_associations(
     *,
     covariates: Any = None,
     groups: Any = None,
+    within: Any = None,
     similarity: str | None = None,
     adjust: str = "fdr",
 ) -> pd.DataFrame:
@@ -36,7 +38,8 @@ def trait_associations(
     traits : DataFrame, Series or array
         A row for each sample. Rows are matched by name if X is a frame too, and otherwise by
         position. A categorical or text column becomes a 0/1 trait named "column=level" for each
-        level, or for the later of only two. Dates and durations count as numbers.
+        level, or for the later of only two. Dates and durations count as numbers. If X is an
+        AnnData object, this and the next three may name columns of its `obs`.
     covariates : str, list of str, DataFrame or Series, optional
         Columns of `traits`, or values of their own, to adjust for. The correlation is then
         partial, and its p-value is that of the trait in a linear model with the covariates. Those
@@ -44,8 +47,11 @@ def trait_associations(
     groups : str, Series or array, optional
         The donor of each cell, or whatever else makes samples depend on each other. Each group
         counts once. A trait that varies mostly between groups is tested on the groups' means. One
-        that varies mostly within them is tested on each group's own covariance with the eigengene,
-        which for pairs is the paired t test.
+        that varies mostly within them is tested on each group's own slope, which for two levels
+        is the paired t test of the groups' means.
+    within : str, Series or array, optional
+        The type of each cell, or any other category. Each trait is tested within each level, under
+        a name such as "condition=treated in B cells", and the table gains the column `within`.
     similarity : {"pearson", "spearman", "bicor"}, optional
         The kind of correlation; by default the model's.
     adjust : {"fdr", "bonferroni"}, default="fdr"
@@ -55,8 +61,9 @@ def trait_associations(
     -------
     DataFrame
         A row for each `cluster` and `trait`, with `correlation`, `n_samples` (or groups), `p_value`
-        (Student's t, two-sided) and `p_adjusted`. A pair that is constant, has too few samples or
-        is confounded with the covariates has NaN, and does not count as a test.
+        and `p_adjusted`. The test is Student's, two-sided, and a rare or skewed trait must pass a
+        permutation test too. A pair that is constant, has too few samples or is confounded with
+        the covariates has NaN, and does not count as a test.
 
     Examples
     --------
@@ -67,26 +74,47 @@ def trait_associations(
     >>> tests.query("p_adjusted < 1e-6")[["cluster", "trait"]].values.tolist()
     [[1, 'weight']]
     """
-    if similarity is not None:
-        check_correlation(similarity)
     check_choice("adjust", adjust, ADJUSTMENTS)
     clustering = Clustering.of(model)
-    data = clustering.align(X)
-    design = fitted_design(clustering, data, traits, covariates, groups)
-    measure = get_measure(similarity) if similarity else clustering.measure
+    measure, data = chosen_measure(clustering, similarity), clustering.align(X)
+    design = fitted_design(clustering, data, *from_obs(X, traits, covariates, groups, within))
     profiles = cluster_profiles(clustering, data)
     return data.returned(trait_tests(profiles, clustering.clusters, design, measure, adjust))
 
 
+def chosen_measure(clustering: Clustering, similarity: str | None) -> Measure:
+    """Return the kind of correlation that is asked for, or else the model's."""
+    if similarity is None:
+        return clustering.measure
+    check_correlation(similarity)
+    return get_measure(similarity)
+
+
+def from_obs(X: Any, *arguments: Any) -> list[Any]:
+    """Replace each argument that names columns of an AnnData object's `obs` by those columns."""
+    found = []
+    for argument in arguments:
+        names = [argument] if isinstance(argument, str) else argument
+        is_in_obs = is_anndata(X) and isinstance(names, list) and pd.Index(names).isin(X.obs).all()
+        found.append(X.obs[names] if is_in_obs else argument)
+    return found
+
+
 def fitted_design(
-    clustering: Clustering, data: Aligned, traits: Any, covariates: Any, groups: Any
+    clustering: Clustering,
+    data: Aligned,
+    traits: Any,
+    covariates: Any,
+    groups: Any,
+    within: Any = None,
 ) -> Design:
     """Return the tests to make, which also adjust for what the fit removed from these samples."""
     recipe, removed = clustering.preparation, None
     if isinstance(recipe, Recipe) and recipe.known is not None:
         recalled = recipe.known.recalled(data.values)
         removed = recalled if recalled.iloc[data.observed].notna().all(axis=None) else None
-    return study_design(traits, covariates, groups, data.samples, data.values.shape[0], removed)
+    n = data.values.shape[0]
+    return study_design(traits, covariates, groups, data.samples, n, removed, within)
 
 
 def trait_tests(
@@ -114,4 +142,7 @@ def trait_tests(
         "p_value": p_values.ravel(),
         "p_adjusted": adjusted(p_values.ravel(), adjust),
     }
+    subsets = [contrast.subset for contrast in design.contrasts]
+    if subsets[0] is not None:
+        columns["within"] = subsets * len(clusters)
     return pd.DataFrame(columns)

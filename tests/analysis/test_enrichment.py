@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
 from statsmodels.stats.multitest import multipletests
 
-from gpucore import gene_set_enrichment
+from gpucore import Clustering, gene_set_enrichment
 
 GENES = [f"Gene{k}" for k in range(200)]
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(5, 200)), columns=GENES)
@@ -77,3 +79,10 @@ def test_other_identifiers_are_named():
         gene_set_enrichment(LABELS, X, SETS, gene_names={"p1": "A"})
     with pytest.raises(ValueError, match="read_gmt"):
         gene_set_enrichment(LABELS, X, "sets.gmt")
+
+
+def test_genes_that_the_fit_set_aside_are_not_in_the_universe():
+    reason = np.where(np.arange(200) < 100, "too weak", "too rare")
+    model = replace(Clustering.of(LABELS), member_columns={"reason": pd.CategoricalIndex(reason)})
+    expected = gene_set_enrichment(LABELS[:100], X.iloc[:, :100], SETS)
+    pd.testing.assert_frame_equal(gene_set_enrichment(model, X, SETS), expected)

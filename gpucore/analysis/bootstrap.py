@@ -9,7 +9,6 @@ from sklearn.base import clone
 
 from gpucore import exceptions
 from gpucore.data.inputs.parameters import check_integer, generator
-from gpucore.data.preparation import Recipe
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.progress import progress
 from gpucore.values.clustering import Clustering
@@ -64,9 +63,7 @@ def bootstrap_support(
             "not labels alone."
         )
     refit, labels, chosen = clone(clustering.refit), clustering.labels, clustering.representatives
-    count, covariates = clustering.n_clusters, None
-    if isinstance(recipe := clustering.preparation, Recipe) and recipe.known is not None:
-        covariates = recipe.known.design(recipe.known.recalled(data.values))
+    count = clustering.n_clusters
     sizes = np.bincount(labels + 1)[1:]
     support, retained, again = np.zeros((3, count))
     with warnings.catch_warnings(), progress("Bootstrap", n_resamples) as advance:
@@ -74,8 +71,10 @@ def bootstrap_support(
             warnings.simplefilter("ignore", category)
         for _ in range(n_resamples if count else 0):
             rows = np.sort(rng.choice(data.observed, len(data.observed)))
-            adjusting = {} if covariates is None else {"covariates": covariates[rows]}
-            drawn = refit.fit(data.values[rows], **adjusting).to_clustering()
+            covariates = None if data.covariates is None else data.covariates.iloc[rows]
+            drawn = refit.fit(data.values[rows], covariates=covariates).to_clustering()
+            if "family_level" in (settings := clustering.settings):
+                drawn = drawn.families(settings["family_level"], settings["n_families"])
             support += _best_jaccard(labels, sizes, drawn.labels)
             retained += np.bincount(labels + 1, drawn.labels >= 0)[1:] / sizes
             if chosen is not None:

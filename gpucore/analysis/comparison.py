@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from gpucore.data.measures import Measure
-from gpucore.data.preparation.prepared import orthonormal
+from gpucore.data.samples.regression import orthonormal
 from gpucore.runtime.dtypes import Floats, Integers
 from gpucore.runtime.memory import require_memory
 

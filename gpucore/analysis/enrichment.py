@@ -10,13 +10,14 @@ from scipy import sparse, stats
 
 from gpucore.analysis.naming import named_clustering
 from gpucore.analysis.significance import ADJUSTMENTS, adjusted
+from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.annotations import listed, variable_symbols
 from gpucore.data.inputs.parameters import check_choice
 from gpucore.data.inputs.spellings import GENES, as_text, match_names, without_repeats
 from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Flags
 from gpucore.runtime.messages import Parameter
-from gpucore.values.clustering import Aligned, Clustering
+from gpucore.values.clustering import Clustering
 
 # Below this share of the measured genes, and of those in the sets, matches are accidents.
 _LEAST_SHARED = 0.05
@@ -127,7 +128,7 @@ def match_sets(gene_sets: Any, variables: pd.Index, symbols: pd.Index | None) ->
 
 
 def enrichment_tests(
-    clustering: Clustering, data: Aligned, sets: MatchedSets, adjust: str = "fdr"
+    clustering: Clustering, data: Dataset, sets: MatchedSets, adjust: str = "fdr"
 ) -> pd.DataFrame:
     """Return the table of `gene_set_enrichment`."""
     measured = sets.gene_of[_could_join(clustering, data) & (sets.gene_of >= 0)]
@@ -160,7 +161,7 @@ def enrichment_tests(
     return table.assign(cluster=clustering.named(table["cluster"].to_numpy()))
 
 
-def _could_join(clustering: Clustering, data: Aligned) -> Flags:
+def _could_join(clustering: Clustering, data: Dataset) -> Flags:
     """Mark the variables that had a chance of being in a cluster."""
     is_candidate = _varies(data.values)
     if "reason" in clustering.member_columns:

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from gpucore.analysis.naming import named_clustering
-from gpucore.analysis.profiles import cluster_profiles
-from gpucore.backends.scores import correlate, standardise
+from gpucore.analysis.profiles import cluster_profiles, member_columns
+from gpucore.backends.eigengenes import memberships
+from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.parameters import check_integer
 from gpucore.data.measures.overlap import resolve_overlap
 from gpucore.runtime.dtypes import Floats, Ids
-from gpucore.values.clustering import Aligned, Clustering
+from gpucore.values.clustering import Clustering
 
 
 def hub_genes(model: Any, X: Any, *, n_hubs: int | None = 10) -> pd.DataFrame:
@@ -46,18 +47,18 @@ def hub_genes(model: Any, X: Any, *, n_hubs: int | None = 10) -> pd.DataFrame:
 
 
 def ranked_members(
-    clustering: Clustering, data: Aligned, profiles: Floats
+    clustering: Clustering, data: Dataset, profiles: Floats
 ) -> Iterator[tuple[Ids, Floats]]:
     """Yield the positions of each cluster's members and their kME, the closest first."""
-    members, offsets = clustering.members()
-    measure, rows = clustering.measure, data.observed
-    overlap = resolve_overlap(clustering.min_overlap, len(rows))
-    for cluster in range(clustering.n_clusters):
-        nodes = members[offsets[cluster] : offsets[cluster + 1]]
-        block, profile = data.block(nodes)[rows], profiles[rows, cluster, None]
-        r = correlate(standardise(block, measure), standardise(profile, measure), overlap)[0][:, 0]
-        order = np.argsort(-(r if measure.signed else np.abs(r)), kind="stable")
-        yield nodes[order], r[order]
+    if not clustering.n_clusters:
+        return
+    unit, groups, members = member_columns(clustering, data)
+    overlap = resolve_overlap(clustering.min_overlap, len(data.observed))
+    kme = memberships(unit, groups, profiles[data.observed].T, overlap)
+    closeness = kme if clustering.measure.signed else np.abs(kme)
+    order = np.lexsort((-closeness, groups.owners))
+    for places in np.split(order, groups.offsets[1:-1]):
+        yield members[groups.members[places]], kme[places]
 
 
 def hub_table(

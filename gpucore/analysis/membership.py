@@ -9,6 +9,7 @@ import pandas as pd
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.backends.scores import correlate, standardise
 from gpucore.core.thresholds import FALSE_ALARM_RATE
+from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.parameters import check_number
 from gpucore.data.measures import Measure
 from gpucore.data.measures.overlap import resolve_overlap
@@ -17,7 +18,7 @@ from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.messages import Parameter
 from gpucore.runtime.progress import progress
-from gpucore.values.clustering import Aligned, Clustering
+from gpucore.values.clustering import Clustering
 
 BLOCK_VALUES = 1 << 20  # of data, and of correlations, that are dense at once
 _LEAST_WIDTH = 16  # columns that make a pass over the eigengenes worthwhile
@@ -102,7 +103,7 @@ def extend_clusters(model: Any, X: Any, *, min_membership: float | str = "auto")
     return data.returned(pd.DataFrame(columns, _variable_index(data)))
 
 
-def memberships(clustering: Clustering, data: Aligned) -> Iterator[tuple[slice, Floats, Any]]:
+def memberships(clustering: Clustering, data: Dataset) -> Iterator[tuple[slice, Floats, Any]]:
     """Yield runs of variables, with their kME and the number of samples behind each value."""
     if not clustering.n_clusters:
         return
@@ -126,5 +127,5 @@ def _chance_levels(measure: Measure, n_samples: int, n_tests: int) -> Floats:
     return levels
 
 
-def _variable_index(data: Aligned) -> pd.Index:
+def _variable_index(data: Dataset) -> pd.Index:
     return data.variables.rename("variable") if data.variables.nlevels == 1 else data.variables

@@ -1,5 +1,6 @@
 """Test whether each cluster holds together in other samples, against random sets of variables."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from gpucore.analysis.naming import column_names, named_clustering
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.analysis.significance import ADJUSTMENTS, adjusted
 from gpucore.backends.scores import standardise
+from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.matching import matched_columns
 from gpucore.data.inputs.parameters import check_choice, check_integer, generator
 from gpucore.data.measures import Measure
@@ -21,7 +23,7 @@ from gpucore.runtime.memory import require_memory
 from gpucore.runtime.messages import Message, Parameter
 from gpucore.runtime.progress import progress
 from gpucore.runtime.threads import serial_blas
-from gpucore.values.clustering import Aligned, Block, Clustering
+from gpucore.values.clustering import Clustering
 
 N_PERMUTATIONS = 999
 MAX_WIDTH = 1024  # more samples are folded into this many sums for the permutations
@@ -33,7 +35,7 @@ _TIE = 1e-5  # the permutations are in float32, and a draw of the same members m
 class Cohort(NamedTuple):
     """Other samples of some of a clustering's variables."""
 
-    block: Block
+    block: Callable[[Any], Floats]
     shared: Ids  # the variable that each column holds
     n_samples: int
 
@@ -125,14 +127,12 @@ def second_cohort(
     table = matched_columns(other, names, len(shared), clustering.axis or "columns")
     if (n := table.values.shape[0]) < _LEAST:
         raise ParameterError(Parameter("other"), f" has {n} sample(s), and a test needs {_LEAST}.")
-    found = prepare(table, normalize, covariates, clustering.measure)
-    block = (lambda columns: table.values[:, columns]) if found is None else found[1].block
-    return Cohort(block, shared, n)
+    return Cohort(prepare(table, normalize, covariates, clustering.measure).block, shared, n)
 
 
 def preservation_tests(
     clustering: Clustering,
-    data: Aligned,
+    data: Dataset,
     ranked: list[tuple[Ids, Floats]],
     cohort: Cohort,
     rng: np.random.Generator,

@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpucore.backends.components import Members
-from gpucore.runtime.dtypes import Floats
+from gpucore.backends import get_backend
+from gpucore.backends.eigengenes import eigengenes as find_eigengenes
+from gpucore.backends.eigengenes import principal_loadings
+from gpucore.backends.interface import Clusters
+from gpucore.backends.unit_columns import HeldColumns
+from gpucore.data.dataset import Dataset
+from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.memory import require_memory
-from gpucore.runtime.progress import progress
-from gpucore.runtime.threads import serial_blas
-from gpucore.values.clustering import Aligned, Clustering
+from gpucore.values.clustering import Clustering
 
 
 def eigengenes(model: Any, X: Any) -> pd.DataFrame:
@@ -29,7 +32,7 @@ def eigengenes(model: Any, X: Any) -> pd.DataFrame:
         Anything that `Clustering.of` takes, except a model of a graph or a similarity matrix.
     X : array, frame or sparse matrix
         The fitted data, or other samples of its variables, which get components of their own.
-        Named columns may come in any order. A few columns at a time are made dense, on the host.
+        Named columns may come in any order. Sparse data stays sparse.
 
     Examples
     --------
@@ -44,18 +47,24 @@ def eigengenes(model: Any, X: Any) -> pd.DataFrame:
     return data.returned(pd.DataFrame(profiles, data.samples, clustering.clusters))
 
 
-def cluster_profiles(clustering: Clustering, data: Aligned) -> Floats:
+def cluster_profiles(clustering: Clustering, data: Dataset) -> Floats:
     """Return the eigengenes as an array."""
-    members, offsets = clustering.members()
-    n, count = data.values.shape[0], len(offsets) - 1
-    require_memory(8 * n * count, f"Finding {count:,} eigengenes")
-    profiles, chosen = np.empty((count, n)), clustering.representatives
-    # The matrices are small, so BLAS threads would cost more to wake than they save.
-    with serial_blas(), progress("Eigengenes", count) as advance:
-        for cluster in range(count):
-            nodes = members[offsets[cluster] : offsets[cluster + 1]]
-            anchor = 0 if chosen is None else int(nodes.searchsorted(chosen[cluster]))
-            own = Members(data.block, nodes, n, clustering.measure)
-            profiles[cluster] = own.component(anchor).profile
-            advance(1)
-    return profiles.T
+    n, count = data.shape[0], clustering.n_clusters
+    require_memory(16 * n * count, f"Finding {count:,} eigengenes")
+    profiles, anchors = np.full((n, count), np.nan), clustering.representatives
+    if count:
+        unit, groups, members = member_columns(clustering, data)
+        if anchors is not None:
+            anchors = members.searchsorted(anchors)
+        loadings = principal_loadings(unit, groups, anchors)
+        profiles[data.observed] = find_eigengenes(unit, groups, loadings).profiles.T
+    return profiles
+
+
+def member_columns(clustering: Clustering, data: Dataset) -> tuple[HeldColumns, Clusters, Ids]:
+    """Return the members' observed samples, their clusters among them, and their positions."""
+    members = np.flatnonzero(clustering.labels >= 0).astype(np.int32)
+    own = data.take_columns(members)
+    if len(data.observed) < data.shape[0]:
+        own = own.take_rows(data.observed)
+    return HeldColumns.of(own, get_backend("cpu")), Clusters.of(clustering.labels[members]), members

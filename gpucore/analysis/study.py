@@ -10,12 +10,13 @@ from gpucore.analysis.hubs import ranked_members
 from gpucore.analysis.preservation import preservation_tests, second_cohort
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.analysis.traits import trait_tests
+from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.annotations import listed, variable_symbols
 from gpucore.data.inputs.parameters import generator
 from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.messages import Parameter
-from gpucore.values.clustering import Aligned, Clustering
+from gpucore.values.clustering import Clustering
 
 
 class Questions(NamedTuple):
@@ -41,7 +42,7 @@ class Study(NamedTuple):
     """The answers. A table is None if its question was not asked."""
 
     clustering: Clustering
-    data: Aligned
+    data: Dataset
     questions: Questions
     profiles: Floats
     ranked: list[tuple[Ids, Floats]]  # each cluster's members and their kME, the closest first
@@ -71,7 +72,7 @@ def ask(
     return Questions(design, sets, symbols, other, n_hubs, plot_by)
 
 
-def answer(clustering: Clustering, data: Aligned, questions: Questions) -> Study:
+def answer(clustering: Clustering, data: Dataset, questions: Questions) -> Study:
     """Make the tests, with the defaults of their own functions."""
     design, sets, _, other, *_ = questions
     profiles = cluster_profiles(clustering, data)

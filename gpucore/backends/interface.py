@@ -91,6 +91,36 @@ class Clusters(NamedTuple):
     members: Ids
     offsets: Offsets
 
+    @classmethod
+    def of(cls, labels: Ids) -> "Clusters":
+        """Group the nodes by their labels, which count from 0; -1 is in no cluster."""
+        members = np.flatnonzero(labels >= 0).astype(np.int32)
+        offsets = np.append(0, np.cumsum(np.bincount(labels[members])))
+        return cls(members[np.argsort(labels[members], kind="stable")], offsets)
+
+    @property
+    def sizes(self) -> Offsets:
+        return np.diff(self.offsets)
+
+    @property
+    def owners(self) -> Ids:
+        """The cluster of each of `members`."""
+        return np.repeat(np.arange(len(self.offsets) - 1, dtype=np.int32), self.sizes)
+
+    def take(self, is_kept: Any) -> "Clusters":
+        """Keep the marked clusters."""
+        offsets = np.append(0, np.cumsum(self.sizes[is_kept]))
+        return Clusters(self.members[np.repeat(is_kept, self.sizes)], offsets)
+
+    def totals(self, figures: Floats) -> Floats:
+        """Add up in each cluster a figure of its members. No cluster may be empty."""
+        return np.add.reduceat(figures, self.offsets[:-1])
+
+    def normalised(self, figures: Floats) -> Floats:
+        """Scale the members' figures to a length of 1 in each cluster, unless they are all 0."""
+        lengths = np.sqrt(self.totals(figures**2))
+        return figures / np.repeat(np.where(lengths > 0, lengths, 1.0), self.sizes)
+
 
 def block_corners(offsets: Offsets) -> Offsets:
     """Return where each cluster's square block starts, and where the last one ends."""
@@ -152,6 +182,30 @@ class Subgraphs(ABC):
     @abstractmethod
     def from_blocks(self, blocks: Any, offsets: Offsets, scales: Floats) -> ClusterGraph:
         """Keep the positive entries of `Similarity.cluster_blocks`."""
+
+
+class ColumnSums(ABC):
+    """Sums and products over the stored values of resident columns. Results are resident.
+
+    A centred column, with 0 in each gap, is a background plus an entry for each stored value. The
+    background is what an unstored value would give: `fill - mean` if sparse, less the trend. With
+    `presence` the background is 1, and the entry is -1 in a gap and 0 elsewhere. These methods
+    cover the entries, and `unit_columns.HeldColumns` adds the background.
+    """
+
+    @abstractmethod
+    def add(self, columns: Columns, groups: Clusters, weights: Floats, presence: bool) -> Any:
+        """Return a row for each group: its members' weighted entries, added in their order."""
+
+    @abstractmethod
+    def project(
+        self, columns: Columns, nodes: Ids, owners: Ids, profiles: Any, presence: bool
+    ) -> Any:
+        """Return the defined sum S of each node's entries times `profiles[owner]`."""
+
+    @abstractmethod
+    def multiply(self, columns: Columns, nodes: Ids, profiles: Any) -> Any:
+        """Return the products of each node's entries with every column of `profiles`."""
 
 
 class Bounds(ABC):
@@ -332,6 +386,7 @@ class Backend(ABC):
     xp: Any  # numpy or cupy
     n_threads: int  # for the work that stays on the host
     subgraphs: Subgraphs
+    sums: ColumnSums
 
     def running(self) -> AbstractContextManager[None]:
         """Enclose all work on this back end, so that it can explain its own failures."""

@@ -37,17 +37,6 @@ def standardise(values: Any, measure: Measure) -> Scores:
     return Scores(values, scores, seen, columns.centred, measure)
 
 
-def transformed(values: Floats, measure: Measure) -> Floats:
-    """Return dense columns after the measure's transform, shifted so that zeros stay 0."""
-    block = np.array(values.T, np.float64, order="C")
-    zeros = block == 0
-    measure.transform_observed(block)
-    block -= np.where(zeros.any(axis=1), block[np.arange(len(block)), zeros.argmax(axis=1)], 0)[
-        :, None
-    ]
-    return block.T
-
-
 def correlate(left: Scores, right: Scores, min_overlap: int) -> tuple[Floats, Any]:
     """Return r and the number of shared samples, a row for each column of `left`.
 

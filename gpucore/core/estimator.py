@@ -18,7 +18,7 @@ from gpucore.core.thresholds import resolve_level, resolve_size
 from gpucore.data.inputs.parameters import check_choice, check_flag, check_integer, check_number
 from gpucore.data.inputs.rapids import is_rapids
 from gpucore.data.inputs.tables import record_features
-from gpucore.data.measures import Pearson, get_measure
+from gpucore.data.measures import Pearson
 from gpucore.exceptions import NoClusterWarning, warn
 from gpucore.runtime.dtypes import Ids
 from gpucore.values.clustering import Clustering, used_settings
@@ -88,7 +88,7 @@ class CoreClustering(Model):
         None for a sparse graph, which is labelled without one.
     n_clusters_, min_cluster_size_, min_coherence_, backend_
         What was found, and what was used.
-    preparation_ : Recipe or None
+    preparation_ : SampleModel or None
         What `normalize` and `covariates` did to the data, if anything.
     n_features_in_, feature_names_in_
         As in scikit-learn.
@@ -140,39 +140,40 @@ class CoreClustering(Model):
         self.n_jobs = n_jobs
         self.client = client
 
-    def fit(self, X: Any, y: Any = None, *, covariates: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, covariates: Any = None, groups: Any = None) -> Self:
         """Cluster the columns of an array, frame or sparse matrix, or the nodes of a `Graph`.
 
         NaN marks a missing value. X is never modified or kept, and `y` is ignored. After a fit to
         cuDF or cuGraph input, tables are cuDF frames wherever cuDF can run. `covariates` has a row
         for each sample and a column for each thing to remove first, such as batch, sex or age.
+        `groups` gives each sample's donor, for the test against chance.
         """
-        source = self._open(X, covariates)
+        source = self._open(X, covariates, groups)
         with source.backend.running():
             size = resolve_size(self.min_cluster_size, source.n_nodes)
             level = resolve_level(self.min_coherence, source, size)
-            groups, forest = find_clusters(source, self.method, size, level, self.whole_forest)
+            found, forest = find_clusters(source, self.method, size, level, self.whole_forest)
             tested = None
             if self.min_coherence == "auto":
-                tested = significant(source, groups, forest, size, level)
-                groups = in_order(tested.groups)
+                tested = significant(source, found, forest, size, level)
+                found = in_order(tested.groups)
             centres = self.representative is not None
-            details = describe_clusters(source, groups, forest, level, centres)
-            if not len(groups.coherence):
+            details = describe_clusters(source, found, forest, level, centres)
+            if not len(found.coherence):
                 why = no_cluster_message(source, forest, self.method, size, level, tested)
                 warn(why, NoClusterWarning)
         refine_reasons(details.reasons, source, tested)
 
         used = {"min_cluster_size": size, "min_coherence": level}
         self._as_cudf = is_rapids(X)
-        self._clustering = self._result(source, groups, forest, details, used)
+        self._clustering = self._result(source, found, forest, details, used)
         record_features(self, source.n_nodes, source.names)
         warn_of_outliers(details.top_share, self.similarity)
         return self
 
-    def fit_predict(self, X: Any, y: Any = None, *, covariates: Any = None) -> Ids:
+    def fit_predict(self, X: Any, y: Any = None, **fit_parameters: Any) -> Ids:
         """Fit, and return one label for each variable."""
-        return self.fit(X, covariates=covariates).labels_
+        return self.fit(X, **fit_parameters).labels_
 
     @property
     def representatives_(self) -> Ids:
@@ -193,7 +194,8 @@ class CoreClustering(Model):
 
         `sign` and `similarity` relate a member to its representative. `reason` says why a variable
         is unclustered: "constant", "too few samples", "too little overlap" (with most others),
-        "too weak" (no similarity reaches ξ), "outside a core" or "not significant".
+        "too weak" (no similarity reaches ξ), "outside a core", "not significant" or, of counts,
+        "too rare".
         """
         return super().variables()
 
@@ -205,7 +207,7 @@ class CoreClustering(Model):
         tags.input_tags.pairwise = tags.input_tags.positive_only = is_given
         return tags
 
-    def _open(self, X: Any, covariates: Any = None) -> Source:
+    def _open(self, X: Any, covariates: Any = None, groups: Any = None) -> Source:
         """Check every parameter, then hand X to a back end."""
         check_integer("min_cluster_size", self.min_cluster_size, 2, ("auto", "paper"))
         check_number("min_coherence", self.min_coherence, 0, ("auto", "paper"))
@@ -219,6 +221,7 @@ class CoreClustering(Model):
             min_overlap=self.min_overlap,
             normalize=self.normalize,
             covariates=covariates,
+            groups=groups,
             backend=self.backend,
             n_jobs=self.n_jobs,
             client=self.client,
@@ -235,17 +238,16 @@ class CoreClustering(Model):
     ) -> Clustering:
         """Gather what the fit found; `used` has the values that replaced automatic parameters."""
         is_data, has_centres = source.samples is not None, self.representative is not None
-        recipe = source.recipe
-        used = used | {"normalize": "none" if recipe is None else recipe.normalize}
-        measure = get_measure(self.similarity, self.signed) if is_data else Pearson()
+        model = source.model
+        used = used | {"normalize": "none" if model is None else model.normalize}
         return Clustering(
             groups.labels,
             source.names,
             details.representatives if has_centres else None,
             axis="columns" if is_data else None,
-            measure=measure if recipe is None else recipe.final_measure,
+            measure=source.dataset.measure if is_data else Pearson(),
             min_overlap=getattr(source.weights, "min_overlap", self.min_overlap),
-            preparation=recipe,
+            preparation=model,
             method="CoreClustering",
             settings=used_settings(self, backend=source.backend.name, **used),
             cluster_columns=cluster_columns(groups.coherence, details, source.samples, has_centres),

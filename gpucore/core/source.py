@@ -1,6 +1,6 @@
 """Turn the user's input into weights that a back end can compute."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,28 +11,42 @@ from scipy import sparse
 
 from gpucore.backends import choose_backend
 from gpucore.backends.dask import DistributedBackend
-from gpucore.backends.interface import Backend, Columns, Similarity
+from gpucore.backends.interface import Backend, Columns, Correlation, Similarity
+from gpucore.backends.unit_columns import HeldColumns, Profiles, dataset_columns
+from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.anndata import obs_covariates
 from gpucore.data.inputs.arrays import library, to_host
-from gpucore.data.inputs.matrices import canonical_csc, observed_rows
+from gpucore.data.inputs.matrices import canonical_csc
 from gpucore.data.inputs.parameters import check_choice, check_flag, check_integer, generator
 from gpucore.data.inputs.square import as_square, check_weights
 from gpucore.data.inputs.tables import Table, as_table, require_finite
 from gpucore.data.measures import MEASURES, Bicor, Measure, get_measure
 from gpucore.data.measures.overlap import resolve_overlap, shared_samples
-from gpucore.data.preparation import Prepared, Recipe, check_normalize, prepare
+from gpucore.data.preparation import check_normalize, prepare
+from gpucore.data.samples.covariates import sample_codes
+from gpucore.data.samples.model import SampleModel
 from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning, ParameterError, warn
-from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.runtime.dtypes import Flags, Floats, Ids
 from gpucore.runtime.messages import Parameter, Wording
+from gpucore.runtime.threads import serial_blas
 from gpucore.values.graphs import Graph
 
 # Why a variable is in no cluster; a variable's code is its reason's position here.
 # Stored results hold the codes, so a new reason goes last.
 REASONS = (
-    "", "constant", "too few samples", "too weak", "outside a core", "not significant",
+    "",
+    "constant",
+    "too few samples",
+    "too weak",
+    "outside a core",
+    "not significant",
     "too little overlap",
-)  # fmt: skip
-USABLE, CONSTANT, TOO_FEW_SAMPLES, TOO_WEAK, OUTSIDE_A_CORE, NOT_SIGNIFICANT, NO_OVERLAP = range(7)
+    "too rare",
+    "not in every cohort",
+    "follows a family only",
+)
+USABLE, CONSTANT, TOO_FEW_SAMPLES, TOO_WEAK, OUTSIDE_A_CORE = range(5)
+NOT_SIGNIFICANT, NO_OVERLAP, TOO_RARE, NOT_IN_EVERY_COHORT, FAMILY_ONLY = range(5, 10)
 
 _EDGE_WORK = 1e4  # multiply-adds that take a CPU as long as one edge of a graph does
 
@@ -44,21 +58,41 @@ class Source:
     backend: Backend
     weights: Graph | Similarity
     names: pd.Index | None
-    status: NDArray[np.int8]  # USABLE, CONSTANT or TOO_FEW_SAMPLES
-    samples: pd.Index | None = None  # for data: the rows that are not wholly missing
+    status: NDArray[np.int8]  # USABLE, or why a variable has no edges
     seed: int = 0  # of the draws that save time; they never change a result
-    values: Any = None  # for data: those rows of the matrix as it was given
+    data: Dataset | None = None  # without its wholly missing rows; None for a graph or a matrix
     shared: Floats | None = None  # with gaps: the samples that each variable shares with another
-    recipe: Recipe | None = None  # what was done to the data, if anything
-    prepared: Prepared | None = None  # and the outcome
+    groups: Ids | None = None  # of the samples, where several come from one donor
+
+    @property
+    def dataset(self) -> Dataset:
+        """The data, for the steps that cannot run on a graph or a similarity matrix."""
+        assert self.data is not None
+        return self.data
+
+    @property
+    def correlation(self) -> Correlation:
+        """The weights, for the same steps."""
+        assert isinstance(self.weights, Correlation)
+        return self.weights
+
+    @property
+    def samples(self) -> pd.Index | None:
+        if self.data is None:
+            return None
+        return pd.RangeIndex(self.n_samples) if self.data.samples is None else self.data.samples
+
+    @property
+    def model(self) -> SampleModel | None:
+        return None if self.data is None else self.data.model
 
     @property
     def lost_samples(self) -> int:
-        return 0 if self.recipe is None else self.recipe.lost_samples
+        return 0 if self.data is None else self.data.lost_samples
 
     @property
     def is_normalised(self) -> bool:
-        return self.recipe is not None and self.recipe.normalize == "counts"
+        return self.data is not None and self.data.factors is not None
 
     @property
     def n_nodes(self) -> int:
@@ -66,7 +100,7 @@ class Source:
 
     @property
     def n_samples(self) -> int:
-        return 0 if self.samples is None else len(self.samples)
+        return 0 if self.data is None else self.data.shape[0]
 
     @property
     def has_gaps(self) -> bool:
@@ -75,6 +109,21 @@ class Source:
     @cached_property
     def usable(self) -> Ids:
         return np.flatnonzero(self.status == USABLE).astype(np.int32)
+
+    @cached_property
+    def unit(self) -> HeldColumns:
+        """The variables as columns of length 1."""
+        return HeldColumns(self.backend, self.correlation.columns, self.correlation.measure)
+
+    def residuals(self, profiles: Profiles, is_set_aside: Flags) -> "Source":
+        """Return the weights of what some profiles leave of the variables not set aside."""
+        with serial_blas():
+            data = self.dataset.residuals(profiles.vectors.T)
+        columns = dataset_columns(data, self.backend)
+        status = np.where(self.backend.fetch(columns.squares)[0] > 0, self.status, CONSTANT)
+        status[is_set_aside] = OUTSIDE_A_CORE
+        weights = self.backend.correlation(columns, data.measure, self.correlation.min_overlap)
+        return replace(self, weights=weights, status=status, data=data)
 
 
 def open_source(
@@ -85,6 +134,7 @@ def open_source(
     min_overlap: int | str = "auto",
     normalize: Any = "none",
     covariates: Any = None,
+    groups: Any = None,
     backend: str = "auto",
     n_jobs: int | None = -1,
     client: Any = None,
@@ -105,7 +155,7 @@ def open_source(
         )  # fmt: skip
     normalize, covariates = check_normalize(normalize), obs_covariates(X, covariates)
     if isinstance(X, Graph) or similarity == "precomputed":
-        _refuse_preparation(normalize, covariates)
+        _refuse_preparation(normalize, covariates, groups)
     if similarity == "cosine":
         _refuse_centring(normalize, covariates)
     if isinstance(X, Graph):
@@ -119,8 +169,12 @@ def open_source(
         if sparse.issparse(table.values):
             table = table._replace(values=canonical_csc(table.values))
         with chosen.running():
-            done = prepare(table, normalize, covariates, measure := get_measure(similarity, signed))
-            return _data_source(table, chosen, measure, min_overlap, seed, *done or ())
+            data = prepare(table, normalize, covariates, get_measure(similarity, signed))
+            source = data_source(data, chosen, min_overlap, seed)
+        if groups is None:
+            return source
+        codes = sample_codes(obs_covariates(X, groups), data.samples, n, data.observed, "groups")
+        return replace(source, groups=codes)
     if sparse.issparse(table.values):
         entries = table.values.tocoo()
         graph = Graph.from_edges(entries.row, entries.col, entries.data, p, names=table.variables)
@@ -133,10 +187,15 @@ def open_source(
         )
 
 
-def _refuse_preparation(normalize: str, covariates: Any) -> None:
-    if covariates is not None or normalize in ("counts", "log"):
+def _refuse_preparation(normalize: str, covariates: Any, groups: Any) -> None:
+    is_given = {
+        "covariates": covariates is not None,
+        "groups": groups is not None,
+        "normalize": normalize in ("counts", "log"),
+    }
+    for name in filter(is_given.get, is_given):
         raise ParameterError(
-            Parameter("normalize" if covariates is None else "covariates"),
+            Parameter(name),
             " applies to samples by variables, not to a graph or a similarity matrix.",
         )
 
@@ -157,25 +216,18 @@ def _graph_source(graph: Graph, backend: Backend) -> Source:
     return Source(backend, graph, graph.names, np.zeros(graph.n_nodes, np.int8))
 
 
-def _data_source(
-    table: Table, backend: Backend, measure: Measure, min_overlap: int | str, seed: int,
-    recipe: Recipe | None = None, prepared: Prepared | None = None,
-) -> Source:  # fmt: skip
-    values, measure = table.values, measure if recipe is None else recipe.final_measure
-    samples = pd.RangeIndex(values.shape[0]) if table.samples is None else table.samples
-    columns = (prepared or Prepared(values)).columns(backend, measure)
+def data_source(data: Dataset, backend: Backend, min_overlap: int | str, seed: int = 0) -> Source:
+    """Hand prepared data to a back end."""
+    columns = dataset_columns(data, backend)
     count, squares = backend.fetch(columns.count, columns.squares)
     if np.isinf(squares).any():
-        require_finite(table._replace(values=to_host(values)))
-    if count.max() < len(samples):
-        rows = observed_rows(values)
-        if 1 < len(rows) < len(samples):
-            del columns
-            values = canonical_csc(values[rows]) if sparse.issparse(values) else values[rows]
-            prepared = prepared and prepared.rows(to_host(rows))
-            columns = (prepared or Prepared(values)).columns(backend, measure)
-        samples = samples[to_host(rows)]
-    n = len(samples)
+        require_finite(Table(data.values, data.names, data.samples))
+    n = data.shape[0]
+    if count.max() < n or data.has_empty_samples:
+        n = len(data.observed)
+    if 1 < n < data.shape[0]:
+        del columns
+        return data_source(data.take_rows(data.observed), backend, min_overlap, seed)
     if n < 2:
         raise ValueError(f"A correlation needs at least 2 samples, and X has {n} sample(s).")
     if min_overlap != "auto" and int(min_overlap) > n:
@@ -183,22 +235,21 @@ def _data_source(
             Parameter("min_overlap"), f" is {min_overlap}, but ", Wording("X", "the table"),
             f" has only {n} samples.",
         )  # fmt: skip
-    shared, typical = shared_samples(values, count, min_overlap)
+    shared, typical = shared_samples(data.table, count, min_overlap)
     overlap = resolve_overlap(min_overlap, n, typical)
 
     status = np.select([count < overlap, squares == 0], [TOO_FEW_SAMPLES, CONSTANT], USABLE)
-    _warn_about_columns(status, columns, measure, overlap)
-    correlation = backend.correlation(columns, measure, overlap)
+    if data.is_rare is not None:
+        status[data.is_rare] = TOO_RARE
+    _warn_about_columns(status, columns, data.measure, overlap)
     has_gaps = (count[count >= min(overlap, count.max())] < n).any()
-    data = {"samples": samples, "values": values, "shared": shared if has_gaps else None}
-    data |= {"recipe": recipe, "prepared": prepared}
-    return Source(backend, correlation, table.variables, status.astype(np.int8), seed=seed, **data)
+    weights, status = backend.correlation(columns, data.measure, overlap), status.astype(np.int8)
+    return Source(backend, weights, data.names, status, seed, data, shared if has_gaps else None)
 
 
 def _warn_about_columns(status: Any, columns: Columns, measure: Measure, overlap: int) -> None:
-    if (status != USABLE).any():
-        kinds = {CONSTANT: "constant", TOO_FEW_SAMPLES: f"with fewer than {overlap} samples"}
-        counts = [f"{n:,} {kind}" for code, kind in kinds.items() if (n := (status == code).sum())]
+    kinds = {CONSTANT: "constant", TOO_FEW_SAMPLES: f"with fewer than {overlap} samples"}
+    if counts := [f"{n:,} {kind}" for code, kind in kinds.items() if (n := (status == code).sum())]:
         warn(
             f"Of {len(status):,} variables, these have no edges: {', '.join(counts)}.",
             ExcludedVariablesWarning,

@@ -1,43 +1,51 @@
 """The estimator of whole modules."""
 
-from copy import deepcopy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from gpucore.backends.interface import Correlation
+from gpucore.backends.interface import Clusters
 from gpucore.core.advice import no_cluster_message
-from gpucore.core.forest import at_least, source_forest
 from gpucore.core.report import refine_reasons, warn_of_outliers
-from gpucore.core.significance import significant
-from gpucore.core.source import REASONS, TOO_WEAK, USABLE, Source, open_source
-from gpucore.data.inputs.anndata import obs_covariates
+from gpucore.core.source import (
+    FAMILY_ONLY,
+    NOT_IN_EVERY_COHORT,
+    OUTSIDE_A_CORE,
+    REASONS,
+    TOO_WEAK,
+    USABLE,
+    Source,
+    open_source,
+)
 from gpucore.data.inputs.arrays import library
 from gpucore.data.inputs.parameters import check_flag, check_integer, check_number
-from gpucore.data.inputs.rapids import is_rapids, returned_table
+from gpucore.data.inputs.rapids import is_rapids
 from gpucore.data.inputs.tables import record_features
 from gpucore.data.measures import check_correlation
-from gpucore.data.preparation import Recipe
+from gpucore.data.samples.model import SampleModel
 from gpucore.exceptions import NoClusterWarning, warn
-from gpucore.modules.cores import core_levels, find_cores
+from gpucore.modules.cohorts import cohort_codes, with_cohorts
+from gpucore.modules.loadings import describe_modules
 from gpucore.modules.scoring import Scorer
-from gpucore.modules.search import Modules, grow_modules
+from gpucore.modules.search import Cores, Found, Settings, find_modules
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.values.clustering import Clustering, used_settings
+from gpucore.values.families import FAMILY_LEVEL
 from gpucore.values.graphs import Graph, SpanningForest
-from gpucore.values.storage import Stored
+from gpucore.values.model import Model, fitted, setting
 
 
-class CoreModules(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class CoreModules(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     """Find whole modules of correlated variables, each with one real variable to represent it.
 
-    Tight cores are read off the maximum spanning forest and tested against chance. Cores with like
-    eigengenes (first principal components) merge, and other variables join the module whose
-    eigengene they follow. Modules have any size, and variables that follow none stay unassigned.
+    A module is the set of variables that measure one hidden factor. Tight cores are read off the
+    maximum spanning forest and tested against chance. Cores that measure one factor merge, and
+    other variables join the module that they follow. With many samples, the search is repeated in
+    what the modules leave unexplained. `families` gives the broad modules.
 
     Results are the same on every back end and thread count. For n samples and p variables, time is
     O(n p²) and memory O(n p). Sparse data stays sparse.
@@ -45,7 +53,7 @@ class CoreModules(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
     Parameters
     ----------
     min_cluster_size : int, default=4
-        τ, the fewest members of a core. Raise it to 20 or 30 for a few broad modules.
+        τ, the fewest members of a core.
     min_coherence : float or "auto", default="auto"
         "auto" keeps the cores that pass a significance test. A number keeps, with no test, those
         that are connected by similarities of at least that much.
@@ -53,8 +61,8 @@ class CoreModules(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
     signed : bool, default=True
         Only positive correlations count. With False, a module also holds its mirror image.
     normalize : {"auto", "counts", "log", "none"}, default="auto"
-        "counts" corrects raw counts for sequencing depth and logs them, and "log" logs
-        intensities. "auto" chooses from the values, and warns if it changes them.
+        "counts" corrects counts, TPM or shares for depth, logs them and sets the rarest aside.
+        "log" logs intensities. "auto" chooses from the values, and warns if it changes them.
     backend, min_overlap, whole_forest, random_state, n_jobs, client
         As in `CoreClustering`.
 
@@ -64,7 +72,7 @@ class CoreModules(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         Modules count from 0 by falling size, then by lowest member; -1 is unassigned.
     representatives_ : ndarray of int32, shape (n_clusters_,)
         The centre of each module's most coherent core.
-    preparation_ : Recipe or None
+    preparation_ : SampleModel or None
         What was done to the data; print it to read that in words. None if nothing was.
     forest_ : SpanningForest
         Its edges of at least `min_coherence_`, or all of them with `whole_forest`.
@@ -83,6 +91,14 @@ class CoreModules(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
     >>> model.transform(X[90:]).shape == (10, model.n_clusters_)
     True
     """
+
+    representatives_ = fitted(lambda found: found.representatives)
+    forest_ = fitted(lambda found: found.forest)
+    preparation_ = fitted(lambda found: found.preparation)
+    _n_features_out = fitted(lambda found: found.n_clusters)
+    normalize_ = setting("normalize")
+    min_coherence_ = setting("min_coherence")
+    backend_ = setting("backend")
 
     def __init__(
         self,
@@ -111,111 +127,97 @@ class CoreModules(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         self.n_jobs = n_jobs
         self.client = client
 
-    def fit(self, X: Any, y: Any = None, *, covariates: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        covariates: Any = None,
+        groups: Any = None,
+        cohorts: Any = None,
+    ) -> Self:
         """Find the modules among the columns of an array, frame or sparse matrix.
 
-        NaN marks a missing value. X is never modified, and `y` is ignored. `covariates` has a row
-        for each sample and a column for each thing to remove, such as batch, sex or age. Its rows
-        are matched by name if both tables have names.
-        """
-        source, size = self._open(X, covariates), int(self.min_cluster_size)
-        weights = source.weights
-        assert isinstance(weights, Correlation)
-        recipe = source.recipe or Recipe("none", weights.measure)
-        with source.backend.running():
-            levels = core_levels(source, size, self.min_coherence)
-            floor = float(levels.min())
-            forest = source_forest(source, 0.0 if self.whole_forest else floor)
-            cores, tested = find_cores(at_least(forest, floor), source.n_nodes, size, levels), None
-            if self.min_coherence == "auto":
-                tested = significant(source, cores, forest, size, floor)
-                cores = tested.groups
-            found, loadings = grow_modules(source, cores, recipe)
-            if not len(cores.coherence):
-                why = no_cluster_message(source, forest, "hybrid", size, float(levels[0]), tested)
-                warn(why, NoClusterWarning)
+        NaN marks a missing value. X is never modified, and `y` is ignored. The other arguments have
+        a row for each sample, matched by name if both sides have names, or name columns of an
+        AnnData's `obs`.
 
-        self.labels_, self.representatives_ = found.labels, found.representatives
-        self.n_clusters_ = self._n_features_out = len(found.representatives)
-        self.preparation_, self.normalize_ = source.recipe, recipe.normalize
-        self.min_coherence_, self.backend_ = floor, source.backend.name
-        self.forest_ = SpanningForest(*forest, source.n_nodes, source.names, is_rapids(X))
-        self._found, self._samples, self._overlap = found, source.samples, weights.min_overlap
-        self._recipe, self._loadings = recipe, loadings
-        self._reasons = np.where(source.status == USABLE, np.int8(TOO_WEAK), source.status)
-        refine_reasons(self._reasons, source, tested)
-        self._reasons[found.labels >= 0] = USABLE
+        Parameters
+        ----------
+        covariates
+            A column for each thing to remove, such as batch, sex or age.
+        groups
+            The donor of each sample, where donors gave several. A module must then hold within
+            the donors, or among their means.
+        cohorts
+            The cohort of each sample. Their means are removed, and only consensus modules are
+            kept: those that hold in each cohort.
+        """
+        source = self._open(X, with_cohorts(X, covariates, cohorts), groups)
+        codes = None if cohorts is None else cohort_codes(source)
+        settings = Settings(
+            int(self.min_cluster_size), self.min_coherence, self.whole_forest, codes
+        )
+        self._as_cudf = is_rapids(X)
+        with source.backend.running():
+            found, cores = find_modules(source, settings)
+            self._clustering = self._result(source, found, cores)
+            if not len(found.representatives):
+                warn(_why_none(source, found, cores, settings.size), NoClusterWarning)
         record_features(self, source.n_nodes, source.names)
-        warn_of_outliers(found.top_share, self.similarity)
+        warn_of_outliers(self._clustering.cluster_columns["top_sample_share"], self.similarity)
         return self
 
-    def transform(self, X: Any, covariates: Any = None) -> Floats:
+    def transform(self, X: Any, covariates: Any = None, cohorts: Any = None) -> Floats:
         """Return each sample's score on each module, on the fitted loadings and scale.
 
         For the fitted samples these are the eigengenes. Each sample is scored by itself, so one is
         enough. Named columns may come in any order, and up to half of the modules' members may be
-        absent. If the fit had `covariates`, new samples need theirs.
+        absent. If the fit had `covariates` or `cohorts`, new samples need theirs; with
+        `covariates=False` they are scored as if theirs were average. A dense array on a GPU gives
+        one.
         """
-        check_is_fitted(self)
-        scorer = Scorer(self._recipe, self.forest_.names, self._found.labels, self._loadings)
-        return scorer.scores(X, obs_covariates(X, covariates))
+        found = self.to_clustering()
+        model = found.preparation or SampleModel("none", found.measure)
+        scorer = Scorer(model, found.names, found.labels, found.details["loadings"])
+        return scorer.scores(X, with_cohorts(X, covariates, cohorts), self.n_jobs)
 
-    def fit_transform(self, X: Any, y: Any = None, *, covariates: Any = None) -> Floats:
+    def fit_transform(self, X: Any, y: Any = None, **fit_parameters: Any) -> Floats:
         """Fit, and return the eigengenes as samples by modules."""
-        return self.fit(X, covariates=covariates).transform(X)
+        return self.fit(X, **fit_parameters).transform(X)
 
-    def fit_predict(self, X: Any, y: Any = None, *, covariates: Any = None) -> Ids:
+    def fit_predict(self, X: Any, y: Any = None, **fit_parameters: Any) -> Ids:
         """Fit, and return one label for each variable."""
-        return self.fit(X, covariates=covariates).labels_
+        return self.fit(X, **fit_parameters).labels_
 
-    def to_clustering(self) -> Clustering:
-        """Return the result as the value that analyses, plots and files take."""
-        check_is_fitted(self)
-        used = {"normalize": self.normalize_, "min_coherence": self.min_coherence_}
-        return Clustering(
-            np.array(self.labels_, np.int32),
-            self.forest_.names,
-            self.representatives_,
-            measure=self._recipe.final_measure,
-            min_overlap=self._overlap,
-            preparation=self.preparation_,
-            method="CoreModules",
-            settings=used_settings(self, backend=self.backend_, **used),
-            cluster_columns=_module_columns(self._found, self._samples),
-            member_columns=_member_columns(self._found, self._reasons),
-            forest=self.forest_,
-            refit=clone(self).set_params(normalize=self.normalize_),
-        )
+    def families(self, level: float = FAMILY_LEVEL, n_families: int | None = None) -> Clustering:
+        """Return the broad modules, for any analysis or plot. See `Clustering.families`."""
+        return self.to_clustering().families(level, n_families)
 
     def summary(self) -> pd.DataFrame:
         """Return a row for each module.
 
-        `core_size` counts the members of its `n_cores` cores, and `coherence` is that of the most
-        coherent. `variance_explained` is the mean squared kME of its members. `top_sample_share` is
-        the share of its variance that the sample `top_sample` holds.
+        `family` is its number in `families()`. `core_size` counts the members of its `n_cores`
+        cores, and `coherence` is that of the one that holds the representative.
+        `variance_explained` is the mean squared kME of its members. `top_sample_share` is the share
+        of its variance that the sample `top_sample` holds.
         """
-        return returned_table(self.to_clustering().summary(), self.forest_.as_cudf)
+        return super().summary()
 
     def variables(self) -> pd.DataFrame:
         """Return a row for each variable.
 
         `membership` is its kME: its correlation with its module's eigengene. `reason` says why it
-        is unassigned, with the words of `CoreClustering.variables`.
+        is in no module; it may still be in a `family`.
         """
-        return returned_table(self.to_clustering().variables(), self.forest_.as_cudf)
-
-    def __sklearn_clone__(self) -> Self:
-        twin = type(self)(**self.get_params(deep=False))  # a client cannot be deep-copied
-        for name in vars(self).keys() & {"_sklearn_output_config", "_metadata_request"}:
-            setattr(twin, name, deepcopy(getattr(self, name)))
-        return twin
+        return super().variables()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
-    def _open(self, X: Any, covariates: Any) -> Source:
+    def _open(self, X: Any, covariates: Any, groups: Any) -> Source:
         """Check every parameter, then prepare X and hand it to a back end."""
         check_integer("min_cluster_size", self.min_cluster_size, 2)
         check_number("min_coherence", self.min_coherence, 0, ("auto",))
@@ -229,27 +231,72 @@ class CoreModules(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         passed = self.get_params(deep=False)
         for name in ("min_cluster_size", "min_coherence", "whole_forest"):
             del passed[name]
-        return open_source(X, covariates=covariates, **passed)
+        return open_source(X, covariates=covariates, groups=groups, **passed)
+
+    def _result(self, source: Source, found: Found, cores: Cores) -> Clustering:
+        membership, loadings = describe_modules(source, found.labels, found.representatives)
+        normalize = "none" if source.model is None else source.model.normalize
+        used = {"normalize": normalize, "min_coherence": float(cores.levels.min())}
+        modules = Clustering(
+            found.labels,
+            source.names,
+            found.representatives,
+            measure=source.dataset.measure,
+            min_overlap=source.correlation.min_overlap,
+            preparation=source.model,
+            method="CoreModules",
+            settings=used_settings(self, backend=source.backend.name, **used),
+            cluster_columns=_module_columns(source, found, membership),
+            member_columns={
+                "is_core": found.is_core,
+                "membership": membership,
+                "sign": np.where(membership < 0, np.int8(-1), found.labels >= 0),
+                "reason": _reasons(source, found, cores),
+            },
+            forest=SpanningForest(*cores.forest, source.n_nodes, source.names, self._as_cudf),
+            refit=clone(self).set_params(normalize=normalize),
+            details={"loadings": loadings, "followed": found.followed},
+            module_tree=found.tree,
+        )
+        family = modules.families().labels
+        return replace(
+            modules,
+            cluster_columns={"family": family[found.representatives]} | modules.cluster_columns,
+            member_columns={"family": family} | modules.member_columns,
+        )
 
 
-def _module_columns(found: Modules, samples: pd.Index) -> dict[str, Any]:
-    labels, kme = found.labels, found.membership
-    is_known, count = ~np.isnan(kme), len(found.n_cores)
-    explained = np.bincount(labels[is_known], kme[is_known] ** 2, count)
+def _module_columns(source: Source, found: Found, membership: Floats) -> dict[str, Any]:
+    groups = Clusters.of(found.labels)
+    kme = membership[groups.members]
+    top_sample, top_share = np.empty(0, np.int32), np.empty(0)
+    if len(kme):
+        top_sample, top_share = source.correlation.top_samples(groups)
+    assert source.samples is not None
     return {
-        "core_size": np.bincount(labels[found.is_core], minlength=count),
+        "core_size": np.bincount(found.labels[found.is_core]),
         "n_cores": found.n_cores,
         "coherence": found.coherence,
-        "variance_explained": explained / np.bincount(labels[is_known], minlength=count),
-        "top_sample": samples[found.top_sample].to_numpy(),
-        "top_sample_share": found.top_share,
+        "variance_explained": groups.totals(np.nan_to_num(kme**2))
+        / groups.totals(1.0 * (kme == kme)),
+        "top_sample": source.samples[top_sample].to_numpy(),
+        "top_sample_share": top_share,
     }
 
 
-def _member_columns(found: Modules, reasons: Any) -> dict[str, Any]:
-    return {
-        "is_core": found.is_core,
-        "membership": found.membership,
-        "sign": np.where(found.membership < 0, np.int8(-1), found.labels >= 0),
-        "reason": pd.CategoricalIndex(pd.Categorical.from_codes(reasons, REASONS)),
-    }
+def _reasons(source: Source, found: Found, cores: Cores) -> pd.CategoricalIndex:
+    reasons = np.where(source.status == USABLE, np.int8(TOO_WEAK), source.status)
+    reasons[cores.forest.u[cores.forest.weight >= cores.levels[0]]] = OUTSIDE_A_CORE
+    reasons[cores.forest.v[cores.forest.weight >= cores.levels[0]]] = OUTSIDE_A_CORE
+    reasons[found.followed >= 0] = FAMILY_ONLY
+    refine_reasons(reasons, source, cores.tested)
+    reasons[found.is_inconsistent] = NOT_IN_EVERY_COHORT
+    reasons[found.labels >= 0] = USABLE
+    return pd.CategoricalIndex(pd.Categorical.from_codes(reasons, REASONS))
+
+
+def _why_none(source: Source, found: Found, cores: Cores, size: int) -> str:
+    if found.is_inconsistent.any():
+        return "No module holds in every cohort. Fit each cohort alone to see what it has."
+    level = float(cores.levels[0])
+    return no_cluster_message(source, cores.forest, "hybrid", size, level, cores.tested)

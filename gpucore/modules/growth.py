@@ -1,74 +1,139 @@
-"""Decide which variables join the module whose eigengene they follow most closely."""
+"""Decide which variables join the group whose score they follow most closely."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from gpucore.backends.unit_columns import Profiles, UnitColumns
+from gpucore.core.source import Source
 from gpucore.data.measures.null import gaussian_tail
+from gpucore.modules.factors import Factors, estimate_factors
 from gpucore.runtime.dtypes import Flags, Floats, Ids, Integers
-from gpucore.runtime.jit import jit
+from gpucore.runtime.threads import stream
 
 FALSE_SHARE = 0.05  # of a module's members, at most, are expected to have joined by chance
-# kME counts as a share of the median kME of the module's core.
-LEAST_SHARE = 0.4
-# A small core is often one operon on the flank of a broad programme, and would collect the loose
-# members of that. So it asks for a higher share, or for a clear lead over the next module.
-SMALL_SHARE, SMALL_CORE, LARGE_CORE = 0.9, 20, 30
-RUNNER_UP = 0.7  # of the best kME, at most, for a clear lead
+LEAST_R = 0.1  # thousands of samples make far less significant, but it explains under 1%
+# Closeness counts as a share of the median among the core's members. From `NEAR_CORE` up a variable
+# is as good as they are. Below it, it may belong to a broader programme that the core is part of.
+NEAR_CORE, FAR_FROM_CORE = 0.9, 0.3
+PURE = 0.95  # of what two factors explain of a variable, the first must explain alone
+_LEAST_APART = 0.05  # 1 - r² between two scores; closer ones cannot tell what the second adds
+
+_BLOCK_VALUES = 1 << 18  # of correlations in one step, which then stay in the cache
 
 
-class Closest(NamedTuple):
-    """Each variable's closest module, its closeness to that and to the next, and its samples."""
+class Offers(NamedTuple):
+    """Variables outside the groups, each with its closest group and its correlation with that."""
 
-    module: Ids
-    best: Floats
-    second: Floats
-    shared: Ids
+    nodes: Ids
+    group: Ids
+    r: Floats
 
-
-def closest(closeness: Floats, count: Ids) -> Closest:
-    """Read a block of variables by modules. NaN counts as 0, and ties go to the lowest module."""
-    module, best, second = np.zeros(len(count), np.int32), *np.zeros((2, len(count)))
-    _best_two(closeness, module, best, second)
-    return Closest(module, best, second, count[np.arange(len(count)), module])
+    def take(self, is_kept: Flags) -> "Offers":
+        return Offers(self.nodes[is_kept], self.group[is_kept], self.r[is_kept])
 
 
-def joiners(
-    found: Closest, medians: Floats, sizes: Integers, signed: bool, lost_samples: int
-) -> Flags:
-    """Tell which variables outside the cores join, given each core's median kME and size."""
-    module, best, second, count = found
-    share = np.interp(sizes, (SMALL_CORE, LARGE_CORE), (SMALL_SHARE, LEAST_SHARE))
-    leads = (best >= LEAST_SHARE * medians[module]) & (second <= RUNNER_UP * best)
-    nodes = np.flatnonzero((best > 0) & ((best >= (share * medians)[module]) | leads))
-    p_values = gaussian_tail(count[nodes] - lost_samples, best[nodes]) / (2 if signed else 1)
-    joins = np.zeros(len(module), np.bool_)
-    joins[nodes] = _beyond_chance(p_values * len(module), module[nodes], sizes)
-    return joins
+def closest_groups(source: Source, labels: Ids, scores: Profiles) -> Offers:
+    """Offer each usable variable without a label to the group that it follows most closely."""
+    unit, nodes = source.unit, source.usable[labels[source.usable] < 0]
+    xp = unit.backend.xp
+
+    def closest(part: Ids) -> list[Floats]:
+        closeness = scores.products(part)
+        if not unit.measure.signed:
+            closeness = abs(closeness)
+        best = closeness.argmax(axis=1)
+        return unit.backend.fetch(best.astype(np.int32), closeness[xp.arange(len(part)), best])
+
+    parts = stream(closest, _blocks(unit, nodes, scores), _threads(unit))
+    group, r = map(np.concatenate, zip(*parts, strict=True))
+    # A gap counts as 0 in a product, which shrinks r by the root of the share that is observed.
+    r *= np.sqrt(unit.n_samples / unit.count[nodes])
+    return Offers(nodes, group, np.minimum(r, 1.0))
 
 
-def _beyond_chance(expected: Floats, module: Ids, sizes: Integers) -> Flags:
-    """Apply Benjamini and Hochberg's rule in each module, whose core counts as already found.
+def joined(source: Source, labels: Ids, offers: Offers) -> Ids:
+    """Return the labels with the offers that are beyond chance."""
+    n_samples = source.unit.count[offers.nodes] - source.lost_samples
+    n_tails = 1 if source.unit.measure.signed else 2
+    # As many unrelated variables as this would come so close by chance.
+    expected = np.full(len(offers.nodes), np.inf)
+    sizes = np.bincount(labels[labels >= 0])
+    is_close = offers.r > LEAST_R
+    tails = gaussian_tail(n_samples[is_close], offers.r[is_close]) / 2
+    expected[is_close] = n_tails * tails * len(source.usable)
+    accepted = offers.take(_beyond_chance(expected, offers.group, sizes))
+    labels = labels.copy()
+    labels[accepted.nodes] = accepted.group
+    return labels
 
-    `expected` is the number of unrelated variables that would come as close by chance.
-    """
-    order = np.lexsort((expected, module))
-    own = module[order]
+
+def grown(source: Source, cores: Ids) -> Ids:
+    """Add the variables that are about as close as a core's members, or that follow it alone."""
+    factors = estimate_factors(source.unit, cores, rounds=1)
+    offers = closest_groups(source, cores, factors.scores)
+    usual = group_medians(factors)[offers.group]
+    is_near = offers.r >= NEAR_CORE * usual
+    is_open = ~is_near & (offers.r >= FAR_FROM_CORE * usual)
+    # What would not be beyond chance even beside all other offers need not be looked into.
+    is_open &= joined(source, cores, offers)[offers.nodes] >= 0
+    is_near[is_open] = _are_pure(source, factors, offers.take(is_open))
+    return joined(source, cores, offers.take(is_near))
+
+
+def group_medians(factors: Factors) -> Floats:
+    """Return the median correlation of each group's members with its score."""
+    groups = factors.groups
+    ordered = factors.closeness[np.lexsort((factors.closeness, groups.owners))]
+    first, sizes = groups.offsets[:-1], groups.sizes
+    return (ordered[first + (sizes - 1) // 2] + ordered[first + sizes // 2]) / 2
+
+
+def _are_pure(source: Source, factors: Factors, offers: Offers) -> Flags:
+    """Tell which variables no second factor explains much better than their closest one alone."""
+    unit, vectors = source.unit, factors.scores.vectors
+    xp = unit.backend.xp
+
+    def most_added(places: Integers) -> Floats:
+        rows, own = xp.arange(len(places)), offers.group[places]
+        r = factors.scores.products(offers.nodes[places])
+        distinct, which = np.unique(own, return_inverse=True)
+        between = vectors[distinct] @ vectors.T
+        apart = xp.asarray(np.maximum(1 - between**2, _LEAST_APART))[xp.asarray(which)]
+        # What the other scores would show of a variable that measures its own factor alone.
+        implied = xp.asarray(between / factors.reliability[distinct, None])[xp.asarray(which)]
+        implied *= r[rows, xp.asarray(own), None]
+        added = (r - implied) ** 2 / apart
+        added[rows, xp.asarray(own)] = 0
+        return unit.backend.fetch(added.max(axis=1))[0]
+
+    order = np.argsort(offers.group, kind="stable")  # so that a block has few distinct groups
+    added = np.empty(len(order))
+    parts = stream(most_added, _blocks(unit, order, factors.scores), _threads(unit))
+    added[order] = np.concatenate(list(parts))
+    explained, n_samples = offers.r**2, unit.count[offers.nodes] - source.lost_samples
+    # The best of k unrelated scores adds about this much by chance.
+    by_chance = (1 - explained) * (1 + 2 * np.log(len(vectors))) / n_samples
+    return explained >= PURE * (explained + np.maximum(added - by_chance, 0))
+
+
+def _beyond_chance(expected: Floats, group: Ids, sizes: Integers) -> Flags:
+    """Apply Benjamini and Hochberg's rule in each group, whose members count as already found."""
+    order = np.lexsort((expected, group))
+    own = group[order]
     members = np.arange(1, len(own) + 1) - own.searchsorted(own) + sizes[own]
     passes = expected[order] <= FALSE_SHARE * members
     limits = np.full(len(sizes), -1.0)
     np.maximum.at(limits, own[passes], expected[order][passes])
-    return expected <= limits[module]
+    return expected <= limits[group]
 
 
-@jit
-def _best_two(closeness: Floats, module: Ids, best: Floats, second: Floats) -> None:
-    for i in range(closeness.shape[0]):
-        first = runner_up = 0.0
-        for k in range(closeness.shape[1]):
-            value = closeness[i, k]
-            if value > runner_up:
-                if value > first:
-                    module[i], first, value = k, value, first
-                runner_up = value
-        best[i], second[i] = first, runner_up
+def _blocks(unit: UnitColumns, items: Integers, scores: Profiles) -> list[Integers]:
+    """Cut variables into blocks, of which there is at least one. A GPU takes large ones."""
+    size = _BLOCK_VALUES if unit.backend.xp is np else 256 * _BLOCK_VALUES
+    step = max(size // max(scores.vectors.shape), 32)
+    return np.split(items, range(step, len(items), step))
+
+
+def _threads(unit: UnitColumns) -> int:
+    return unit.backend.n_threads if unit.backend.xp is np else 1

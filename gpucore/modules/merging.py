@@ -1,49 +1,120 @@
-"""Average linkage of eigengenes, without the matrix of all their correlations.
+"""Merge the cores that measure one factor.
 
-The average correlation between two groups of unit vectors is the product of their means. A merged
-group is never closer to a third than the closer of its parts was, so all pairs of mutual nearest
-neighbours can merge at once, and a group with no neighbour at the level is final.
+A few noisy variables are a poor measure of their factor, so each core is judged with all the
+variables that are closest to it, and correlations are corrected for the noise that remains.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
+from scipy import sparse
+from scipy.cluster.hierarchy import ClusterNode, fcluster, linkage, to_tree
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import squareform
 
-from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.backends.interface import Clusters
+from gpucore.core.source import Source
+from gpucore.data.inputs.matrices import runs
+from gpucore.modules.factors import Factors, are_one_factor, estimate_factors
+from gpucore.modules.growth import closest_groups, joined
+from gpucore.runtime.dtypes import Floats, Ids, Integers
+from gpucore.runtime.memory import require_memory
 
-MERGE_LEVEL = 0.85
-
-_BLOCK_VALUES = 1 << 21
-
-
-def merge_profiles(profiles: Floats, signed: bool) -> Ids:
-    """Return a group for each row of standardised profiles. Groups go by their first row."""
-    means = np.nan_to_num(profiles)
-    means /= np.linalg.norm(means, axis=1, keepdims=True)
-    owner, sizes = np.arange(len(means)), np.ones((len(means), 1))
-    active = np.arange(len(means))
-    while len(active) > 1:
-        nearest, r = _nearest(means[active], signed)
-        is_near = (r if signed else np.abs(r)) >= MERGE_LEVEL
-        positions = np.arange(len(active))
-        leads = is_near & (nearest[nearest] == positions) & (positions < nearest)
-        leads[np.abs(r * is_near).argmax()] |= is_near.any() and not leads.any()  # by rounding
-        a, b = active[leads], active[nearest[leads]]
-        means[a] = means[a] * sizes[a] + means[b] * sizes[b] * np.sign(r[leads, None])
-        sizes[a] += sizes[b]
-        means[a] /= sizes[a]
-        target = np.arange(len(means))
-        target[b] = a
-        owner = target[owner]
-        active = np.setdiff1d(active[is_near], b)
-    return np.unique(owner, return_inverse=True)[1].astype(np.int32)
+SAME_FACTOR = 0.9  # the corrected correlation from which two scores count as one
+RELATED = 0.5  # the plain correlation from which a branch is worth testing for one factor
 
 
-def _nearest(means: Floats, signed: bool) -> tuple[Ids, Floats]:
-    nearest, r = np.empty(len(means), np.int32), np.empty(len(means))
-    step = max(_BLOCK_VALUES // len(means), 1)
-    for start in range(0, len(means), step):
-        products = means[start : start + step] @ means.T
-        rows = np.arange(len(products))
-        products[rows, start + rows] = 0
-        nearest[start + rows] = best = (products if signed else np.abs(products)).argmax(axis=1)
-        r[start + rows] = products[rows, best]
-    return nearest, r
+def merge_cores(source: Source, cores: Ids) -> Ids:
+    """Return a module for each core."""
+    unit, modules = source.unit, np.arange(cores.max() + 1, dtype=np.int32)
+    while modules.max() > 0:
+        labels = relabelled(cores, modules)
+        offers = closest_groups(source, labels, estimate_factors(unit, labels).scores)
+        labels = joined(source, labels, offers)
+        factors = estimate_factors(unit, labels)
+        merged = _same_factor(corrected_scores(factors), unit.measure.signed)
+        if merged.max() == modules.max():
+            return _one_factor_branches(source, factors)[modules]
+        modules = merged[modules]
+    return modules
+
+
+def relabelled(labels: Ids, numbers: Ids) -> Ids:
+    """Replace each label by its entry in `numbers`; -1 stays."""
+    return np.append(numbers, -1).astype(np.int32)[labels]
+
+
+def corrected_scores(factors: Factors) -> Floats:
+    """Return vectors whose products estimate the correlations of the factors themselves."""
+    return factors.scores.vectors / np.sqrt(factors.reliability)[:, None]
+
+
+def average_linkage(vectors: Floats, signed: bool) -> Floats:
+    """Return SciPy's linkage matrix, at distances of 1 less the vectors' products."""
+    if len(vectors) < 2:
+        return np.empty((0, 4))
+    require_memory(16 * len(vectors) ** 2, f"The tree of {len(vectors):,} modules")
+    r = squareform(vectors @ vectors.T, checks=False)
+    return linkage(np.maximum(1 - (r if signed else np.abs(r)), 0), "average")
+
+
+def _same_factor(vectors: Floats, signed: bool) -> Ids:
+    owners = np.arange(len(vectors))
+    for rows, tree in _trees(vectors, signed, SAME_FACTOR):
+        _, first, branches = np.unique(
+            fcluster(tree, 1 - SAME_FACTOR, "distance"), return_index=True, return_inverse=True
+        )
+        owners[rows] = rows[first][branches]
+    return np.unique(owners, return_inverse=True)[1].astype(np.int32)
+
+
+def _one_factor_branches(source: Source, factors: Factors) -> Ids:
+    """Walk down the tree of the groups, and merge each branch that one factor explains."""
+    unit, vectors = source.unit, factors.scores.vectors
+    owners, labels = np.arange(len(vectors)), np.full(source.n_nodes, -1, np.int32)
+    labels[factors.groups.members] = factors.groups.owners
+    branches = [
+        (rows, branch)
+        for rows, tree in _trees(vectors, unit.measure.signed, RELATED)
+        for branch in _related_branches(to_tree(tree))
+    ]
+    while branches:
+        numbers = np.full(len(vectors), -1, np.int32)
+        for number, (rows, branch) in enumerate(branches):
+            numbers[rows[branch.pre_order()]] = number
+        groups = Clusters.of(relabelled(labels, numbers))
+        is_one = are_one_factor(unit, groups, unit.n_samples - source.lost_samples)
+        below = []
+        for number, (rows, branch) in enumerate(branches):
+            if is_one[number]:
+                owners[numbers == number] = rows[branch.pre_order()[0]]
+            else:
+                below += [(rows, half) for half in (branch.left, branch.right) if half.count > 1]
+        branches = below
+    return np.unique(owners, return_inverse=True)[1].astype(np.int32)
+
+
+def _related_branches(root: ClusterNode) -> Iterator[ClusterNode]:
+    """Yield the largest branches of two groups or more that are related throughout."""
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        if node.dist > 1 - RELATED:
+            waiting += [node.left, node.right]
+        elif node.count > 1:
+            yield node
+
+
+def _trees(vectors: Floats, signed: bool, level: float) -> Iterator[tuple[Integers, Floats]]:
+    """Yield the sets of rows that products of `level` connect, each with its linkage.
+
+    No average between two such sets reaches the level, so the matrix of all rows is never needed.
+    """
+    links = []
+    for part in runs(len(vectors), len(vectors)):
+        r = vectors[part] @ vectors.T
+        links.append(sparse.csr_array((r if signed else np.abs(r)) >= level))
+    sets = Clusters.of(connected_components(sparse.vstack(links), directed=False)[1])
+    sets = sets.take(sets.sizes > 1)
+    for rows in np.split(sets.members, sets.offsets[1:])[:-1]:
+        yield rows, average_linkage(vectors[rows], signed)

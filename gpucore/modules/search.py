@@ -1,187 +1,186 @@
-"""From cores to modules: merge, choose representatives, grow and describe. All on the host."""
+"""From a source to modules: find cores, merge and grow them, and look under what was found."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from gpucore.backends.components import HELD_VALUES, Component, Members
-from gpucore.backends.interface import Clusters, Correlation, Groups
-from gpucore.backends.scores import Scores, correlate, standardise
-from gpucore.core.clusters import list_members
+from gpucore.backends.interface import Clusters, Groups
 from gpucore.core.details import dense_centres
+from gpucore.core.forest import at_least, source_forest
+from gpucore.core.significance import Tested, significant
 from gpucore.core.source import Source
-from gpucore.data.inputs.arrays import to_host
-from gpucore.data.preparation import Prepared, Recipe
-from gpucore.modules.growth import Closest, closest, joiners
-from gpucore.modules.merging import merge_profiles
-from gpucore.modules.scoring import Loadings, LoadingsMaker
+from gpucore.modules.cohorts import holds_in_every_cohort
+from gpucore.modules.cores import core_levels, find_cores
+from gpucore.modules.factors import estimate_factors
+from gpucore.modules.growth import LEAST_R, closest_groups, grown, joined
+from gpucore.modules.merging import average_linkage, corrected_scores, merge_cores, relabelled
 from gpucore.runtime.dtypes import Flags, Floats, Ids, Integers
-from gpucore.runtime.progress import progress
-from gpucore.runtime.threads import serial_blas, stream
-
-Result = TypeVar("Result")
+from gpucore.runtime.threads import serial_blas
+from gpucore.values.graphs import Edges
 
 LARGEST_CENTRED = 2000  # members; the search for a centre holds the weights of all their pairs
+LOOSE = 0.3  # the correlation with a module from which a variable is part of its family
 
-_BLOCK_VALUES = 1 << 18  # of data, and of correlations, in one step of growth
-_LEAST_WIDTH = 64
+_MOST_LOOKS = 2  # under the modules; on real cells a third found next to nothing
+# Removing scores is safe only where it leaves nearly all the degrees of freedom, and only many
+# samples can show what is left.
+_MANY_SAMPLES, _SAMPLES_PER_MODULE = 500, 20
 
 
-class Modules(NamedTuple):
+class Settings(NamedTuple):
+    size: int  # τ
+    level: float | str  # ξ, or "auto"
+    whole_forest: bool
+    cohorts: Ids | None  # of the samples
+
+
+class Cores(NamedTuple):
+    """The cores of one look, and what explains why there are no more."""
+
+    groups: Groups
+    forest: Edges
+    levels: Floats  # that a core needed at each size from τ up
+    tested: Tested | None
+    inconsistent: Ids  # members of cores that do not hold in every cohort
+
+
+class Found(NamedTuple):
     """Arrays by variable, then arrays by module. Modules go by falling size."""
 
     labels: Ids
+    followed: Ids  # the label, or for a loose variable the module that it follows
     is_core: Flags
-    membership: Floats  # kME in the variable's own module
+    is_inconsistent: Flags
     representatives: Ids
     n_cores: Integers
-    coherence: Floats  # of the most coherent core
-    top_sample: Ids
-    top_share: Floats
+    coherence: Floats  # of the core that holds the representative
+    tree: Floats  # SciPy's linkage matrix
 
 
-class _Summary(NamedTuple):
-    component: Component
-    membership: Floats
+def find_modules(source: Source, settings: Settings) -> tuple[Found, Cores]:
+    """Return the modules, and the cores of the first look."""
+    first = _cores(source, settings, settings.whole_forest)
+    search = _Search(source, settings)
+    search.add(source, first)
+    for _ in range(_MOST_LOOKS):
+        if not search.may_look_under():
+            break
+        rest = search.residuals()
+        level = settings.level if settings.level == "auto" else max(float(settings.level), LEAST_R)
+        hidden = _cores(rest, settings._replace(level=level), floor=LEAST_R)
+        if not len(hidden.groups.coherence):
+            break
+        search.add(rest, hidden)
+    return search.result(), first
 
 
-def grow_modules(source: Source, cores: Groups, recipe: Recipe) -> tuple[Modules, Loadings]:
-    """Return the modules of some cores, and what scores other samples on them."""
-    if not len(cores.coherence):
-        ids, figures = np.empty(0, np.int32), np.empty(0)
-        by_variable = cores.labels, cores.labels >= 0, np.full(source.n_nodes, np.nan)
-        return Modules(*by_variable, ids, ids, figures, ids, figures), Loadings.join([])
-    with serial_blas():  # the same sums with any number of threads
-        return _Search(source, recipe).run(cores)
+def _cores(
+    source: Source, settings: Settings, whole_forest: bool = False, floor: float = 0.0
+) -> Cores:
+    size, tested = settings.size, None
+    levels = np.maximum(core_levels(source, size, settings.level), floor)
+    floor = float(levels.min())
+    forest = source_forest(source, 0.0 if whole_forest else floor)
+    groups = find_cores(at_least(forest, floor), source.n_nodes, size, levels)
+    if settings.level == "auto":
+        tested = significant(source, groups, forest, size, floor)
+        groups = tested.groups
+    inconsistent = np.empty(0, np.int32)
+    if settings.cohorts is not None:
+        # A core stays whole or goes, since its centre is found along its own edges.
+        holds = holds_in_every_cohort(source, groups.labels, settings.cohorts)
+        kept = np.unique(groups.labels[holds])
+        labels = _only(groups.labels, kept)
+        inconsistent = np.flatnonzero((groups.labels >= 0) & (labels < 0)).astype(np.int32)
+        groups = Groups(labels, groups.coherence[kept])
+    return Cores(groups, forest, levels, tested, inconsistent)
 
 
 class _Search:
-    def __init__(self, source: Source, recipe: Recipe) -> None:
-        assert isinstance(source.weights, Correlation)
-        values = to_host(source.values)
-        self._source, self._weights = source, source.weights
-        self._block = (source.prepared or Prepared(values)).block
-        self._maker = LoadingsMaker(values, recipe)
-        self._measure, self._n = source.weights.measure, source.weights.columns.n_samples
+    """The modules found so far. `_cores` labels their cores' members, and `_labels` all members."""
 
-    def run(self, cores: Groups) -> tuple[Modules, Loadings]:
-        count, summaries = len(cores.coherence), self._summaries(cores.labels)
-        profiles = np.array([each.component.profile for each in summaries])
-        owner = merge_profiles(profiles, self._measure.signed)
-        by_coherence = np.argsort(-cores.coherence, kind="stable")
-        best = by_coherence[np.unique(owner[by_coherence], return_index=True)[1]]
-        centres = self._centres(cores, best, summaries)
+    def __init__(self, source: Source, settings: Settings) -> None:
+        self._source, self._settings = source, settings
+        self._cores = self._labels = np.full(source.n_nodes, -1, np.int32)
+        self._is_inconsistent = np.zeros(source.n_nodes, np.bool_)
+        self._centres, self._coherence = np.empty(0, np.int32), np.empty(0)
+        self._n_cores = np.empty(0, np.int64)
 
-        labels, n_cores = np.append(owner, np.int32(-1))[cores.labels], np.bincount(owner)
-        merged = np.flatnonzero(n_cores > 1)
-        summaries = [summaries[core] for core in best]
-        if len(best) < count:
-            again = self._summaries(_only(labels, merged, len(best)))
-            for module, summary in zip(merged, again, strict=True):
-                summaries[module] = summary
-        labels = self._grown(labels, summaries)
+    def add(self, origin: Source, found: Cores) -> None:
+        """Merge in the cores that were found in `origin`, and grow all modules anew."""
+        self._is_inconsistent[found.inconsistent] = True
+        new, n_old = found.groups, len(self._centres)
+        if not len(new.coherence):
+            return
+        cores = np.where(new.labels >= 0, new.labels + n_old, self._cores)
+        with serial_blas():  # the same sums with any number of threads
+            modules = merge_cores(self._source, cores)
+            self._cores = relabelled(cores, modules)
+            self._labels = grown(self._source, self._cores)
 
-        first = np.unique(labels[labels >= 0], return_index=True)[1]
-        order = np.lexsort((first, -np.bincount(labels[labels >= 0])))
-        labels, centres = _only(labels, order, len(order)), centres[order]
-        membership, loadings = self._described(labels, centres)
-        by_module = centres, n_cores[order], cores.coherence[best][order]
-        top = self._weights.top_samples(_listed(labels))
-        return Modules(labels, cores.labels >= 0, membership, *by_module, *top), loadings
+        # A module is represented by its most coherent core of the earliest look.
+        coherence = np.append(self._coherence, new.coherence)
+        is_new = np.arange(len(coherence)) >= n_old
+        order = np.lexsort((-coherence, is_new))
+        best = order[np.unique(modules[order], return_index=True)[1]]
+        centres = np.append(self._centres, np.full(len(new.coherence), -1, np.int32))
+        chosen = best[is_new[best]]
+        centres[chosen] = _centres(origin, new, chosen - n_old)
+        self._centres, self._coherence = centres[best], coherence[best]
+        n_cores = np.append(self._n_cores, np.ones(len(new.coherence)))
+        self._n_cores = np.bincount(modules, n_cores).astype(np.int64)
 
-    def _each(self, labels: Ids, task: Callable[[int, Members, Ids], Result]) -> Iterator[Result]:
-        """Yield the task's result for each label, given its members and their ids."""
-        members, offsets = _listed(labels)
+    def may_look_under(self) -> bool:
+        count, n_samples = len(self._centres), self._source.n_samples
+        return count > 0 and n_samples >= max(_MANY_SAMPLES, _SAMPLES_PER_MODULE * count)
 
-        def run(label: int) -> Result:
-            nodes = members[offsets[label] : offsets[label + 1]]
-            return task(label, Members(self._block, nodes, self._n, self._measure), nodes)
+    def residuals(self) -> Source:
+        """Return what the modules' scores leave of the variables outside the cores."""
+        scores = estimate_factors(self._source.unit, self._labels).scores
+        return self._source.residuals(scores, self._cores >= 0)
 
-        at_once = max(HELD_VALUES // (self._n * int(np.diff(offsets).max())), 1)
-        with progress("Eigengenes", len(offsets) - 1) as advance:
-            threads = min(self._source.backend.n_threads, at_once)
-            for result in stream(run, range(len(offsets) - 1), threads):
-                advance(1)
-                yield result
+    def result(self) -> Found:
+        source, labels = self._source, self._consistent(self._labels)
+        groups = Clusters.of(labels)
+        order = np.lexsort((groups.members[groups.offsets[:-1]], -groups.sizes))
+        labels = _only(labels, order)
+        followed, tree = labels, np.empty((0, 4))
+        if len(order):
+            with serial_blas():
+                factors = estimate_factors(source.unit, labels)
+                offers = closest_groups(source, labels, factors.scores)
+                tree = average_linkage(corrected_scores(factors), source.unit.measure.signed)
+            followed = joined(source, labels, offers.take(offers.r >= LOOSE))
+            followed = np.where(labels >= 0, labels, self._consistent(followed))
+        by_variable = labels, followed, self._cores >= 0, self._is_inconsistent & (labels < 0)
+        by_module = self._centres[order], self._n_cores[order], self._coherence[order]
+        return Found(*by_variable, *by_module, tree)
 
-    def _summary(self, members: Members, anchor: int = 0) -> _Summary:
-        component = members.component(anchor)
-        profile = standardise(component.profile[:, None], self._measure)
-        parts = [self._correlate(block, profile)[0][:, 0] for block in members]
-        return _Summary(component, np.concatenate(parts))
-
-    def _summaries(self, labels: Ids) -> list[_Summary]:
-        """Summarise groups, each along its members as a whole."""
-
-        def summarise(_label: int, members: Members, _nodes: Ids) -> _Summary:
-            component, r = self._summary(members)
-            sign = -1 if np.nansum(r) < 0 else 1
-            return _Summary(component._replace(profile=sign * component.profile), sign * r)
-
-        return list(self._each(labels, summarise))
-
-    def _correlate(self, block: Scores, profiles: Scores) -> tuple[Floats, Ids]:
-        return correlate(block, profiles, self._weights.min_overlap)
-
-    def _centres(self, cores: Groups, chosen: Integers, summaries: list[_Summary]) -> Ids:
-        """Return the centres of the chosen cores, or the hubs of those too large to search."""
-        members, offsets = list_members(cores)
-        is_small, centres = (
-            np.diff(offsets)[chosen] <= LARGEST_CENTRED,
-            np.empty(len(chosen), np.int32),
-        )
-        if len(small := chosen[is_small]):
-            labels = _only(cores.labels, small, len(cores.coherence))
-            centres[is_small] = dense_centres(self._weights, Groups(labels, cores.coherence[small]))
-        for k in np.flatnonzero(~is_small):
-            closeness = self._measure.weigh(summaries[chosen[k]].membership)
-            centres[k] = members[offsets[chosen[k]] + np.nanargmax(closeness.round(12))]
-        return centres
-
-    def _grown(self, labels: Ids, summaries: list[_Summary]) -> Ids:
-        source, measure = self._source, self._measure
-        profiles = standardise(np.array([each.component.profile for each in summaries]).T, measure)
-        free = source.usable[labels[source.usable] < 0]
-        if not len(free):
+    def _consistent(self, labels: Ids) -> Ids:
+        """Drop the members outside the cores that do not follow their module in every cohort."""
+        if self._settings.cohorts is None:
             return labels
-        step = max(_BLOCK_VALUES // max(self._n, len(summaries)), _LEAST_WIDTH)
-
-        def measure_run(start: int) -> Closest:
-            block = standardise(self._block(free[start : start + step]), measure)
-            r, count = self._correlate(block, profiles)
-            return closest(r if measure.signed else np.abs(r, out=r), count)
-
-        parts = []
-        with progress("Growing modules", len(free)) as advance:
-            for part in stream(measure_run, range(0, len(free), step), source.backend.n_threads):
-                parts.append(part)
-                advance(step)
-        found = Closest(*map(np.concatenate, zip(*parts, strict=True)))
-        medians = np.array([np.nanmedian(measure.weigh(each.membership)) for each in summaries])
-        sizes = np.bincount(labels[labels >= 0])
-        joins = joiners(found, medians, sizes, measure.signed, source.lost_samples)
-        labels[free[joins]] = found.module[joins]
-        return labels
-
-    def _described(self, labels: Ids, centres: Ids) -> tuple[Floats, Loadings]:
-        membership = np.full(len(labels), np.nan)
-
-        def describe(label: int, members: Members, nodes: Ids) -> Loadings:
-            component, membership[nodes] = self._summary(
-                members, nodes.searchsorted(centres[label])
-            )
-            return self._maker.loadings(members, component)
-
-        return membership, Loadings.join(list(self._each(labels, describe)))
+        holds = holds_in_every_cohort(self._source, labels, self._settings.cohorts)
+        is_dropped = (labels >= 0) & (self._cores < 0) & ~holds
+        self._is_inconsistent |= is_dropped
+        return np.where(is_dropped, np.int32(-1), labels)
 
 
-def _listed(labels: Ids) -> Clusters:
-    return list_members(Groups(labels, np.empty(labels.max() + 1)))
+def _centres(source: Source, cores: Groups, chosen: Integers) -> Ids:
+    """Return the centres of the chosen cores, or the hubs of those too large to search."""
+    centres = np.empty(len(chosen), np.int32)
+    is_small = np.bincount(cores.labels + 1)[1:][chosen] <= LARGEST_CENTRED
+    if len(small := chosen[is_small]):
+        groups = Groups(_only(cores.labels, small), cores.coherence[small])
+        centres[is_small] = dense_centres(source.correlation, groups)
+    for place in np.flatnonzero(~is_small):
+        factors = estimate_factors(source.unit, _only(cores.labels, chosen[[place]]))
+        centres[place] = factors.groups.members[factors.closeness.round(12).argmax()]
+    return centres
 
 
-def _only(labels: Ids, kept: Integers, count: int) -> Ids:
+def _only(labels: Ids, kept: Integers) -> Ids:
     """Number the kept labels in the order given, and drop the others."""
-    numbers = np.full(count + 1, -1, np.int32)
+    numbers = np.full(labels.max(initial=-1) + 1, -1, np.int32)
     numbers[kept] = np.arange(len(kept))
-    return numbers[labels]
+    return relabelled(labels, numbers)

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucore.analysis.naming import named_clustering
+from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.annotations import variable_symbols
 from gpucore.plot import style
 from gpucore.plot.axes import PLAIN_TEXT, get_axes, get_panels
@@ -23,7 +24,7 @@ from gpucore.plot.samples import (
     z_scores,
 )
 from gpucore.runtime.dtypes import Floats
-from gpucore.values.clustering import Aligned, Clustering
+from gpucore.values.clustering import Clustering
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -161,12 +162,12 @@ def _members(clustering: Clustering) -> pd.DataFrame:
     return table.sort_values(keys, ascending=[True, False, False]).set_index("cluster")
 
 
-def _samples(table: Aligned, trait: pd.Series | None, limit: int) -> NDArray[np.intp]:
+def _samples(table: Dataset, trait: pd.Series | None, limit: int) -> NDArray[np.intp]:
     shown = spread(table.values.shape[0], limit)
     return shown if trait is None else np.argsort(trait_values(trait), kind="stable")[shown]
 
 
-def _scores(table: Aligned, samples: NDArray[np.intp], members: pd.DataFrame) -> Floats:
+def _scores(table: Dataset, samples: NDArray[np.intp], members: pd.DataFrame) -> Floats:
     """Return samples by members, standardised over these samples and turned by their signs."""
     block = table.block(members["column"].to_numpy())[samples]
     return z_scores(block) * members["sign"].to_numpy()
@@ -185,13 +186,13 @@ def _apart(places: Any, gap: float) -> list[int]:
     return kept
 
 
-def _sample_label(table: Aligned, samples: Any, trait: pd.Series | None) -> str:
+def _sample_label(table: Dataset, samples: Any, trait: pd.Series | None) -> str:
     count = f"{share(len(samples), table.values.shape[0])} samples"
     return count if trait is None else f"{count}, by {style.short(trait.name)}"
 
 
 def _name_samples(
-    ax: "Axes", table: Aligned, samples: Any, trait: Any, room: int, has_labels: bool = True
+    ax: "Axes", table: Dataset, samples: Any, trait: Any, room: int, has_labels: bool = True
 ) -> None:
     """Mark the groups, or else give evenly spaced samples their trait, name or position."""
     ticks: Any = np.arange(0, len(samples), -(-len(samples) // max(room, 1)))

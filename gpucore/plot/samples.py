@@ -7,12 +7,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucore.backends.scores import standardise
+from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.annotations import matched_rows, typed
 from gpucore.data.measures import Pearson
 from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.messages import Parameter
-from gpucore.values.clustering import Aligned
 
 Z_LIMIT = 2.5  # of the colour scale, in standard deviations
 _FEW_VALUES = 6  # numbers that take no more values than this, such as doses, are drawn as groups
@@ -51,7 +51,7 @@ def drawn_trait(column: pd.Series) -> pd.Series:
     return column.astype("category").cat.rename_categories(lambda level: f"{level:.15g}")
 
 
-def sample_trait(given: Any, data: Aligned, parameter: str) -> pd.Series | None:
+def sample_trait(given: Any, data: Dataset, parameter: str) -> pd.Series | None:
     """Read an argument that holds one value for each sample."""
     if given is None:
         return None

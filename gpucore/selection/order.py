@@ -12,10 +12,9 @@ from gpucore.backends.interface import Correlation
 from gpucore.backends.scores import correlate, standardise
 from gpucore.core.source import Source
 from gpucore.data.inputs.arrays import to_host
-from gpucore.data.inputs.matrices import canonical_csc, observed_rows
+from gpucore.data.inputs.matrices import canonical_csc, dense, observed_rows, runs
 from gpucore.data.inputs.tables import as_table
 from gpucore.data.measures import Pearson
-from gpucore.data.preparation.matrices import dense, runs
 from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.messages import Parameter
@@ -47,14 +46,14 @@ def matched_target(y: Any, X: Any, source: Source) -> pd.Series:
     n_samples = values.shape[0]
     if target.shape != (n_samples,):
         raise ValueError(f"y must have one value for each of {n_samples:,} samples.")
-    if n_samples > source.values.shape[0]:
+    if n_samples > source.dataset.values.shape[0]:
         rows = observed_rows(canonical_csc(values) if sparse.issparse(values) else values)
         target = target[to_host(rows)]
     return pd.Series(target).infer_objects()
 
 
 def _variance(source: Source) -> Callable[[Ids], Floats]:
-    return lambda nodes: np.nanvar(dense(to_host(source.values[:, nodes])), axis=0, ddof=1)
+    return lambda nodes: np.nanvar(dense(to_host(source.dataset.values[:, nodes])), axis=0, ddof=1)
 
 
 def _relevance(source: Source, y: pd.Series) -> Callable[[Ids], Floats]:

@@ -1,50 +1,27 @@
 """The one value that every method gives, and that analyses, plots and files take."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.labels import Labels, as_labels
 from gpucore.data.inputs.matching import matched_columns, positions
-from gpucore.data.inputs.matrices import observed_rows
-from gpucore.data.inputs.rapids import is_rapids, returned_table
-from gpucore.data.inputs.tables import Table
+from gpucore.data.inputs.parameters import check_integer, check_number
+from gpucore.data.inputs.rapids import is_rapids
 from gpucore.data.measures import Measure, Pearson, check_correlation, get_measure
+from gpucore.data.preparation import amended, prepare_like
+from gpucore.data.samples.model import SampleModel
 from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
+from gpucore.values.families import FAMILY_LEVEL, count_families, module_families
 from gpucore.values.graphs import Edges, Graph, SpanningForest
 from gpucore.values.storage import Stored
 
-Block = Callable[[Any], Floats]  # from column positions, or a slice, to dense samples by columns
-
 _KNOWN_COLUMNS = ("is_core", "membership", "sign", "similarity")  # kept from a table of labels
-
-
-class Preparation(Protocol):
-    """What a fit did to the data before correlating it."""
-
-    def bind(self, table: Table) -> Block:
-        """Return the reader of prepared columns, for a table of the fitted variables."""
-
-
-class Aligned(NamedTuple):
-    """Samples by a clustering's members, in its order, on the host."""
-
-    values: Any  # as given: a NumPy array or canonical CSC, maybe the caller's, so never written
-    block: Block  # some columns as the fit saw them
-    variables: pd.Index
-    samples: pd.Index | None
-    observed: Any  # the rows that are not wholly missing
-    is_cudf: bool
-
-    def returned(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Hand a result back as cuDF if the data came that way."""
-        return returned_table(table, self.is_cudf)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,6 +53,8 @@ class Clustering(Stored):
         The plateaus, for a method that covers many scales.
     hierarchy : dict or None
         A dendrogram's `children`, `heights`, `ranges` and `leaves`.
+    module_tree : ndarray or None
+        For `CoreModules`, SciPy's linkage matrix of the modules, at heights of 1 - r.
     refit : estimator or None
         Unfitted, with `settings`; it clusters other samples in the same way.
     cluster_names : pandas.Index or None
@@ -98,7 +77,7 @@ class Clustering(Stored):
     axis: str | None = "columns"
     measure: Measure = field(default_factory=Pearson)
     min_overlap: int | str = "auto"
-    preparation: Preparation | None = None
+    preparation: SampleModel | None = None
     method: str = "labels"
     settings: dict[str, Any] = field(default_factory=dict)
     cluster_columns: dict[str, Any] = field(default_factory=dict)
@@ -109,6 +88,7 @@ class Clustering(Stored):
     refit: Any = None
     cluster_names: pd.Index | None = None
     details: dict[str, Any] = field(default_factory=dict)
+    module_tree: Floats | None = None
 
     def __post_init__(self) -> None:
         if not self.measure.is_centred:
@@ -116,21 +96,70 @@ class Clustering(Stored):
 
     @classmethod
     def of(
-        cls, source: Any, *, similarity: str | None = None, signed: bool = False
+        cls,
+        source: Any,
+        *,
+        similarity: str | None = None,
+        signed: bool = False,
+        normalize: Any = None,
+        covariates: Any = None,
     ) -> "Clustering":
         """Return the clustering of a fitted estimator, or of labels from elsewhere.
 
         Labels are a Series or dictionary by variable, an array, or a table with a `cluster` column,
         such as that of `extend_clusters`. They are numbers or names; missing and negative ones are
         unclustered. `similarity` and `signed` set the measure, which for labels is Pearson's.
+
+        `normalize` and `covariates` set how analyses prepare their data, in place of what the fit
+        did. The covariates are those of the samples to analyse, or False for none.
         """
         if not isinstance(source, Clustering):
             is_model = hasattr(type(source), "to_clustering")
             source = source.to_clustering() if is_model else _from_labels(as_labels(source))
-        if similarity is None and not signed:
+        if similarity is not None or signed:
+            check_correlation(name := similarity or source.measure.name)
+            source = replace(source, measure=get_measure(name, signed))
+        if normalize is None and covariates is None:
             return source
-        check_correlation(name := similarity or source.measure.name)
-        return replace(source, measure=get_measure(name, signed))
+        model = source.preparation or SampleModel("none", source.measure)
+        model = amended(model, normalize, covariates)
+        return replace(source, preparation=model, measure=model.final_measure)
+
+    def families(self, level: float = FAMILY_LEVEL, n_families: int | None = None) -> "Clustering":
+        """Return the broad modules: branches of `module_tree`, with their loose variables.
+
+        The modules of a family correlate at `level` or more on average. With `n_families`, the tree
+        is cut into that many instead, or into all modules if they are fewer. A family is
+        represented as its largest module is.
+        """
+        check_number("level", level, -1)
+        check_integer("n_families", n_families, 1, (None,))
+        if self.module_tree is None or self.representatives is None:
+            raise ParameterError(
+                "Families are branches of the tree of modules, and this result has none. "
+                "Fit CoreModules to get one."
+            )
+        followed = self.details["followed"]
+        count = count_families(self.module_tree, level) if n_families is None else int(n_families)
+        count = min(count, self.n_clusters)
+        families = module_families(self.module_tree, np.bincount(followed + 1)[1:], count)
+        labels = np.append(families, np.int32(-1))[followed]
+        largest = np.unique(families, return_index=True)[1]  # modules go by falling size
+        reasons = self.member_columns["reason"].where(labels < 0, "")
+        return replace(
+            self,
+            labels=labels,
+            representatives=self.representatives[largest],
+            settings=self.settings | {"family_level": level, "n_families": n_families},
+            cluster_columns={"n_modules": np.bincount(families)},
+            member_columns={
+                "module": self.labels,
+                "is_core": self.member_columns["is_core"],
+                "reason": reasons,
+            },
+            module_tree=None,
+            details={},
+        )
 
     @property
     def n_clusters(self) -> int:
@@ -182,7 +211,7 @@ class Clustering(Stored):
             columns["is_representative"][self.representatives] = True
         return pd.DataFrame(columns | self.member_columns)
 
-    def align(self, X: Any) -> Aligned:
+    def align(self, X: Any) -> Dataset:
         """Pick the members from X: by name if both have names, and otherwise by position."""
         if self.axis is None:
             raise ParameterError(
@@ -190,16 +219,10 @@ class Clustering(Stored):
                 "similarity matrix."
             )
         table = matched_columns(X, self.names, len(self.labels), self.axis)
-        values, observed = table.values, observed_rows(table.values)
-        if len(observed) < 2:
-            raise ParameterError(f"This needs at least 2 samples, and X has {len(observed)}.")
-
-        def as_given(columns: Any) -> Floats:
-            block = values[:, columns]
-            return block.toarray() if sparse.issparse(block) else block
-
-        block = as_given if self.preparation is None else self.preparation.bind(table)
-        return Aligned(values, block, self.index, table.samples, observed, is_rapids(X))
+        data = replace(prepare_like(table, self.preparation, self.measure), is_cudf=is_rapids(X))
+        if len(data.observed) < 2:
+            raise ParameterError(f"This needs at least 2 samples, and X has {len(data.observed)}.")
+        return data
 
     def align_edges(self, graph: Graph | SpanningForest) -> Edges:
         """Return a graph's or a forest's edges between positions in `labels`, by the same rule."""

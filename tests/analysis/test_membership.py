@@ -66,9 +66,8 @@ def test_by_default_followers_join_and_noise_does_not():
     X = planted(n=100)
     model = fit(X)
     assert extend_clusters(model, X)["cluster"].tolist() == model.labels_.tolist()
-    model.min_coherence_ = 0.0
-    cores = model.labels_[:18].tolist()
-    assert extend_clusters(model, X)["cluster"].tolist() == [*cores, *cores[::3], *[-1] * 6]
+    cores = model.labels_[:18].tolist()  # labels alone have no ξ to ask for
+    assert extend_clusters(model.labels_, X)["cluster"].tolist() == [*cores, *cores[::3], *[-1] * 6]
 
 
 def test_sparse_data_is_never_dense_whole(monkeypatch):

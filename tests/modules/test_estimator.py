@@ -14,7 +14,7 @@ import gpucore
 from benchmarks import modules as scores
 from gpucore import CoreModules, Graph
 from gpucore.datasets import make_counts, make_modules, make_simulation
-from gpucore.exceptions import ExcludedVariablesWarning, NoClusterWarning, PreparationWarning
+from gpucore.exceptions import ExcludedVariablesWarning, NoClusterWarning, ParameterError
 from tests import oracle
 
 VALUES, PLANTED = make_modules(60, 500)
@@ -81,8 +81,9 @@ def test_a_sample_is_scored_by_itself_on_the_fitted_scale(similarity):
     truth = counts.activity[60:, counts.labels[model.representatives_]]
     assert np.corrcoef(truth.ravel(), together.ravel())[0, 1] > 0.9
     np.testing.assert_allclose(model.transform(data[:60]).std(axis=0, ddof=1), 1, atol=1e-6)
-    with pytest.warns(PreparationWarning, match="20 new sample"):
-        model.transform(data[60:])
+    with pytest.raises(ParameterError, match="not the fitted samples"):
+        model.transform(data[20:])  # as many as were fitted
+    assert np.isfinite(model.transform(data[60:], covariates=False)).all()
 
 
 @pytest.mark.parametrize("form", [pd.DataFrame, pl.from_pandas])

@@ -2,11 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy.cluster.hierarchy import fcluster, linkage
 
 from gpucore import maximum_spanning_forest
 from gpucore.modules.cores import find_cores
-from gpucore.modules.merging import MERGE_LEVEL, merge_profiles
 from tests import oracle, samples
 
 
@@ -31,14 +29,3 @@ def test_cores(kind, size, level):
     labels = find_cores(forest.edges, X.shape[1], size, np.array([level])).labels
     found = {frozenset(np.flatnonzero(labels == k).tolist()) for k in range(labels.max() + 1)}
     assert found == plain_cores(oracle.edge_list(forest), X.shape[1], size, level)
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_merging_is_average_linkage(seed):
-    rng = np.random.default_rng(seed)
-    profiles = rng.normal(size=(60, 3)) @ rng.normal(size=(3, 30)) + 0.3 * rng.normal(size=(60, 30))
-    profiles -= profiles.mean(axis=1, keepdims=True)
-    expected = fcluster(linkage(profiles, "average", "correlation"), 1 - MERGE_LEVEL, "distance")
-    found = merge_profiles(profiles, signed=True)
-    assert 1 < found.max() < 59
-    assert ((found == found[:, None]) == (expected == expected[:, None])).all()

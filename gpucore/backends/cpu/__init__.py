@@ -14,6 +14,7 @@ from gpucore.backends.cpu.similarity import CpuCorrelation, CpuMatrix
 from gpucore.backends.cpu.sorting import sort_edges
 from gpucore.backends.cpu.stored import StoredProducts
 from gpucore.backends.cpu.subgraphs import CpuSubgraphs
+from gpucore.backends.cpu.sums import CpuSums
 from gpucore.backends.interface import (
     Backend,
     Bounds,
@@ -46,6 +47,7 @@ class CpuBackend(Backend):
     def __init__(self, n_threads: int) -> None:
         self.n_threads = n_threads
         self.subgraphs = CpuSubgraphs(n_threads)
+        self.sums = CpuSums(n_threads)
 
     def columns(self, values: Any, measure: Measure) -> Columns:
         return make_columns(to_host(values), measure, self.n_threads)

@@ -14,6 +14,7 @@ from gpucore.backends.cuda.labels import label_graph
 from gpucore.backends.cuda.search import FrontierSearch
 from gpucore.backends.cuda.similarity import CudaCorrelation, CudaMatrix
 from gpucore.backends.cuda.subgraphs import CudaSubgraphs
+from gpucore.backends.cuda.sums import CudaSums
 from gpucore.backends.interface import (
     Backend,
     Bounds,
@@ -43,6 +44,7 @@ class CudaBackend(Backend):
         self.device = Device()
         self.xp, self.n_threads = self.device.xp, n_threads
         self.subgraphs = CudaSubgraphs(self.device)
+        self.sums = CudaSums(self.device)
 
     def running(self) -> AbstractContextManager[None]:
         return self.device.explaining_memory()

@@ -43,6 +43,7 @@ class DistributedBackend(Backend):
         check_client(client)
         self.name, self.xp = local.name, local.xp
         self.n_threads, self.subgraphs = local.n_threads, local.subgraphs
+        self.sums = local.sums
         self._local, self._client, self._wanted = local, client, name
         self._crews: list[Crew] = []
 

@@ -61,7 +61,7 @@ class PairTest:
         n, is_open = self._source.n_samples, np.ones(edges.size, np.bool_)
         is_broad, size = ~is_open, 0
         if (step := max(n // FIRST_ROWS, 1)) > 1:  # zeros say little, so they call for more rows
-            probes = given_columns(self._source.values, _spaced(edges.u, 16), step)
+            probes = given_columns(self._source.dataset.values, _spaced(edges.u, 16), step)
             step = max(int(step * np.clip(_GROWTH * np.mean(probes != 0), 1 / 16, 1)), 1)
         while is_open.any():
             early = limits._replace(lowest=limits.lowest * (_EARLY_SHARE if step > 1 else 1))
@@ -95,15 +95,15 @@ class _Look:
         assert isinstance(source.weights, Correlation)
         self._source, self._step, self._weights = source, step, source.weights
         self._measure = Spearman() if ranked else self._weights.measure
-        is_raw = source.recipe is None  # adjusted zeros would rank as the covariates do
+        is_raw = source.model is None  # adjusted zeros would rank as the covariates do
         self._may_rank = is_raw and step == 1 and not isinstance(self._measure, Spearman)
         n, usable = len(range(0, source.n_samples, step)), source.usable
         most = max(_FETCHED_VALUES // n, 32)
         nodes = _spaced(usable, min(np.clip(_SAMPLED_VALUES // n, 128, 1024), most))
-        depths = find_depths(source.values, nodes, step, source.is_normalised)
+        depths = find_depths(source.dataset.values, nodes, step, source.is_normalised)
         if depths and len(wider := _spaced(usable, min(n // 2, _DEPTH_VALUES // n))) > len(nodes):
             # Many rows would reveal what a rough measure of depth leaves behind.
-            depths = find_depths(source.values, wider, step, source.is_normalised) or depths
+            depths = find_depths(source.dataset.values, wider, step, source.is_normalised) or depths
         self._level = depths[0] if depths and not source.is_normalised else None
         self._sample = self._fetch(nodes)
         self.rows: Rows = learn_rows(self._sample, depths, self._measure)
@@ -126,14 +126,16 @@ class _Look:
         k = np.flatnonzero((sign < 0) & (p_values <= limits.highest))
         if self._level is not None and len(k):
             # Large shares of one total push each other down, but their ratios to the rest do not.
-            ratios = given_columns(self._source.values, nodes, self._step)
+            ratios = given_columns(self._source.dataset.values, nodes, self._step)
             ratios /= np.where(self._level > 0, self._level, np.nan)
             self._measure.transform_observed(ratios)
             closed = permutation_tail(pair_up(ratios, u[k], v[k], sign[k]), limits.lowest[k])
             causes[k[closed > limits.usual]] = Cause.DEPTH
             p_values[k] = np.maximum(p_values[k], closed)
-        if self._source.recipe is not None:
-            raw = given_columns(self._source.values, nodes, self._step)  # preparing hides ties
+        if self._source.model is not None:
+            raw = given_columns(
+                self._source.dataset.values, nodes, self._step
+            )  # preparing hides ties
             p_values = np.maximum(p_values, tie_chance(pair_up(raw, u, v), if_tied=True))
         return p_values, causes, is_broad
 

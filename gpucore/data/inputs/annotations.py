@@ -51,7 +51,7 @@ def matched_with_remarks(
     table: Any, samples: pd.Index | None, n: int, name: str
 ) -> tuple[pd.DataFrame, list[Message]]:
     """Like `matched_rows`, but return what it would warn of."""
-    frame, is_named = _as_frame(table)
+    frame, is_named = as_frame(table)
     if samples is None or not is_named:
         if len(frame) != n:
             raise ParameterError(
@@ -232,7 +232,7 @@ def _first_synonyms(symbols: list[str]) -> list[str]:
     return [lists[text][0] if text in lists else text for text in symbols]
 
 
-def _as_frame(table: Any) -> tuple[pd.DataFrame, bool]:
+def as_frame(table: Any) -> tuple[pd.DataFrame, bool]:
     """Return a pandas frame, and whether its index came with it."""
     if (foreign := foreign_frame(table)) is not None:
         return pd.DataFrame(foreign.to_dict(as_series=False)), False
@@ -273,7 +273,7 @@ def _sample_rows(frame: pd.DataFrame, samples: pd.Index) -> Match:
 
 def _unmatched(table: Any, samples: pd.Index | None, name: str) -> tuple[list[Any], list[Any]]:
     """List the samples that the table lacks, and its names that no sample has."""
-    frame, is_named = _as_frame(table)
+    frame, is_named = as_frame(table)
     if samples is None or not is_named or frame.index.equals(samples):
         return [], []
     frame = _indexed_by_name(frame, samples, name)

@@ -1,5 +1,6 @@
 """Tell host arrays from device arrays, and move between them without loading CuPy early."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -46,3 +47,8 @@ def to_host(value: Any) -> Any:
 def _detached(value: Any) -> Any:
     """PyTorch refuses to export a tensor that tracks gradients."""
     return value.detach() if getattr(type(value), "requires_grad", None) is not None else value
+
+
+def array_module(array: Any) -> Any:
+    """Return CuPy for one of its arrays, and NumPy for anything else."""
+    return sys.modules["cupy"] if library(array) == "cupy" else np

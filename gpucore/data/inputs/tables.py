@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from gpucore.data.inputs.anndata import anndata_matrix, is_anndata
-from gpucore.data.inputs.arrays import as_cupy, is_on_device, library, to_host
+from gpucore.data.inputs.arrays import array_module, as_cupy, is_on_device, library, to_host
 from gpucore.data.inputs.rapids import frame_values
 from gpucore.exceptions import ParameterError
 from gpucore.runtime.messages import Message, Wording
@@ -63,10 +63,11 @@ def as_table(X: Any) -> Table:
 
 
 def require_finite(table: Table, if_missing: object = None) -> None:
-    """Refuse an infinite value in a table on the host. `if_missing` is advice that refuses NaN."""
+    """Refuse an infinite value. `if_missing` is advice that refuses NaN."""
     values, is_sparse = table.values, sparse.issparse(table.values)
     entries = values.data if is_sparse else values
-    is_bad = np.isinf(entries) if if_missing is None else ~np.isfinite(entries)
+    xp = array_module(entries)
+    is_bad = xp.isinf(entries) if if_missing is None else ~xp.isfinite(entries)
     if not is_bad.any():
         return
     first = int(is_bad.argmax())
@@ -76,10 +77,21 @@ def require_finite(table: Table, if_missing: object = None) -> None:
         row, column = divmod(first, values.shape[1])
     kind: object = "an infinite value"
     advice: object = _TREAT_AS_MISSING if if_missing is None else "Values must be finite."
-    if np.isnan(entries.flat[first]):
+    if xp.isnan(entries.flat[first]):
         kind, advice = Wording("NaN", "no value"), if_missing
     place = f" in row {describe(row, table.samples)}. "
     raise ParameterError(f"Column {describe(column, table.variables)} holds ", kind, place, advice)
+
+
+def row_names(X: Any) -> tuple[pd.Index | None, int]:
+    """Return the names that `as_table` would give the samples, and their number."""
+    if is_anndata(X):
+        return X.obs_names, X.n_obs
+    if isinstance(X, pd.DataFrame) or library(X) == "cudf":
+        return to_host(X.index), len(X)
+    if isinstance(X, Table):
+        return X.samples, X.values.shape[0]
+    return None, X.shape[0] if hasattr(X, "shape") else len(X)
 
 
 def foreign_frame(X: Any) -> Any:

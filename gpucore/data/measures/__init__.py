@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 
+from gpucore.data.inputs.matrices import dense, runs, stored, with_stored
 from gpucore.data.inputs.parameters import check_choice, check_flag
 from gpucore.data.measures import null, transforms
 from gpucore.exceptions import ParameterError
@@ -30,6 +32,25 @@ class Measure(ABC):
     def transform_observed(self, block: Floats) -> None:
         """Like `transform`, for rows whose values have not been counted."""
         self.transform(block, np.sum(block == block, axis=1, dtype=np.int32))
+
+    def transformed(self, values: Any) -> Any:
+        """Return a float64 copy of a host table after the transform, shifted so that zeros stay 0.
+
+        Sparse values are CSC, and stay so.
+        """
+        if self.is_linear:
+            return with_stored(values, stored(values).astype(np.float64, order="C"))
+        blocks = (self._transformed(dense(values[:, part])) for part in runs(*values.shape))
+        if sparse.issparse(values):
+            return sparse.hstack([sparse.csc_array(block) for block in blocks], format="csc")
+        return np.hstack(list(blocks))
+
+    def _transformed(self, values: Floats) -> Floats:
+        block = np.ascontiguousarray(values.T)
+        is_zero = block == 0
+        self.transform_observed(block)
+        image_of_zero = block[np.arange(len(block)), is_zero.argmax(axis=1)]
+        return block.T - np.where(is_zero.any(axis=1), image_of_zero, 0)
 
     def weigh(self, r: Any) -> Any:
         """Turn correlations into weights. NaN stays."""

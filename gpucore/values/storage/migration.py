@@ -29,6 +29,7 @@ _REASONS = [
 # The private attributes of estimators that the `Clustering` takes over.
 _REPLACED = {"_details", "_samples", "_names", "_overlap", "_correlation"}
 _REPLACED |= {"_took_graph", "_tree", "_labels", "_edges"}
+_REPLACED |= {"_found", "_recipe", "_loadings", "_reasons"}
 
 
 class Record:
@@ -130,7 +131,7 @@ def _core_modules(old: Any, twin: Any) -> Clustering:
         },
         forest=old.forest_,
         refit=twin.set_params(normalize=old.normalize_),
-        details={"recipe": old._recipe, "loadings": old._loadings},
+        details={"loadings": old._loadings},
     )
 
 
@@ -196,7 +197,9 @@ def _reasons(codes: Any) -> pd.CategoricalIndex:
 _UPGRADES: dict[str, Callable[[State], State]] = {
     "CAST": _estimator("CAST", _cast),
     "CoreClustering": _estimator("CoreClustering", _core_clustering),
+    "CoreModules": _estimator("CoreModules", _core_modules),
     "CoreSelector": _estimator("CoreSelector", _core_selector),
+    "Covariates": lambda state: {"frame": state["frame"]},
     "Multidendrogram": _estimator("Multidendrogram", _multidendrogram),
     "MultiscaleClustering": _estimator("MultiscaleClustering", _multiscale),
 }

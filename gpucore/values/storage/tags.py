@@ -45,12 +45,12 @@ TYPES: dict[str, tuple[str, str | None]] = {
     "SweepResult": ("analysis.grid.SweepResult", "analysis.grid.SweepResult"),
     "Groups": ("backends.interface.Groups", "backends.interface.Groups"),
     "CoreModules": ("modules.estimator.CoreModules", "modules.estimator.CoreModules"),
-    "Modules": ("modules.search.Modules", "modules.search.Modules"),
-    "Loadings": ("modules.scoring.Loadings", "modules.scoring.Loadings"),
-    "Recipe": ("data.preparation.recipe.Recipe", "preparation.recipe.Recipe"),
-    "Covariates": ("data.preparation.covariates.Covariates", "preparation.covariates.Covariates"),
-    "Sizes": ("data.preparation.depth.Sizes", "preparation.depth.Sizes"),
-    "DepthCurves": ("data.preparation.depth.DepthCurves", "preparation.depth.DepthCurves"),
+    "Modules": (ROW, "modules.search.Modules"),
+    "Loadings": ("modules.loadings.Loadings", "modules.scoring.Loadings"),
+    "SampleModel": ("data.samples.model.SampleModel", "preparation.recipe.Recipe"),
+    "Covariates": ("data.samples.covariates.Covariates", "preparation.covariates.Covariates"),
+    "Sizes": ("data.samples.depth.Sizes", "preparation.depth.Sizes"),
+    "DepthCurves": ("data.samples.depth.DepthCurves", "preparation.depth.DepthCurves"),
 }
 
 _TAGS = {f"gpucore.{today}": tag for tag, (today, _) in TYPES.items()}

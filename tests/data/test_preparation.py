@@ -6,8 +6,8 @@ import pytest
 from scipy import sparse
 
 from gpucore import CoreClustering, CoreModules, Graph
-from gpucore.data.preparation.depth import Sizes
-from gpucore.data.preparation.scales import detect_scale
+from gpucore.data.samples.amounts import examine
+from gpucore.data.samples.depth import Sizes
 from gpucore.datasets import make_counts, make_modules
 from gpucore.exceptions import ParameterError, PreparationWarning
 
@@ -31,14 +31,14 @@ TABLES = {
 
 @pytest.mark.parametrize(("scale", "name"), [(s, name) for s in TABLES for name in TABLES[s]])
 def test_the_scale_is_recognised(scale, name):
-    assert detect_scale(TABLES[scale][name](np.random.default_rng(0)) * 1.0) == scale
+    assert examine(TABLES[scale][name](np.random.default_rng(0)) * 1.0).kind == scale
 
 
 def test_size_factors_follow_depth_and_not_one_abundant_gene():
     counts = make_counts(40, 500, n_batches=1)
     X = counts.X.toarray().astype(float)
     X[:, 0] = X.sum(axis=1) * (np.arange(40) % 2)
-    assert np.std(np.log(Sizes.fit(X).factors(X) / counts.depth)) < 0.08
+    assert np.std(np.log(Sizes.fit(X, 1.0).factors(X) / counts.depth)) < 0.08
 
 
 def test_a_fit_says_what_it_did():

@@ -1,0 +1,54 @@
+"""The leading eigenvectors of many symmetric matrices at once, one for each group of variables."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gpucore.backends.interface import Clusters
+from gpucore.runtime.dtypes import Floats
+
+# Multiplies each group's part of a vector by the group's matrix.
+Product = Callable[[Clusters, Floats], Floats]
+
+_STEPS = 12  # before a restart; enough where one component stands out
+_MOST_RESTARTS = 60  # where none does, any mixture of the leading ones is as good
+_SETTLED = 1e-11  # the residual, as a share of the eigenvalue
+
+
+def leading_vectors(product: Product, groups: Clusters, start: Floats) -> Floats:
+    """Return each group's leading eigenvector, of length 1, by Lanczos's method with restarts."""
+    vector, is_open = start.copy(), np.ones(len(groups.offsets) - 1, np.bool_)
+    for _ in range(_MOST_RESTARTS):
+        places = np.flatnonzero(is_open[groups.owners])
+        values, vector[places], errors = lanczos(product, groups.take(is_open), vector[places])
+        is_open[is_open] = errors > _SETTLED * values
+        if not is_open.any():
+            break
+    return vector
+
+
+def lanczos(
+    product: Product, groups: Clusters, start: Floats, steps: int = _STEPS
+) -> tuple[Floats, Floats, Floats]:
+    """Estimate the leading eigenvalues from below. Return them, their vectors and residuals."""
+    owners, count = groups.owners, len(groups.offsets) - 1
+    diagonal, beside = np.zeros((2, steps, count))
+    basis = [groups.normalised(start)]
+    for step in range(steps):
+        following = product(groups, basis[step])
+        diagonal[step] = groups.totals(following * basis[step])
+        following -= diagonal[step, owners] * basis[step]
+        if step:
+            following -= beside[step - 1, owners] * basis[step - 1]
+        length = np.sqrt(groups.totals(following**2))
+        # A group that has run out of directions leaves only rounding errors, and stops.
+        beside[step] = np.where(length > _SETTLED * diagonal.max(axis=0), length, 0.0)
+        basis.append(following / np.where(beside[step] > 0, beside[step], np.inf)[owners])
+
+    small, places = np.zeros((count, steps, steps)), np.arange(steps)
+    small[:, places, places] = diagonal.T
+    small[:, places[1:], places[:-1]] = beside[:-1].T
+    values, mixtures = np.linalg.eigh(small)
+    mixture = mixtures[:, :, -1].T
+    vector = sum(mixture[step, owners] * basis[step] for step in range(steps))
+    return values[:, -1], groups.normalised(vector), np.abs(beside[-1] * mixture[-1])

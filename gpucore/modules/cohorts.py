@@ -1,0 +1,78 @@
+"""Keep what holds in every cohort."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpucore.backends import get_backend
+from gpucore.backends.interface import Clusters
+from gpucore.backends.unit_columns import HeldColumns
+from gpucore.core.source import Source
+from gpucore.data.inputs.anndata import obs_covariates
+from gpucore.data.inputs.annotations import as_category, matched_rows
+from gpucore.data.inputs.matrices import spaced
+from gpucore.data.inputs.tables import row_names
+from gpucore.data.measures.null import chance_level
+from gpucore.exceptions import ParameterError
+from gpucore.modules.factors import estimate_factors
+from gpucore.modules.growth import LEAST_R
+from gpucore.runtime.dtypes import Flags, Ids
+from gpucore.runtime.messages import Parameter
+
+LEAST_SAMPLES = 4  # of a cohort; fewer cannot bear out any correlation
+_MOST_SAMPLES = 4096  # of a cohort that are read: they give r to within 0.03
+_TAIL = 0.05  # the chance that an unrelated variable passes in one cohort
+
+
+def with_cohorts(X: Any, covariates: Any, cohorts: Any) -> Any:
+    """Return the covariates with the cohorts as their last column, so that their means go too."""
+    covariates = obs_covariates(X, covariates)
+    if cohorts is None or covariates is False:
+        return covariates
+    samples, n = row_names(X)
+    column = matched_rows(obs_covariates(X, cohorts), samples, n, "cohorts")
+    if column.shape[1] != 1:
+        raise ParameterError(Parameter("cohorts"), " must hold one value for each sample.")
+    column = as_category(column.iloc[:, 0]).to_frame("cohort")
+    if covariates is None:
+        return column
+    frame = matched_rows(covariates, samples, n, "covariates")
+    return frame.drop(columns="cohort", errors="ignore").assign(cohort=column["cohort"].array)
+
+
+def cohort_codes(source: Source) -> Ids:
+    """Number the cohorts of the samples, which `with_cohorts` has put among the covariates."""
+    assert source.dataset.covariates is not None
+    codes = pd.factorize(source.dataset.covariates.iloc[:, -1])[0].astype(np.int32)
+    if (smallest := np.bincount(codes).min()) < LEAST_SAMPLES:
+        raise ParameterError(
+            Parameter("cohorts"),
+            f" has a cohort of {smallest} sample(s), and each needs {LEAST_SAMPLES}. Leave it "
+            "out, or pass the column among the ",
+            Parameter("covariates"),
+            " to remove its mean alone.",
+        )
+    return codes
+
+
+def holds_in_every_cohort(source: Source, labels: Ids, cohorts: Ids) -> Flags:
+    """Mark the members that follow the rest of their group within each cohort.
+
+    A group in which under half of the members do so does not hold at all.
+    """
+    members, holds = np.flatnonzero(labels >= 0), labels >= 0
+    if not len(members):
+        return holds
+    measure, backend = source.unit.measure, get_backend("cpu", source.backend.n_threads)
+    for cohort in range(cohorts.max() + 1):
+        rows = np.flatnonzero(cohorts == cohort)
+        values = source.dataset.block(members, rows[spaced(len(rows), _MOST_SAMPLES)])
+        unit = HeldColumns(backend, backend.columns(values, measure), measure)
+        factors = estimate_factors(unit, labels[members], rounds=1)
+        level = max(chance_level(len(values), 2 * _TAIL if measure.signed else _TAIL), LEAST_R)
+        holds[members[factors.groups.members]] &= factors.loadings >= level
+    groups = Clusters.of(labels)
+    n_holding = groups.totals(holds[groups.members].astype(np.float64))
+    holds[groups.members] &= (n_holding >= groups.sizes / 2)[groups.owners]
+    return holds

@@ -40,6 +40,8 @@ if TYPE_CHECKING:  # the same names as below, for type checkers and editors
     from gpucore.multiscale import modularity as modularity
     from gpucore.multiscale import resistance_bounds as resistance_bounds
     from gpucore.selection.estimator import CoreSelector as CoreSelector
+    from gpucore.selection.rows import deduplicate as deduplicate
+    from gpucore.selection.rows import similar_pairs as similar_pairs
     from gpucore.values.clustering import Clustering as Clustering
     from gpucore.values.graphs import Graph as Graph
     from gpucore.values.graphs import SpanningForest as SpanningForest
@@ -59,6 +61,7 @@ _HOMES = {
     "SpanningForest": "values.graphs",
     "bootstrap_support": "analysis",
     "cluster_anndata": "annotated",
+    "deduplicate": "selection.rows",
     "doctor": "diagnosis",
     "eigengenes": "analysis",
     "extend_clusters": "analysis",
@@ -76,6 +79,7 @@ _HOMES = {
     "read_table": "io",
     "resistance_bounds": "multiscale",
     "save": "values.storage.archive",
+    "similar_pairs": "selection.rows",
     "similarity_matrix": "core.functions",
     "sweep": "analysis",
     "trait_associations": "analysis",

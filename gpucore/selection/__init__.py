@@ -1,1 +1,1 @@
-"""The steps of `CoreSelector`: the order of turns, the turns, and the test of a stand-in."""
+"""Keep one of each group of similar columns (`CoreSelector`) or rows (`deduplicate`)."""

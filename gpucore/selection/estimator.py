@@ -1,6 +1,7 @@
 """A scikit-learn feature selector that removes redundant columns."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,14 +18,16 @@ from gpucore.core.forest import at_least
 from gpucore.core.source import Source, open_source
 from gpucore.core.thresholds import resolve_size
 from gpucore.data.inputs.arrays import as_cupy, is_on_device, library
-from gpucore.data.inputs.parameters import check_choice, check_integer, check_number
+from gpucore.data.inputs.parameters import check_choice, check_flag, check_integer
 from gpucore.data.inputs.rapids import is_rapids, returned_table
 from gpucore.data.inputs.tables import holds_numbers, take_columns
-from gpucore.data.measures import MEASURES, get_measure
+from gpucore.data.measures import MEASURES
 from gpucore.exceptions import ExcludedVariablesWarning, NoClusterWarning, warn
 from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.selection.influence import influence
 from gpucore.selection.order import PREFERENCES, in_turn, matched_target
-from gpucore.selection.turns import stand_ins
+from gpucore.selection.pairs import check_threshold
+from gpucore.selection.turns import nearest_earlier, stand_ins
 from gpucore.values.clustering import Clustering, used_settings
 from gpucore.values.graphs import Graph
 from gpucore.values.model import Model, fitted, setting
@@ -35,9 +38,8 @@ class CoreSelector(SelectorMixin, Model):
 
     Columns take turns, those with the fewest gaps first. Among equals, the representatives that
     `CoreClustering` finds at ξ = `threshold` go first, and then the others from left to right. A
-    column is kept unless one kept before it is at least `threshold` similar to it, both with and
-    without the pair's most influential sample. Columns that are constant, or hold text, categories
-    or dates, resemble none and stay.
+    column is kept unless one kept before it is at least `threshold` similar to it. Columns that are
+    constant, or hold text, categories or dates, resemble none and stay.
 
     For n samples and p columns, time is O(n p²) and memory O(n p). NaN marks a missing value.
 
@@ -50,7 +52,11 @@ class CoreSelector(SelectorMixin, Model):
     prefer : {"complete", "variance", "target"}, default="complete"
         Which of two similar columns stays: the one with fewer gaps, the one with more variance, or
         the one that says more about `y`.
-    min_cluster_size, method, similarity, signed, backend, min_overlap, n_jobs
+    robust : bool, default=True
+        Keep both columns of a pair whose similarity collapses without one sample: it falls below
+        `threshold` and by over half, or the sample holds a code such as -999. `summary()` gives
+        the reason. With False, no two kept columns reach the threshold.
+    min_cluster_size, method, similarity, signed, normalize, backend, min_overlap, n_jobs
         As in `CoreClustering`, except that `similarity` cannot be "precomputed".
 
     Attributes
@@ -58,7 +64,7 @@ class CoreSelector(SelectorMixin, Model):
     support_ : ndarray of bool, shape (p,)
         The kept columns.
     stand_in_ : ndarray of int32, shape (p,)
-        For a kept column, itself; for a dropped one, the first kept column that is similar enough.
+        For a kept column, itself; for a dropped one, the kept column that is most similar to it.
         With keep="representatives" it is the column's representative, or -1 outside the clusters.
     labels_, representatives_, backend_, n_features_in_, feature_names_in_
         As in `CoreClustering`.
@@ -81,10 +87,12 @@ class CoreSelector(SelectorMixin, Model):
         *,
         keep: str = "distinct",
         prefer: str = "complete",
+        robust: bool = True,
         min_cluster_size: int | str = "auto",
         method: str = "hybrid",
         similarity: str = "pearson",
         signed: bool = False,
+        normalize: str | bool | None = "none",
         backend: str = "auto",
         min_overlap: int | str = "auto",
         n_jobs: int | None = -1,
@@ -92,50 +100,33 @@ class CoreSelector(SelectorMixin, Model):
         self.threshold = threshold
         self.keep = keep
         self.prefer = prefer
+        self.robust = robust
         self.min_cluster_size = min_cluster_size
         self.method = method
         self.similarity = similarity
         self.signed = signed
+        self.normalize = normalize
         self.backend = backend
         self.min_overlap = min_overlap
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, covariates: Any = None) -> Self:
         """Choose among the columns of an array, frame or sparse matrix.
 
-        Only prefer="target" uses `y`.
+        Only prefer="target" uses `y`. `normalize` and `covariates` act on the values that are
+        compared, as in `CoreClustering`; `transform` returns the columns as they are given.
         """
         self._check(X)
-        is_number, numbers, source = holds_numbers(X), X, None
-        if is_number is not None and not is_number.all():
-            numbers = take_columns(X, np.flatnonzero(is_number)) if is_number.any() else None
-        if numbers is not None or is_number is None:
-            source = self._open(numbers)
-            is_number = np.ones(source.n_nodes, np.bool_) if numbers is X else is_number
-        assert is_number is not None
-        p, places = len(is_number), np.flatnonzero(is_number).astype(np.int32)
-        labels, stand_in = np.full(p, -1, np.int32), np.arange(p, dtype=np.int32)
-        correlation, centres, backend = np.full(p, np.nan), places[:0], "cpu"
-        if source is not None:
-            y = matched_target(y, numbers, source) if self.prefer == "target" else None
-            with source.backend.running():
-                labels[places], centres, chosen, correlation[places] = self._choose(source, y)
-            stand_in[places], backend = np.append(places, -1)[chosen], source.backend.name
-
-        validate_data(self, _header(X, p), skip_check_array=True)
-        names = source.names if source and numbers is X else pd.Index(X.columns)
-        self._as_cudf = is_rapids(X)
-        self._clustering = Clustering(
-            labels,
-            None if names is None or names.equals(pd.RangeIndex(p)) else names,
-            places[centres],
-            measure=get_measure(self.similarity, self.signed),
-            min_overlap=self.min_overlap,
-            method="CoreSelector",
-            settings=used_settings(self, backend=backend),
-            member_columns={"kept": stand_in == np.arange(p)},
-            details={"stand_in": stand_in, "correlation": correlation},
-        )
+        is_number = holds_numbers(X)
+        if is_number is None or is_number.all():
+            found = self._select(X, y, covariates)
+        else:
+            places = np.flatnonzero(is_number).astype(np.int32)
+            found = _all_kept(pd.Index(X.columns), used_settings(self, backend="cpu"))
+            if len(places):
+                found = _merged(found, self._select(take_columns(X, places), y, covariates), places)
+        validate_data(self, _header(X, len(found.labels)), skip_check_array=True)
+        self._clustering, self._as_cudf = found, is_rapids(X)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -157,18 +148,15 @@ class CoreSelector(SelectorMixin, Model):
         return X[:, kept]
 
     def summary(self) -> pd.DataFrame:
-        """Return a row for each column: whether it is kept, and if not, what stands in for it."""
-        found = self.to_clustering()
-        names = found.index.to_numpy(object)
-        is_replaced = ~self.support_ & (self.stand_in_ >= 0)
-        columns = {
-            "variable": found.index.to_numpy(),
-            "kept": self.support_,
-            "cluster": self.labels_,
-            "stand_in": np.where(is_replaced, names[self.stand_in_], np.array(None)),
-            "correlation": found.details["correlation"],
-        }
-        return returned_table(pd.DataFrame(columns), self._as_cudf)
+        """Return a row for each column: whether it is kept, and if not, what stands in for it.
+
+        `reason` says why a column was kept although it reaches the threshold with an earlier one.
+        """
+        return returned_table(self._table().drop(columns="is_representative"), self._as_cudf)
+
+    def variables(self) -> pd.DataFrame:
+        """Return the `summary`, and whether each column `is_representative` of its cluster."""
+        return returned_table(self._table(), self._as_cudf)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -180,10 +168,20 @@ class CoreSelector(SelectorMixin, Model):
     def _get_support_mask(self) -> NDArray[np.bool_]:
         return self.support_
 
+    def _table(self) -> pd.DataFrame:
+        found = self.to_clustering()
+        is_replaced = ~self.support_ & (self.stand_in_ >= 0)
+        stand_in_names = found.index.to_numpy(object)[self.stand_in_]
+        table = found.variables()[["variable", "kept", "cluster", "is_representative"]]
+        return table.assign(
+            stand_in=np.where(is_replaced, stand_in_names, np.array(None)),
+            correlation=found.details["correlation"],
+            reason=found.details["reason"],
+        )
+
     def _check(self, X: Any) -> None:
-        check_number("threshold", self.threshold)
-        if not 0 < self.threshold <= 1:
-            raise ValueError(f"threshold must be above 0 and at most 1, got {self.threshold!r}.")
+        check_threshold(self.threshold)
+        check_flag("robust", self.robust)
         check_choice("keep", self.keep, ("distinct", "representatives"))
         check_choice("prefer", self.prefer, PREFERENCES)
         check_integer("min_cluster_size", self.min_cluster_size, 2, ("auto", "paper"))
@@ -192,39 +190,113 @@ class CoreSelector(SelectorMixin, Model):
         if isinstance(X, Graph) or library(X) == "cugraph":
             raise TypeError("CoreSelector takes samples by variables, not a Graph.")
 
-    def _open(self, X: Any) -> Source:
-        options = ("similarity", "signed", "min_overlap", "backend", "n_jobs")
+    def _open(self, X: Any, covariates: Any) -> Source:
+        names = ("similarity", "signed", "normalize", "min_overlap", "backend", "n_jobs")
+        options = {name: getattr(self, name) for name in names}
         with warnings.catch_warnings():
             if self.keep == "distinct":  # such columns are kept, so nothing is lost
                 warnings.simplefilter("ignore", ExcludedVariablesWarning)
-            return open_source(X, **{name: getattr(self, name) for name in options})
+            return open_source(X, covariates=covariates, **options)
 
-    def _choose(self, source: Source, y: Any) -> tuple[Ids, Ids, Ids, Floats]:
-        """Return labels, representatives, stand-ins, and each column's r with its stand-in."""
-        weights, p, level = source.weights, source.n_nodes, float(self.threshold)
+    def _select(self, X: Any, y: Any, covariates: Any) -> Clustering:
+        """Choose among columns that all hold numbers."""
+        source, level = self._open(X, covariates), float(self.threshold)
+        weights, size = source.weights, resolve_size(self.min_cluster_size, source.n_nodes)
         assert isinstance(weights, Correlation)
-        size = resolve_size(self.min_cluster_size, p)
-        groups, forest = find_clusters(source, self.method, size, level)
-        assert forest is not None
-        centres = describe_clusters(source, groups, forest, level, True).representatives
-        if self.keep == "distinct":
-            # A column without a forest edge at the threshold has no such edge at all.
-            linked = np.union1d(*at_least(forest, level)[:2])
-            order = np.concatenate([centres, np.setdiff1d(linked, centres)])
-            stand_in = stand_ins(weights, in_turn(source, order, self.prefer, y), level)
-        else:
-            stand_in = np.append(centres, np.int32(-1))[groups.labels]
-            if not len(centres):
-                warn(
-                    f"No cluster has min_cluster_size={size} at threshold={level:g}, so there is "
-                    "no representative to keep. Lower one of them.",
-                    NoClusterWarning,
-                )
-        dropped = np.flatnonzero((stand_in != np.arange(p)) & (stand_in >= 0)).astype(np.int32)
-        correlation = np.full(p, np.nan)
-        if len(dropped):
-            correlation[dropped] = weights.pairs(dropped, stand_in[dropped])
-        return groups.labels, centres, stand_in, correlation
+        target = matched_target(y, X, source) if self.prefer == "target" else None
+        with source.backend.running():
+            groups, forest = find_clusters(source, self.method, size, level)
+            assert forest is not None
+            centres = describe_clusters(source, groups, forest, level, True).representatives
+            reason = np.full(source.n_nodes, "", object)
+            if self.keep == "distinct":
+                # A column without a forest edge at the threshold has no such edge at all.
+                linked = np.union1d(*at_least(forest, level)[:2])
+                candidates = np.concatenate([centres, np.setdiff1d(linked, centres)])
+                order = in_turn(source, candidates, self.prefer, target)
+                stand_in = stand_ins(weights, order, level, self.robust).node
+                if self.robust:
+                    reason = _reasons(source, order[stand_in[order] == order], level)
+            else:
+                stand_in = np.append(centres, np.int32(-1))[groups.labels]
+            correlation = _correlations(weights, stand_in)
+        if self.keep == "representatives" and not len(centres):
+            warn(
+                f"No cluster has min_cluster_size={size} at threshold={level:g}, so there is "
+                "no representative to keep. Lower one of them.",
+                NoClusterWarning,
+            )
+        is_named = source.names is not None and not source.names.equals(pd.RangeIndex(len(reason)))
+        return Clustering(
+            groups.labels,
+            source.names if is_named else None,
+            centres,
+            measure=weights.measure,
+            min_overlap=self.min_overlap,
+            preparation=source.recipe,
+            method="CoreSelector",
+            settings=used_settings(self, backend=source.backend.name),
+            member_columns={"kept": stand_in == np.arange(source.n_nodes)},
+            details={"stand_in": stand_in, "correlation": correlation, "reason": reason},
+        )
+
+
+def _correlations(weights: Correlation, stand_in: Ids) -> Floats:
+    """Return each dropped column's r with its stand-in, and NaN for the others."""
+    is_replaced = (stand_in >= 0) & (stand_in != np.arange(len(stand_in)))
+    replaced = np.flatnonzero(is_replaced).astype(np.int32)
+    correlation = np.full(len(stand_in), np.nan)
+    if len(replaced):
+        correlation[replaced] = weights.pairs(replaced, stand_in[replaced])
+    return correlation
+
+
+def _reasons(source: Source, kept: Ids, level: float) -> NDArray[np.object_]:
+    """Explain each of the `kept` columns, given in turn, that is similar to an earlier one."""
+    weights = source.weights
+    assert isinstance(weights, Correlation)
+    assert source.samples is not None
+    pairs = nearest_earlier(weights, kept, level)
+    found = influence(weights, pairs)
+    twins = pairs.first if source.names is None else source.names[pairs.first]
+    samples = source.samples[found.sample].tolist()
+    reasons = np.full(source.n_nodes, "", object)
+    for k, twin in enumerate(twins.tolist()):
+        code = " and any others that hold its far-off values" if found.is_code[k] else ""
+        reasons[pairs.second[k]] = (
+            f"its similarity to {twin!r} falls from {pairs.weight[k]:.2f} to "
+            f"{found.without[k]:.2f} without sample {samples[k]!r}{code}"
+        )
+    return reasons
+
+
+def _all_kept(names: pd.Index, settings: dict[str, Any]) -> Clustering:
+    """Return the selection of columns that resemble no other."""
+    count = len(names)
+    return Clustering(
+        np.full(count, -1, np.int32),
+        names,
+        np.empty(0, np.int32),
+        method="CoreSelector",
+        settings=settings,
+        member_columns={"kept": np.ones(count, np.bool_)},
+        details={
+            "stand_in": np.arange(count, dtype=np.int32),
+            "correlation": np.full(count, np.nan),
+            "reason": np.full(count, "", object),
+        },
+    )
+
+
+def _merged(whole: Clustering, part: Clustering, places: Ids) -> Clustering:
+    """Write the selection among the columns at `places` into that of all columns."""
+    whole.labels[places] = part.labels
+    whole.member_columns["kept"][places] = part.member_columns["kept"]
+    whole.details["stand_in"][places] = np.append(places, -1)[part.details["stand_in"]]
+    for name in ("correlation", "reason"):
+        whole.details[name][places] = part.details[name]
+    centres = places[part.representatives]
+    return replace(whole, representatives=centres, measure=part.measure, settings=part.settings)
 
 
 def _header(X: Any, n_columns: int) -> Any:

@@ -1,6 +1,7 @@
-"""Tell whether a pair of columns is still similar without its most influential sample."""
+"""Find the similar pairs of columns whose similarity collapses without one sample."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,97 +10,147 @@ from gpucore.backends.interface import Correlation
 from gpucore.runtime.dtypes import Flags, Floats, Ids, Index, Offsets
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges
+from gpucore.selection.pairs import Pairs
 
-FAR = 10  # ranges of the other values, beyond which a repeated value is a code such as -999
+# A similarity collapses if less than this share of it is left: the one sample then outweighs all
+# the others. Nearly every pair loses a little, which is no reason to keep both of its columns.
+COLLAPSE = 0.5
+FAR = 10  # ranges of the other values, beyond which a value is a code such as -999
 
-_HELD_VALUES = 1 << 22
+_HELD_VALUES = 1 << 22  # of the columns that are dense at once
+_TASK_VALUES = 1 << 16  # that are worth a thread
 _ROUNDING = 1e-12
 _LEAST_SHARE = 1e-6  # of a sum of squares; what is left below it has lost its digits
 
 
-def holds(weights: Correlation, u: Ids, v: Ids, level: float) -> Flags:
-    """Mark the pairs that reach `level` without the sample whose removal costs them most.
+class Influence(NamedTuple):
+    """What each pair owes to the sample whose removal costs it most."""
 
-    Columns that are constant without that sample are copies, and pass.
+    sample: Ids
+    without: Floats  # the similarity without that sample; negative if its sign turns
+    is_code: Flags  # the sample holds a code in both columns, and its repeats were left out too
+
+
+class _Sums(NamedTuple):
+    """A pair's means, and its sums of squares and products about those."""
+
+    size: int
+    mean_a: float
+    mean_b: float
+    aa: float
+    bb: float
+    ab: float
+
+
+def collapses(weights: Correlation, pairs: Pairs, level: float) -> Flags:
+    """Mark the pairs that fall below `level` without one sample, and lose over half in doing so.
+
+    A code is no measurement, so a pair that needs one to reach `level` is marked whatever it loses.
     """
+    found = influence(weights, pairs)
+    loses_much = found.without < COLLAPSE * pairs.weight
+    return (found.without < level - _ROUNDING) & (loses_much | found.is_code)
+
+
+def influence(weights: Correlation, pairs: Pairs) -> Influence:
+    """Leave out each sample in turn. Columns that are then both constant count as copies."""
+    n_pairs, n_samples = len(pairs.weight), weights.columns.n_samples
+    found = Influence(np.empty(n_pairs, np.int32), np.empty(n_pairs), np.empty(n_pairs, np.bool_))
+    n_held = max(_HELD_VALUES // n_samples, 2)
+    all_fit = len(np.union1d(pairs.first, pairs.second)) <= n_held
+    step = max(n_pairs, 1) if all_fit else n_held // 2
+    threads = {"n_threads": weights.backend.n_threads, "grain": _TASK_VALUES // n_samples}
+    for start in range(0, n_pairs, step):
+        part = slice(start, start + step)
+        nodes, ends = np.unique([pairs.first[part], pairs.second[part]], return_inverse=True)
+        u, v = ends.reshape(2, -1)
+        out = Influence._make(column[part] for column in found)
+        over_ranges(_leave_one_out, len(u), *_values(weights, nodes), u, v, out, **threads)
+    return found
+
+
+def _values(weights: Correlation, nodes: Ids) -> tuple[Floats, Flags]:
+    """Return a row of values for each node, and whether the measure centres it."""
     columns, backend = weights.columns, weights.backend
-    weakest, width = np.empty(len(u)), max(_HELD_VALUES // columns.n_samples, 2)
-    n_nodes = len(np.union1d(u, v))
-    step = max(len(u), 1) if n_nodes <= width else width // 2
-    for part in (slice(start, start + step) for start in range(0, len(u), step)):
-        nodes, ends = np.unique([u[part], v[part]], return_inverse=True)
-        (centred,) = backend.fetch(columns.centred[backend.xp.asarray(nodes)])
-        values = host_values(backend, columns, nodes)
-        offset = np.clip(0, np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1))
-        values -= (centred * offset)[:, None]  # a large one would cost the means their digits
-        work = values, centred, *ends.reshape(2, -1), weakest[part]
-        grain = (1 << 16) // columns.n_samples
-        over_ranges(_weakest, len(work[-1]), *work, n_threads=backend.n_threads, grain=grain)
-    return weakest >= level - _ROUNDING
+    (centred,) = backend.fetch(columns.centred[backend.xp.asarray(nodes)])
+    values = host_values(backend, columns, nodes)
+    # A large offset would cost the means their digits.
+    offset = np.clip(0, np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1))
+    values -= np.where(centred, offset, 0)[:, None]
+    return values, centred
 
 
 @jit
-def _weakest(
-    start: int, stop: int, values: Floats, centred: Flags, u: Offsets, v: Offsets, out: Floats
+def _leave_one_out(
+    start: int, stop: int, values: Floats, centred: Flags, u: Offsets, v: Offsets, out: Influence
 ) -> None:
-    """Write each pair's lowest r without one sample, signed so that its whole r is positive."""
-    left, right = np.empty(values.shape[1]), np.empty(values.shape[1])
+    n_samples = values.shape[1]
+    left, right, shared = np.empty(n_samples), np.empty(n_samples), np.empty(n_samples, np.int32)
     for k in range(start, stop):
-        m = 0
-        for i in range(len(left)):
-            left[m], right[m] = values[u[k], i], values[v[k], i]
-            m += not math.isnan(left[m] + right[m])
-        a, b, flags = left[:m], right[:m], (centred[u[k]], centred[v[k]])
-        sums = _sums(a, b)
-        sign = math.copysign(1.0, _r(sums, flags))
-        mean_a, mean_b, aa, bb, ab = sums[1:]
-        lowest, factor, shift = np.inf, m / (m - 1), 1 / (m - 1)
-        for i in range(m):
-            x, y = a[i] - mean_a, b[i] - mean_b
-            squares = aa - factor * x * x, bb - factor * y * y
-            if squares[0] < _LEAST_SHARE * aa or squares[1] < _LEAST_SHARE * bb:
-                r = sign * _without(a, b, i, False, flags, sign)
-            else:
-                means = mean_a - shift * x, mean_b - shift * y
-                r = sign * _r((m - 1.0, *means, *squares, ab - factor * x * y), flags)
-            lowest = min(lowest, r)
-        # Rows that are filled with one code hide each other, so they are left out together.
-        farthest = np.abs(a - mean_a).argmax()
-        if _is_code(a, farthest) and _is_code(b, farthest):
-            lowest = min(lowest, sign * _without(a, b, farthest, True, flags, sign))
-        out[k] = lowest
+        count = 0
+        for i in range(n_samples):
+            left[count], right[count], shared[count] = values[u[k], i], values[v[k], i], i
+            if not math.isnan(left[count] + right[count]):
+                count += 1
+        flags = centred[u[k]], centred[v[k]]
+        sample, out.without[k], out.is_code[k] = _weakest(left[:count], right[:count], flags)
+        out.sample[k] = shared[sample]
 
 
 @jit
-def _sums(a: Floats, b: Floats) -> tuple[float, float, float, float, float, float]:
-    """Return the count, the means, and the centred sums of squares and products."""
-    mean_a = mean_b = aa = bb = ab = 0.0
+def _weakest(a: Floats, b: Floats, centred: tuple[bool, bool]) -> tuple[Index, float, bool]:
+    """Return one pair's row of `Influence`."""
+    sums = _sums(a, b)
+    sign = math.copysign(1.0, _similarity(sums, centred, 1.0))
+    sample, lowest, farthest = 0, np.inf, 0
     for i in range(len(a)):
-        mean_a, mean_b = mean_a + (a[i] - a[0]), mean_b + (b[i] - b[0])
-    mean_a, mean_b = a[0] + mean_a / len(a), b[0] + mean_b / len(a)  # exact if constant
+        rest = _less(sums, a[i], b[i])
+        if rest.aa < _LEAST_SHARE * sums.aa or rest.bb < _LEAST_SHARE * sums.bb:
+            stays = np.arange(len(a)) != i
+            r = _similarity(_sums(a[stays], b[stays]), centred, sign)
+        else:
+            r = _similarity(rest, centred, sign)
+        if r < lowest:
+            sample, lowest = i, r
+        if abs(a[i] - sums.mean_a) > abs(a[farthest] - sums.mean_a):
+            farthest = i
+    # Samples that are filled with one code hide each other, so they are left out together.
+    if _is_code(a, farthest) and _is_code(b, farthest):
+        stays = (a != a[farthest]) | (b != b[farthest])
+        return farthest, _similarity(_sums(a[stays], b[stays]), centred, sign), True
+    return sample, lowest, False
+
+
+@jit
+def _sums(a: Floats, b: Floats) -> _Sums:
+    shift_a = shift_b = aa = bb = ab = 0.0
+    for i in range(len(a)):
+        shift_a, shift_b = shift_a + (a[i] - a[0]), shift_b + (b[i] - b[0])
+    mean_a, mean_b = a[0] + shift_a / len(a), b[0] + shift_b / len(a)  # exact if constant
     for i in range(len(a)):
         x, y = a[i] - mean_a, b[i] - mean_b
         aa, bb, ab = aa + x * x, bb + y * y, ab + x * y
-    return float(len(a)), mean_a, mean_b, aa, bb, ab
+    return _Sums(len(a), mean_a, mean_b, aa, bb, ab)
 
 
 @jit
-def _r(sums: tuple[float, ...], centred: tuple[bool, bool]) -> float:
-    m, mean_a, mean_b, aa, bb, ab = sums
-    off_a, off_b = 0.0 if centred[0] else mean_a, 0.0 if centred[1] else mean_b
-    return (ab + m * off_a * off_b) / math.sqrt((aa + m * off_a**2) * (bb + m * off_b**2))
+def _less(sums: _Sums, a: float, b: float) -> _Sums:
+    """Take one sample out of the sums."""
+    x, y, count = a - sums.mean_a, b - sums.mean_b, sums.size - 1
+    factor = sums.size / count
+    aa, bb, ab = sums.aa - factor * x * x, sums.bb - factor * y * y, sums.ab - factor * x * y
+    return _Sums(count, sums.mean_a - x / count, sums.mean_b - y / count, aa, bb, ab)
 
 
 @jit
-def _without(
-    a: Floats, b: Floats, sample: Index, repeats: bool, centred: tuple[bool, bool], sign: float
-) -> float:
-    """Return r without a sample and, if asked, its repeats; `sign` if nothing else varies."""
-    stays = (a != a[sample]) | (b != b[sample]) if repeats else np.arange(len(a)) != sample
-    sums = _sums(a[stays], b[stays])
-    if sums[3] == 0 or sums[4] == 0:
-        return sign if sums[3] == sums[4] else 0.0
-    return _r(sums, centred)
+def _similarity(sums: _Sums, centred: tuple[bool, bool], sign: float) -> float:
+    """Return `sign` times r. That is 1 if nothing is left of either column, and 0 if of one."""
+    mean_a = 0.0 if centred[0] else sums.mean_a
+    mean_b = 0.0 if centred[1] else sums.mean_b
+    aa, bb = sums.aa + sums.size * mean_a**2, sums.bb + sums.size * mean_b**2
+    if aa == 0 or bb == 0:
+        return 1.0 if aa == bb else 0.0
+    return sign * (sums.ab + sums.size * mean_a * mean_b) / math.sqrt(aa * bb)
 
 
 @jit

@@ -1,72 +1,140 @@
-"""Let columns take turns: each is kept unless a kept one can stand in for it."""
+"""Let nodes take turns: each is kept unless one kept before it is similar enough.
 
-from collections.abc import Iterator
-from typing import Any
+Where similar pairs are few, one sweep lists them all. Where they are many, as among copies, the
+earlier half of the nodes is settled first. Only the nodes that it keeps meet the later half, and
+its dropped nodes meet no dropped one, so neither time nor memory grows with a group's pairs.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from gpucore.backends.interface import Correlation, Sweep
-from gpucore.core.forest import with_floor
-from gpucore.data.inputs.arrays import to_host
-from gpucore.runtime.dtypes import Ids
-from gpucore.runtime.progress import ignore, progress
-from gpucore.selection.influence import holds
-from gpucore.values.graphs import Edges
+from gpucore.backends.interface import Correlation
+from gpucore.runtime.dtypes import Flags, Floats, Ids
+from gpucore.runtime.jit import lean
+from gpucore.runtime.progress import Advance, ignore, progress
+from gpucore.selection.influence import collapses
+from gpucore.selection.pairs import Pairs, estimated_count, pairs_among, pairs_between
 
-BATCH = 512  # columns that are decided among themselves before the kept ones meet the rest
+# Similar pairs that are listed at once, for each node. This bounds the memory.
+PAIRS_PER_NODE = 16
+# Or as many as have this number of samples in all: they are weighed in the time of a few sweeps.
+LISTED_SAMPLES = 1 << 23
+_PAIR_SAMPLES = 256  # what a listed pair costs besides its own samples
 
 
-def stand_ins(weights: Correlation, order: Ids, level: float) -> Ids:
-    """Keep each node of `order` unless an earlier kept one reaches `level`; return who stands in.
+class Nearest(NamedTuple):
+    """For each node, the most similar one that it was offered. The earlier turn wins a tie."""
 
-    Only kept nodes meet the nodes beyond their batch, and a dropped node meets no more, so the
-    p² similar pairs among copies are never listed.
+    turn: Ids
+    node: Ids  # itself, until it is offered another
+    weight: Floats  # NaN until then
+
+    @classmethod
+    def start(cls, order: Ids, n_nodes: int) -> "Nearest":
+        turn = np.zeros(n_nodes, np.int32)
+        turn[order] = np.arange(len(order))
+        return cls(turn, np.arange(n_nodes, dtype=np.int32), np.full(n_nodes, np.nan))
+
+    def offer(self, pairs: Pairs) -> None:
+        """Offer each pair's first node to its second."""
+        _offer(*pairs, *self)
+
+
+def stand_ins(weights: Correlation, order: Ids, level: float, robust: bool = False) -> Nearest:
+    """Keep each node of `order` unless it reaches `level` with one that was kept before it.
+
+    A dropped node's stand-in is the most similar of all kept nodes, whenever their turn was. A
+    kept node, and one that is not in `order`, stands for itself. If `robust`, a pair whose
+    similarity collapses without one sample does not count.
     """
-    stand_in = np.arange(weights.n_nodes, dtype=np.int32)
-    waiting = order
-    with progress("Selecting", len(order)) as advance:
-        while len(waiting):
-            size = min(BATCH, len(waiting))
-            first = np.arange(len(waiting))  # the position of each node's stand-in
-            first[:size] = _among(weights, waiting[:size], level)
-            if len(waiting) > size:
-                kept = np.flatnonzero(first[:size] == np.arange(size)).astype(np.int32)
-                for earlier, later in _similar_pairs(weights, waiting, kept, size, level):
-                    is_firm = holds(weights, waiting[earlier], waiting[later], level)
-                    np.minimum.at(first, later[is_firm], earlier[is_firm])
-            stand_in[waiting] = waiting[first]
-            n_waiting, waiting = len(waiting), waiting[first >= size]
-            advance(n_waiting - len(waiting))
-    return stand_in
+    with progress("Comparing", len(order) ** 2 / 2) as advance:
+        turns = _Turns(weights, level, robust, Nearest.start(order, weights.n_nodes), advance)
+        turns.settle(order)
+    return turns.nearest
 
 
-def _among(weights: Correlation, nodes: Ids, level: float) -> Any:
-    """Return the position of each node's stand-in."""
-    is_similar = np.zeros((len(nodes), len(nodes)), np.bool_)
-    for earlier, later in _similar_pairs(weights, nodes, None, 0, level):
-        is_similar[earlier, later] = True
-    first, is_crowded = np.arange(len(nodes)), np.count_nonzero(is_similar) > 16 * len(nodes)
-    if not is_crowded:  # one call for all pairs costs less than one for each node that is kept
-        earlier, later = is_similar.nonzero()
-        is_similar[earlier, later] = holds(weights, nodes[earlier], nodes[later], level)
-    for i in np.flatnonzero(is_similar.any(axis=1)):
-        later = np.flatnonzero(is_similar[i] & (first > i))
-        if first[i] == i and len(later):
-            if is_crowded:
-                later = later[holds(weights, nodes[[i] * len(later)], nodes[later], level)]
-            first[later] = i
-    return first
+def nearest_earlier(weights: Correlation, order: Ids, level: float) -> Pairs:
+    """Pair each node of `order` with the most similar one before it, if that reaches `level`."""
+    nearest = Nearest.start(order, weights.n_nodes)
+    for batch in pairs_among(weights, order, level, ignore):
+        nearest.offer(batch)
+    later = order[nearest.node[order] != order]
+    return Pairs(nearest.node[later], later, nearest.weight[later])
 
 
-def _similar_pairs(
-    weights: Correlation, nodes: Ids, rows: Ids | None, start: int, level: float
-) -> Iterator[tuple[Any, Any]]:
-    """Yield the lower and higher positions in `nodes` of a sweep's pairs that reach `level`."""
-    if len(nodes) < 2:
-        return
-    position = np.empty(weights.n_nodes, np.intp)
-    position[nodes] = np.arange(len(nodes))
-    gaps, bars = np.zeros(len(nodes) - 1, np.int32), with_floor(Edges.empty(), level)
-    for edges in weights.candidates(Sweep(nodes, gaps, bars, rows, start, len(nodes)), ignore):
-        i, j = position[to_host(edges.u)], position[to_host(edges.v)]
-        yield np.minimum(i, j), np.maximum(i, j)
+class _Turns:
+    """The state of `stand_ins`. A node is dropped once it has been offered a kept one."""
+
+    def __init__(
+        self,
+        weights: Correlation,
+        level: float,
+        robust: bool,
+        nearest: Nearest,
+        advance: Advance,
+    ) -> None:
+        self._weights, self._level, self._robust = weights, level, robust
+        self.nearest, self._advance = nearest, advance
+
+    def settle(self, nodes: Ids) -> None:
+        """Decide which of the nodes are kept, and offer those to all the others."""
+        if self._has_few_pairs(nodes):
+            self._settle_from_list(nodes)
+            return
+        earlier, later = np.array_split(nodes, 2)
+        self.settle(earlier)
+        self._meet(earlier[self._stays(earlier)], later)
+        waiting, dropped = later[self._stays(later)], nodes[~self._stays(nodes)]
+        self.settle(waiting)
+        self._meet(waiting[self._stays(waiting)], dropped)
+
+    def _stays(self, nodes: Ids) -> Flags:
+        return self.nearest.node[nodes] == nodes
+
+    def _has_few_pairs(self, nodes: Ids) -> bool:
+        weights = self._weights
+        cheap = weights.round_cost * LISTED_SAMPLES / (weights.columns.n_samples + _PAIR_SAMPLES)
+        limit = max(PAIRS_PER_NODE * len(nodes), cheap)
+        if len(nodes) * (len(nodes) - 1) / 2 <= limit:
+            return True
+        return estimated_count(weights, nodes, nodes, self._level) / 2 <= limit
+
+    def _settle_from_list(self, nodes: Ids) -> None:
+        batches = pairs_among(self._weights, nodes, self._level, self._advance)
+        pairs = Pairs.join([self._counted(batch) for batch in batches])
+        pairs = pairs.take(np.argsort(self.nearest.turn[pairs.first]))
+        is_dropped = np.zeros(self._weights.n_nodes, np.bool_)
+        _drop_in_turn(pairs.first, pairs.second, is_dropped)
+        turned = Pairs(pairs.second, pairs.first, pairs.weight)
+        for offers in (pairs, turned):
+            self.nearest.offer(offers.take(~is_dropped[offers.first]))
+
+    def _meet(self, kept: Ids, others: Ids) -> None:
+        for batch in pairs_between(self._weights, kept, others, self._level, self._advance):
+            self.nearest.offer(self._counted(batch))
+
+    def _counted(self, pairs: Pairs) -> Pairs:
+        if not self._robust:
+            return pairs
+        return pairs.take(~collapses(self._weights, pairs, self._level))
+
+
+@lean
+def _drop_in_turn(earlier: Ids, later: Ids, is_dropped: Flags) -> None:
+    """The pairs come by the turn of their earlier node, which is therefore already decided."""
+    for k in range(len(earlier)):
+        if not is_dropped[earlier[k]]:
+            is_dropped[later[k]] = True
+
+
+@lean
+def _offer(
+    offered: Ids, takers: Ids, weight: Floats, turn: Ids, nearest: Ids, highest: Floats
+) -> None:
+    for k in range(len(offered)):
+        node, taker = offered[k], takers[k]
+        is_first = nearest[taker] == taker
+        wins_tie = weight[k] == highest[taker] and turn[node] < turn[nearest[taker]]
+        if is_first or weight[k] > highest[taker] or wins_tie:
+            nearest[taker], highest[taker] = node, weight[k]

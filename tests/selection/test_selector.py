@@ -3,7 +3,6 @@ import warnings
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.linear_model import LinearRegression
@@ -17,57 +16,105 @@ from tests import oracle, samples
 from tests.analysis.cases import planted
 
 
-def holds_without_any_sample(x, y, threshold):
+def collapses(x, y, threshold, centre):
+    def similarity(a, b):
+        a, b = (a - a[0], b - b[0]) if centre else (a, b)
+        if not (a.any() and b.any()):
+            return np.nan if a.any() == b.any() else 0.0
+        a, b = (a - a.mean(), b - b.mean()) if centre else (a, b)
+        return a @ b / np.sqrt((a @ a) * (b @ b))
+
+    def is_code(values, i):
+        rest = values[values != values[i]]
+        return (
+            len(rest)
+            and 0 < 10 * np.ptp(rest) < np.abs(rest - values[i]).min()
+            and (not rest.min() < values[i] < rest.max())
+        )
+
     is_shared = ~np.isnan(x + y)
     x, y = x[is_shared], y[is_shared]
-    sign = np.sign(np.corrcoef(x, y)[0, 1])
-    for a, b in ((np.delete(x, i), np.delete(y, i)) for i in range(len(x))):
-        n_constant = int(np.ptp(a) == 0) + int(np.ptp(b) == 0)
-        r = (sign * np.corrcoef(a, b)[0, 1] if not n_constant else n_constant - 1) + 1e-12
-        if r < threshold:
-            return False
-    return True
+    whole, farthest = similarity(x, y), np.abs(x - x[0] - np.mean(x - x[0])).argmax()
+    if is_code(x, farthest) and is_code(y, farthest):
+        stays = (x != x[farthest]) | (y != y[farthest])
+        return np.sign(whole) * similarity(x[stays], y[stays]) < threshold - 1e-12
+    left = [np.sign(whole) * similarity(np.delete(x, i), np.delete(y, i)) for i in range(len(x))]
+    return any(r < min(threshold - 1e-12, abs(whole) / 2) for r in left)
 
 
-def expected_stand_ins(X, threshold, size, method="hybrid", **options):
-    W = oracle.weights(X, **options)
-    if options.get("similarity") == "spearman":
+def expected_stand_ins(X, threshold, size, method="hybrid", robust=True, **options):
+    W, similarity = oracle.weights(X, **options), options.get("similarity")
+    if similarity == "spearman":
         X = pd.DataFrame(X).rank().to_numpy()
+
+    def stand_ins(j, kept):
+        similar = [k for k in kept if W[j, k] >= threshold]
+        centre = similarity != "cosine"
+        return [
+            k for k in similar if not (robust and collapses(X[:, k], X[:, j], threshold, centre))
+        ]
+
     centres = oracle.cluster(W, method, size, threshold)[2]
-    order = centres + [j for j in range(len(W)) if j not in centres]
-    kept, stand_in = [], {}
+    order, kept = centres + [j for j in range(len(W)) if j not in centres], []
     for j in sorted(order, key=lambda j: np.isnan(X[:, j]).sum()):
-        similar = (k for k in kept if W[j, k] >= threshold)
-        firm = (k for k in similar if holds_without_any_sample(X[:, j], X[:, k], threshold))
-        stand_in[j] = next(firm, j)
-        kept += [j] * int(stand_in[j] == j)
-    return [stand_in[j] for j in range(len(W))]
+        if not stand_ins(j, kept):
+            kept.append(j)
+    return [j if j in kept else max(stand_ins(j, kept), key=W[j].item) for j in range(len(W))]
 
 
-@pytest.mark.parametrize("batch", [1, 5, 512])
 @pytest.mark.parametrize("kind", samples.KINDS)
-def test_matches_the_rule(kind, batch, monkeypatch):
-    monkeypatch.setattr("gpucore.selection.turns.BATCH", batch)
-    X = samples.data(kind, batch, p=30)
+def test_matches_the_rule(kind, listed_pairs):
+    X = samples.data(kind, listed_pairs, p=30)
     for threshold, method, options in [
         (0.5, "hybrid", {}),
         (0.6, "standard", {"similarity": "spearman", "signed": True}),
+        (0.7, "hybrid", {"similarity": "cosine"}),
         (1, "greedy", {}),
     ]:
-        selector = CoreSelector(threshold, method=method, **options).fit(X)
-        W, kept = oracle.weights(X, **options), selector.get_support()
-        assert selector.stand_in_.tolist() == expected_stand_ins(X, threshold, 3, method, **options)
-        assert (W[:, kept].max(axis=1) >= threshold).all()
+        W = oracle.weights(X, **options)
+        for robust in (True, False):
+            selector = CoreSelector(threshold, method=method, robust=robust, **options).fit(X)
+            expected = expected_stand_ins(X, threshold, 3, method, robust, **options)
+            assert selector.stand_in_.tolist() == expected
+            kept, has_reason = selector.support_, selector.summary()["reason"].to_numpy() != ""
+            plain = kept & ~has_reason
+            assert (np.triu(W[plain][:, plain], 1) < threshold).all()
+            assert robust or not has_reason.any()
 
 
 @pytest.mark.parametrize("kind", ["ties", "gaps"])
-def test_on_every_back_end(backend, kind, monkeypatch):
-    monkeypatch.setattr("gpucore.selection.turns.BATCH", 7)
+@pytest.mark.parametrize("listed_pairs", [1], indirect=True)
+def test_on_every_back_end(backend, kind, listed_pairs):
     X = samples.data(kind, 0, p=30)
     expected = expected_stand_ins(X, 0.6, 3)
     for form in (X, sparse.csr_array(X)):
         selector = CoreSelector(0.6, backend=backend).fit(form)
         assert (selector.stand_in_.tolist(), selector.backend_) == (expected, backend)
+
+
+def test_only_a_pair_that_collapses_is_spared_and_the_summary_says_so():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(100, 4)), columns=list("abcd")).rename("s{}".format)
+    X["b"] = X["a"] + 0.7 * X["b"]
+    X.loc["s7", ["c", "d"]] = 35.0
+    just_reached = X["a"].corr(X["b"]) - 1e-9  # so that most samples are needed to reach it
+    table = CoreSelector(just_reached).fit(X).summary()
+    assert table["kept"].tolist() == [True, False, True, True]
+    whole, left = X["c"].corr(X["d"]), X["c"].drop("s7").corr(X["d"])
+    reason = f"its similarity to 'c' falls from {whole:.2f} to {left:.2f} without sample 's7'"
+    assert table["reason"].tolist() == ["", "", "", reason]
+    assert CoreSelector(just_reached, robust=False).fit(X).support_.sum() == 2
+
+
+def test_covariates_and_normalize_act_on_what_is_compared():
+    rng = np.random.default_rng(0)
+    batch = np.repeat(["a", "b"], 50)
+    X = rng.normal(size=(100, 6)) + 10 * (batch == "a")[:, None]
+    assert CoreSelector().fit(X).support_.sum() == 1
+    np.testing.assert_array_equal(CoreSelector().fit_transform(X, covariates=batch), X)
+    counts = rng.poisson(rng.lognormal(5, 1, (100, 1)) * rng.uniform(1, 2, 60))
+    assert CoreSelector().fit(counts).support_.sum() == 1
+    assert CoreSelector(normalize="counts").fit(counts).variables()["kept"].all()
 
 
 def test_device_input_stays_on_the_device(cupy):
@@ -168,8 +215,9 @@ def test_a_bad_target(y, cause):
 
 
 @pytest.mark.parametrize("keep", ["distinct", "representatives"])
-@pytest.mark.parametrize("form", [pd.DataFrame, pl.from_pandas])
+@pytest.mark.parametrize("form", ["pandas", "polars"])
 def test_text_categories_and_dates_pass_through(form, keep):
+    form = pd.DataFrame if form == "pandas" else pytest.importorskip("polars").from_pandas
     X = twins()[0]
     X.insert(0, "zip", [f"{k:05}" for k in range(300)])
     X.insert(2, "grade", pd.Categorical(list("abc") * 100))
@@ -236,6 +284,7 @@ def test_in_a_grid_search():
         {"threshold": "auto"},
         {"keep": "all"},
         {"prefer": "left"},
+        {"robust": "no"},
         {"min_cluster_size": 1},
         {"method": "ward"},
         {"similarity": "precomputed"},

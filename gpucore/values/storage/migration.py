@@ -145,7 +145,11 @@ def _core_selector(old: Any, twin: Any) -> Clustering:
         method="CoreSelector",
         settings=used_settings(twin, backend=old.backend_),
         member_columns={"kept": old.support_},
-        details={"stand_in": old.stand_in_, "correlation": old._correlation},
+        details={
+            "stand_in": old.stand_in_,
+            "correlation": old._correlation,
+            "reason": np.full(len(old.labels_), "", object),
+        },
     )
 
 

@@ -54,14 +54,15 @@ class Codes(NamedTuple):
 
 
 def encode(
-    columns: Columns, narrow: bool, group: int, n_threads: int
+    columns: Columns, n: int, narrow: bool, group: int, n_threads: int
 ) -> tuple[list[Codes], Floats]:
-    """Return the codes of the unit columns with 0 in gaps, and their sums.
+    """Return the codes of the unit columns' first `n` samples with 0 in gaps, and their sums.
 
+    Half of the squares that are left out count as a column's error.
     With a `group`, two more codes follow, one for each `group` samples: the largest of their
     squares, rounded up, and the number of their gaps.
     """
-    n, p = columns.n_samples, len(columns.mean)
+    p = len(columns.mean)
     planes, totals = [Codes.zeros(p, n, _TOP + narrow, narrow)], np.empty(p)
     planes += [Codes.zeros(p, -(-n // group), 0, narrow) for _ in range(2)] if group else []
 
@@ -74,6 +75,9 @@ def encode(
                 fields = *planes[1].fields(part), *planes[2].fields(part)
                 _summarise(units, _NARROW_PEAK if narrow else _TOP, room[: -(-n // group)], *fields)
             _quantise(units, narrow, room, *planes[0].fields(part), totals[part])
+            if n < columns.n_samples:
+                coded = np.einsum("ij,ij->i", units, units, dtype=np.float64)
+                planes[0].traits[part, ERROR] += np.nan_to_num(1 - coded) / 2
             if narrow:
                 _start_blocks(planes[0].records[part].view(np.int8), n)
 

@@ -27,18 +27,21 @@ _HALF, _ONE, _MOST_LOST, _INFINITY = np.array([0.5, 1, 0.7, np.inf], np.float32)
 
 
 class FusedScreen(Screen):
-    """Upper bounds on the weights of columns whose `share` of gaps is small, or 0."""
+    """Upper bounds on the weights of columns whose `share` of gaps is small, or 0.
+
+    Columns without gaps may be coded by their first `length` samples alone.
+    """
 
     slack = 2.0**-15
 
     def __init__(
         self, columns: Columns, signed: bool, min_overlap: int, share: float, route: Route,
-        n_threads: int,
+        n_threads: int, length: int | None = None,
     ) -> None:  # fmt: skip
         n, self._tag, self._unsigned = columns.n_samples, tag(route), not signed
         # Large groups make short products, but each gap then counts as its group's largest value.
         group = int(np.clip(0.22 / share, 1, 16)) if share else 0
-        self._planes, totals = encode(columns, route.is_narrow, group, n_threads)
+        self._planes, totals = encode(columns, length or n, route.is_narrow, group, n_threads)
         size = 4 * sum(plane.records.shape[1] for plane in self._planes)
         width = min(max(_PANEL_BYTES // (size * LANES), 1), 64) * LANES
         self.shape = min(_TASK_WORK // (size * width), 1 << 14), width

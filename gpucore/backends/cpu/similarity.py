@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucore.backends.cpu import fused, routes, weights
+from gpucore.backends.cpu import fused, prefix, routes, weights
 from gpucore.backends.cpu.gaps import MaskedScreen, may_reach
 from gpucore.backends.cpu.products import ProductScreen
 from gpucore.backends.cpu.screen import MatrixScreen, Screen
@@ -53,6 +53,9 @@ class CpuSimilarity(Similarity):
     def _weigh(self, u: Ids, v: Ids) -> Floats:
         return self.weigh(self._values(u, v))
 
+    def _screens_for(self, sweep: Sweep) -> list[Screen]:
+        return self.screens
+
     def _in_parts(self, function: Any, size: int, cost: int) -> list[Any]:
         """Call `function` on slices of `size` items, each of which weighs `cost` pairs."""
         shared = min(_TASK_PAIRS // cost, -(-size // self.backend.n_threads))
@@ -90,7 +93,7 @@ class CpuSimilarity(Similarity):
         return out
 
     def candidates(self, sweep: Sweep, advance: Advance) -> Iterator[Edges]:
-        sweeper = Sweeper(sweep, self.screens, self._weigh, self._cost, self._recheck)
+        sweeper = Sweeper(sweep, self._screens_for(sweep), self._weigh, self._cost, self._recheck)
         return sweeper.winners(self.backend.n_threads, advance)
 
 
@@ -98,6 +101,7 @@ class CpuCorrelation(CpuSimilarity, Correlation):
     """Correlations of columns in host memory."""
 
     _rough: "CpuMatrix | None" = None
+    _prefix: tuple[float, list[Screen]] = (0.0, [])  # the latest level, and its `_prefix_screen`
 
     def __init__(
         self, backend: Backend, columns: Columns, measure: Measure, min_overlap: int
@@ -128,6 +132,21 @@ class CpuCorrelation(CpuSimilarity, Correlation):
         if density < SPARSE:
             screens.append(SparseScreen(columns, signed))
         return [*screens, ProductScreen(columns, signed)]
+
+    def _screens_for(self, sweep: Sweep) -> list[Screen]:
+        level = float(sweep.bars.weight[-1])
+        if level != self._prefix[0] and len(sweep.nodes) >= prefix.FEWEST_NODES:
+            self._prefix = level, self._prefix_screen(level)
+        return [*self._prefix[1], *self.screens] if level == self._prefix[0] else self.screens
+
+    def _prefix_screen(self, level: float) -> list[Screen]:
+        """Return a fused screen of the first samples, if those rule out most pairs at `level`."""
+        route, signed = routes.best_route(), self.measure.signed
+        if route is None or self._gaps or not isinstance(self.screens[0], fused.FusedScreen):
+            return []
+        length = prefix.prefix_length(self.columns, level, signed)
+        options = signed, self.min_overlap, 0.0, route, self.backend.n_threads, length
+        return [] if length is None else [fused.FusedScreen(self.columns, *options)]
 
     def rough(self) -> Similarity | None:
         if self.columns.n_samples <= TALL_SAMPLES or self.n_nodes > TALL_NODES:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from gpucore import CoreClustering
 from gpucore.backends import get_backend
-from gpucore.backends.cpu import routes
+from gpucore.backends.cpu import prefix, routes
 from gpucore.backends.cpu.fused import FusedScreen
 from gpucore.backends.cpu.gaps import MaskedScreen
 from gpucore.backends.cpu.products import ProductScreen
@@ -78,6 +78,29 @@ def counts(n, p, seed=0):
 def test_complete_data(route, kind, similarity):
     X = samples.data(kind, 0, 35, 150)
     check_data(X, similarity, kind == "ties", kind=FusedScreen if route else ProductScreen)
+
+
+@pytest.mark.parametrize("route", routes.ROUTES, indirect=True)
+@pytest.mark.parametrize(("similarity", "signed"), [("cosine", True), ("pearson", False)])
+def test_a_prefix_loses_no_pair_whose_other_samples_agree(route, similarity, signed, monkeypatch):
+    monkeypatch.setattr(prefix, "FEWEST_NODES", 2)
+    monkeypatch.setattr(prefix, "prefix_length", lambda *_: 20)
+    rng = np.random.default_rng(0)
+    X = rng.normal(0.5, 1, (70, 150))
+    X[20:] = X[20:, :1]  # so the bound on these samples is nearly reached
+    X[:20, ::5] = 0
+    X *= rng.choice([1, 1, 1, -1], 150)
+    check_data(X, similarity, signed)
+
+
+def test_a_prefix_is_as_long_as_the_level_needs():
+    X = np.random.default_rng(0).standard_normal((4096, 256), np.float32).T
+    columns = correlation(X, "cosine").columns
+    assert (
+        prefix.prefix_length(columns, 0.95, True) < prefix.prefix_length(columns, 0.8, True) < 160
+    )
+    assert prefix.prefix_length(columns, 0.3, True) is None
+    assert prefix.prefix_length(correlation(X + 9, "cosine").columns, 0.9, True) is None
 
 
 def rounded_one_way(n, is_narrow):

@@ -1,7 +1,7 @@
 """Labels of a synthetic road graph of US size, and the representative of a New York cluster."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -20,33 +20,48 @@ from gpucore.datasets import fetch_road, make_modules, make_roads
 from gpucore.runtime.progress import ignore
 
 
-def label(edges: tuple, method: str, size: int, backend: str = "cpu") -> CoreClustering:
+def label(
+    edges: tuple, method: str, size: int, backend: str = "cpu", representative: str | None = None
+) -> CoreClustering:
     """Go from edge arrays to labels."""
-    options = {"min_cluster_size": size, "min_coherence": 0.001, "representative": None}
+    options = {"min_cluster_size": size, "min_coherence": 0.001, "representative": representative}
     return CoreClustering(method=method, backend=backend, **options).fit(Graph.from_edges(*edges))
 
 
 def run(out: Path, quick: bool) -> None:
-    report("road_labels", _labels(*((200, 500) if quick else (4900, 50_000))), out)
+    side, size = (200, 1000) if quick else (4900, 50_000)
+    report("road_labels", _labels(side, size), out)
     report("representatives", _representatives(1000 if quick else 50_000), out)
-    report("whole_fits", list(_whole_fits(quick)), out)
+    report("whole_fits", [*_fits_of_data(1000 if quick else 20_000), _road_fit(side, size)], out)
 
 
-def _whole_fits(quick: bool) -> Iterator[dict]:
+def _fits_of_data(p: int) -> Iterator[dict]:
     """Time fits that are mostly the search for representatives."""
-    side, p = (100, 1000) if quick else (4900, 20_000)
-    X, roads = make_modules(100, p).X, Graph.from_edges(*make_roads(side))
-    cases = [(f"modules(100, {p:,})", X, size, "auto") for size in (p // 40, p // 10)]
-    cases.append((f"roads({side}), synthetic", roads, 200 if quick else 50_000, 0.001))
-    for name, data, size, level in cases:
-        model = CoreClustering(min_cluster_size=size, min_coherence=level, backend="cpu")
-        start = time.process_time()
-        timing = measure(partial(model.fit, data), 1 if data is roads else 2, warm=False)
-        cores = (time.process_time() - start) / sum(timing.trials)
-        is_member = model.labels_[model.representatives_] == np.arange(model.n_clusters_)
-        verify(is_member.all(), "each representative is a member")
-        row = {"input": name, "τ": size, "clusters": model.n_clusters_, "seconds": timing.best}
-        yield row | {"cores_used": cores}
+    X = make_modules(100, p).X
+    for size in (p // 40, p // 10):
+        model = CoreClustering(min_cluster_size=size, backend="cpu")
+        yield {"input": f"modules(100, {p:,})", **_whole_fit(partial(model.fit, X))}
+
+
+def _road_fit(side: int, size: int) -> dict:
+    fit = partial(label, make_roads(side), "hybrid", size)
+    labels, row = measure(fit), _whole_fit(partial(fit, representative="center"))
+    ratio = row["seconds"] / labels.best
+    return {"input": f"roads({side}), synthetic", **row, "multiple_of_labels": ratio}
+
+
+def _whole_fit(fit: Callable[[], CoreClustering]) -> dict:
+    start = time.process_time()
+    timing = measure(fit, 2, warm=False)
+    cores, model = (time.process_time() - start) / sum(timing.trials), timing.result
+    is_member = model.labels_[model.representatives_] == np.arange(model.n_clusters_)
+    verify(is_member.all(), "each representative is a member")
+    return {
+        "τ": model.min_cluster_size_,
+        "clusters": model.n_clusters_,
+        "seconds": timing.best,
+        "cores_used": cores,
+    }
 
 
 def _labels(side: int, size: int) -> list[dict]:
@@ -77,16 +92,15 @@ def _representatives(size: int) -> list[dict]:
     model = label((*graph.edges, graph.n_nodes), "greedy", size)
     lengths = sparse.csr_array((1 / graph.weight, (graph.u, graph.v)), (graph.n_nodes,) * 2)
 
-    def search(cluster: int, members: np.ndarray) -> tuple:
+    def search(cluster: int, members: np.ndarray) -> np.ndarray:
         alone = Groups((model.labels_ == cluster) - np.int32(1), model.coherence_[[cluster]])
-        nodes, n_searches = graph_centres(backend, graph, alone, ignore)
-        return np.searchsorted(members, nodes), n_searches
+        return np.searchsorted(members, graph_centres(backend, graph, alone, ignore))
 
     rows = []
     for cluster in range(2):
         members = np.flatnonzero(model.labels_ == cluster).astype(np.int32)
         timing = measure(partial(search, cluster, members))
-        (centre,), (n_searches,) = timing.result
+        (centre,) = timing.result
         inner = (lengths + lengths.T)[members][:, members]
         rivals = np.argsort(dijkstra(inner, indices=centre))[:500]  # the centre and its nearest
         peer = measure(partial(dijkstra, inner, indices=rivals), 1, warm=False)
@@ -95,8 +109,6 @@ def _representatives(size: int) -> list[dict]:
         rows.append(
             {
                 "members": len(members),
-                "searches": n_searches,
-                "percent_of_all_pairs": 100 * n_searches / len(members),
                 "seconds": timing.best,
                 "in_scipy_dijkstra_runs": len(rivals) * timing.best / peer.best,
             }

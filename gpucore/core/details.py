@@ -104,23 +104,19 @@ def _describe_graph(
     details = Details(np.full(count, -1, np.int32), lowest, to_host(_reasons(is_linked, labels)))
     if centres and count:
         with progress("Representatives", count) as advance:
-            details.representatives = graph_centres(backend, graph, groups, advance)[0]
+            details.representatives = graph_centres(backend, graph, groups, advance)
         details.to_anchor = _edges_to(backend, graph, groups.labels, details.representatives)
     return details
 
 
-def graph_centres(
-    backend: Backend, graph: Graph, groups: Groups, advance: Advance
-) -> tuple[Ids, Offsets]:
-    """Return the representative of each cluster of a graph, and the searches that it took."""
+def graph_centres(backend: Backend, graph: Graph, groups: Groups, advance: Advance) -> Ids:
+    """Return the representative of each cluster of a graph."""
     clusters, scales, parts = list_members(groups), length_scales(groups.coherence), []
     sizes = np.diff(clusters.offsets)
     for run, batch in batches(clusters, sizes, backend.subgraphs.batch_nodes()):
         inner = backend.subgraphs.from_graph(graph, batch, scales[run])
-        nodes, n_searches = find_centres(backend, inner, advance)
-        parts.append((batch.members[nodes], n_searches))
-    nodes, n_searches = map(np.concatenate, zip(*parts, strict=True))
-    return nodes, n_searches
+        parts.append(batch.members[find_centres(backend, inner, advance).nodes])
+    return np.concatenate(parts)
 
 
 def _edges_to(backend: Backend, graph: Graph, labels: Ids, centres: Ids) -> Floats:

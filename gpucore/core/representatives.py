@@ -10,6 +10,8 @@ Every member has a lower bound on its total distance, and the next search starts
   different sides of a member add up. (With one region this is Newling and Fleuret's trimed.)
 - In a loose, dense cluster all distances are alike, and neither rules anyone out. There all pairs'
   distances in float32 cost as much as a few dozen searches, and leave only the near ties.
+- In a large, sparse cluster the CPU first runs these searches on shortcuts, which is far quicker.
+  Their sums are rounded differently, so they too only give bounds, and leave the near ties.
 """
 
 from collections.abc import Iterator

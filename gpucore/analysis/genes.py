@@ -10,10 +10,11 @@ from gpucore.analysis.membership import BLOCK_VALUES, memberships
 from gpucore.analysis.naming import named_clustering
 from gpucore.analysis.traits import chosen_measure, fitted_design, from_obs
 from gpucore.backends.scores import correlate, standardise
+from gpucore.data.dataset import Dataset
 from gpucore.data.measures import Measure, Pearson
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.memory import require_memory
-from gpucore.values.clustering import Aligned, Clustering
+from gpucore.values.clustering import Clustering
 
 
 def gene_significance(
@@ -54,7 +55,7 @@ def gene_significance(
 
 
 def significance_table(
-    clustering: Clustering, data: Aligned, design: Design, measure: Measure
+    clustering: Clustering, data: Dataset, design: Design, measure: Measure
 ) -> pd.DataFrame:
     """Return the table of `gene_significance`."""
     closest, membership = _closest_clusters(clustering, data)
@@ -69,7 +70,7 @@ def significance_table(
     return table.set_axis(data.variables.to_flat_index().rename("variable"))
 
 
-def _closest_clusters(clustering: Clustering, data: Aligned) -> tuple[Ids, Floats]:
+def _closest_clusters(clustering: Clustering, data: Dataset) -> tuple[Ids, Floats]:
     closest, membership = np.array(clustering.labels), np.full(len(clustering.labels), np.nan)
     for part, kme, _ in memberships(clustering, data):
         closeness = kme if clustering.measure.signed else np.abs(kme)
@@ -80,7 +81,7 @@ def _closest_clusters(clustering: Clustering, data: Aligned) -> tuple[Ids, Float
     return closest, membership
 
 
-def _correlations(data: Aligned, design: Design, measure: Measure) -> Floats:
+def _correlations(data: Dataset, design: Design, measure: Measure) -> Floats:
     """Return variables by contrasts, reading a block of variables at a time."""
     (n, p), count = data.values.shape, len(design.contrasts)
     require_memory(16 * p * count, f"A table of {p:,} variables by {count:,} traits")

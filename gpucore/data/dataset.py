@@ -44,6 +44,7 @@ class Dataset:
     covariates: pd.DataFrame | None = None  # that were removed, with a row for each sample
     removed: Regression | None = None
     is_cudf: bool = False
+    given_rows: Integers | None = None  # where the samples stood, if some have been left out
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -112,6 +113,7 @@ class Dataset:
             values=values,
             table=values if self.table is self.values else take_rows(self.table, rows),
             samples=pd.Index(rows) if samples is None else samples[rows],
+            given_rows=to_host(rows) if self.given_rows is None else self.given_rows[rows],
             factors=None if self.factors is None else self.factors[rows],
             covariates=None if self.covariates is None else self.covariates.iloc[rows],
             removed=removed,

@@ -20,7 +20,7 @@ from gpucore.core.thresholds import resolve_size
 from gpucore.data.inputs.arrays import as_cupy, is_on_device, library
 from gpucore.data.inputs.parameters import check_choice, check_flag, check_integer
 from gpucore.data.inputs.rapids import is_rapids, returned_table
-from gpucore.data.inputs.tables import holds_numbers, take_columns
+from gpucore.data.inputs.tables import as_table, holds_numbers, take_columns
 from gpucore.data.measures import MEASURES
 from gpucore.exceptions import ExcludedVariablesWarning, NoClusterWarning, warn
 from gpucore.runtime.dtypes import Floats, Ids
@@ -201,9 +201,10 @@ class CoreSelector(SelectorMixin, Model):
     def _select(self, X: Any, y: Any, covariates: Any) -> Clustering:
         """Choose among columns that all hold numbers."""
         source, level = self._open(X, covariates), float(self.threshold)
-        weights, size = source.weights, resolve_size(self.min_cluster_size, source.n_nodes)
-        assert isinstance(weights, Correlation)
-        target = matched_target(y, X, source) if self.prefer == "target" else None
+        weights, size = source.correlation, resolve_size(self.min_cluster_size, source.n_nodes)
+        target = None
+        if self.prefer == "target":
+            target = matched_target(y, as_table(X).values.shape[0], source)
         with source.backend.running():
             groups, forest = find_clusters(source, self.method, size, level)
             assert forest is not None
@@ -233,7 +234,7 @@ class CoreSelector(SelectorMixin, Model):
             centres,
             measure=weights.measure,
             min_overlap=self.min_overlap,
-            preparation=source.recipe,
+            preparation=source.model,
             method="CoreSelector",
             settings=used_settings(self, backend=source.backend.name),
             member_columns={"kept": stand_in == np.arange(source.n_nodes)},
@@ -253,8 +254,7 @@ def _correlations(weights: Correlation, stand_in: Ids) -> Floats:
 
 def _reasons(source: Source, kept: Ids, level: float) -> NDArray[np.object_]:
     """Explain each of the `kept` columns, given in turn, that is similar to an earlier one."""
-    weights = source.weights
-    assert isinstance(weights, Correlation)
+    weights = source.correlation
     assert source.samples is not None
     pairs = nearest_earlier(weights, kept, level)
     found = influence(weights, pairs)

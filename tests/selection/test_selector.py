@@ -115,6 +115,12 @@ def test_covariates_and_normalize_act_on_what_is_compared():
     counts = rng.poisson(rng.lognormal(5, 1, (100, 1)) * rng.uniform(1, 2, 60))
     assert CoreSelector().fit(counts).support_.sum() == 1
     assert CoreSelector(normalize="counts").fit(counts).variables()["kept"].all()
+    counts[:, :2] = rng.poisson(rng.lognormal(0, 1, (100, 1)) * counts[:, 2:4])
+    counts[4] = 0  # a sample without counts is left out of y too
+    for best in (0, 1):
+        y = np.log((counts[:, best] + 1) / (counts[:, 4:].sum(axis=1) + 1))
+        selector = CoreSelector(normalize="counts", prefer="target").fit(counts, y)
+        assert selector.stand_in_[:2].tolist() == [best, best]
 
 
 def test_device_input_stays_on_the_device(cupy):

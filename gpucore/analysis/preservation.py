@@ -7,10 +7,20 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from gpucore.analysis.density import (
+    BLOCK_VALUES,
+    Module,
+    centred_unit,
+    degrees,
+    permutation_tests,
+    statistics,
+    weakening_test,
+)
 from gpucore.analysis.hubs import ranked_members
 from gpucore.analysis.naming import column_names, named_clustering
 from gpucore.analysis.profiles import cluster_profiles
-from gpucore.analysis.significance import ADJUSTMENTS, adjusted
+from gpucore.analysis.significance import ADJUSTMENTS, SIGNIFICANT, adjusted
+from gpucore.analysis.zsummary import z_summary
 from gpucore.backends.scores import standardise
 from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.matching import matched_columns
@@ -28,8 +38,11 @@ from gpucore.values.clustering import Clustering
 N_PERMUTATIONS = 999
 MAX_WIDTH = 1024  # more samples are folded into this many sums for the permutations
 _LEAST = 3  # members of a cluster, and samples, that a test needs
-_BLOCK_VALUES = 1 << 21
-_TIE = 1e-5  # the permutations are in float32, and a draw of the same members must count
+_FIGURES = [
+    *("density_reference", "density", "z_density", "p_value", "p_adjusted"),
+    *("connectivity", "z_connectivity", "p_connectivity"),
+    *("z_summary", "p_weakened", "p_weakened_adjusted"),
+]
 
 
 class Cohort(NamedTuple):
@@ -38,13 +51,6 @@ class Cohort(NamedTuple):
     block: Callable[[Any], Floats]
     shared: Ids  # the variable that each column holds
     n_samples: int
-
-
-class _Module(NamedTuple):
-    cluster: int
-    rows: Any  # of the scores
-    signs: Any
-    degrees: Any  # in the first cohort, centred and of length 1
 
 
 def module_preservation(
@@ -63,7 +69,8 @@ def module_preservation(
     Members keep the signs that they have in X. A cluster's *density* is their mean correlation in
     `other`. Its *connectivity* is the correlation, between the cohorts, of each member's summed
     correlation with the rest, so it is high if the hubs stay hubs. Both are compared with random
-    sets of as many variables, drawn from all those that vary in `other`.
+    sets of as many variables, drawn from all those that vary in `other`. A cluster has
+    *weakened* if its density is significantly under three quarters of that in X.
 
     Parameters
     ----------
@@ -74,16 +81,19 @@ def module_preservation(
     covariates, normalize
         How to prepare `other`, as in `CoreModules`. It need not be of the same kind as X.
     n_permutations : int, default=999
-        The least p-value is 1 / (n_permutations + 1).
+        The random sets that every cluster meets. More are drawn for one whose adjusted p-value
+        would otherwise stay high for want of them.
     adjust : {"fdr", "bonferroni"}, default="fdr"
     random_state : int, Generator or None, default=0
 
     Returns
     -------
     DataFrame
-        A row for each `cluster`: `n_variables` that vary in `other`; `density` with `z_density`,
-        `p_value` and `p_adjusted`; and `connectivity` with `z_connectivity` and `p_connectivity`.
-        The tests are one-sided. A cluster with under 3 such variables has NaN.
+        A row for each `cluster`: `n_variables` that vary in `other`; `density_reference` in X;
+        `density` with `z_density`, `p_value` and `p_adjusted`; `connectivity` with `z_connectivity`
+        and `p_connectivity`; WGCNA's `z_summary`; `p_weakened`, `p_weakened_adjusted` and
+        `weakened`; and a `verdict` of "preserved", "weakened" or "not preserved". The tests are
+        one-sided. A cluster with under 3 such variables has NaN.
 
     Examples
     --------
@@ -109,9 +119,10 @@ def shared_variables(names: pd.Index | None, other: Any) -> Any:
     shared = np.flatnonzero(names.isin(given))
     if len(shared) < min(_LEAST, len(names)):
         raise ParameterError(
-            Parameter("other"), f" has {len(shared)} of the {len(names):,} variables. It has names "
-            f"such as {given.tolist()[0]!r}, and the first cohort has {names.tolist()[0]!r}.",
-        )  # fmt: skip
+            Parameter("other"),
+            f" has {len(shared)} of the {len(names):,} variables. It has names such as "
+            f"{given.tolist()[0]!r}, and the first cohort has {names.tolist()[0]!r}.",
+        )
     return shared
 
 
@@ -141,42 +152,62 @@ def preservation_tests(
 ) -> pd.DataFrame:
     """Return the table of `module_preservation`."""
     measure, count = clustering.measure, clustering.n_clusters
-    scores, columns = _pool(cohort, measure, rng)
+    pool, columns = _pool(cohort, measure, rng)
     row_of = np.full(len(clustering.labels), -1)
     row_of[cohort.shared[columns]] = np.arange(len(columns))
-    sizes, exact, modules = np.zeros(count, np.int64), np.full((count, 2), np.nan), []
-    for cluster, (nodes, membership) in enumerate(ranked):
-        is_kept = row_of[nodes] >= 0
-        nodes, sizes[cluster] = nodes[is_kept], is_kept.sum()
-        if len(nodes) < _LEAST:
-            continue
-        signs = np.where((membership[is_kept] < 0) & (not measure.signed), -1, 1).astype(np.float32)
-        degrees = _degrees(standardise(data.block(nodes), measure).scores[None], signs)
-        modules.append(module := _Module(cluster, row_of[nodes], signs, _unit(degrees)[0]))
-        members = standardise(cohort.block(columns[module.rows]), measure).scores
-        exact[cluster] = _statistics(members[None], module)[0]
+    sizes, modules, figures = np.zeros(count, np.int64), [], {}
+    with serial_blas(), progress("Preservation", count) as advance:
+        for cluster, (nodes, membership) in enumerate(ranked):
+            advance(1)
+            is_shared = row_of[nodes] >= 0
+            sizes[cluster] = is_shared.sum()
+            if sizes[cluster] < _LEAST:
+                continue
+            rows = row_of[nodes[is_shared]]
+            is_mirrored = (membership[is_shared] < 0) & (not measure.signed)
+            signs = np.where(is_mirrored, np.float32(-1), np.float32(1))
+            first = _scores(data.block(nodes[is_shared]), measure)
+            second = _scores(cohort.block(columns[rows]), measure)
+            module = Module(rows, signs, centred_unit(degrees(first[None], signs))[0])
+            density, connectivity = statistics(second[None], module)[0]
+            densities = np.array([statistics(first[None], module)[0, 0], density])
+            modules.append(module)
+            figures[cluster] = {
+                "density_reference": densities[0],
+                "density": density,
+                "connectivity": connectivity,
+                "z_summary": z_summary(first, rows, pool, measure.signed, rng),
+                "p_weakened": weakening_test(
+                    densities, (first.shape[1], second.shape[1]), len(rows)
+                ),
+            }
+    table = pd.DataFrame.from_dict(figures, orient="index")
+    if modules:
+        z, p_values = permutation_tests(pool, modules, n_permutations, adjust, rng)
+        table[["z_density", "z_connectivity"]] = z
+        table[["p_value", "p_connectivity"]] = p_values
     if len(modules) < count:
         few = f"{count - len(modules):,} of {count:,} clusters have under {_LEAST} variables that "
         warn(Message(few, "vary in ", Parameter("other"), ", and are not tested."))
+    table = table.reindex(index=range(count), columns=_FIGURES).astype(np.float64)
+    table.insert(0, "cluster", clustering.clusters)
+    table.insert(1, "n_variables", sizes)
+    return _with_verdicts(table, adjust)
 
-    z, p_values = np.full((2, count, 2), np.nan)
-    for module, null in zip(modules, _null(scores, modules, n_permutations, rng), strict=True):
-        seen = _statistics(scores[None, module.rows], module)[0]
-        spread = null.std(axis=0, ddof=1)
-        z[module.cluster] = (seen - null.mean(axis=0)) / np.where(spread > _TIE, spread, np.nan)
-        p_values[module.cluster] = (1 + (null >= seen - _TIE).sum(axis=0)) / (1 + n_permutations)
-    table = {
-        "cluster": clustering.clusters,
-        "n_variables": sizes,
-        "density": exact[:, 0],
-        "z_density": z[:, 0],
-        "p_value": p_values[:, 0],
-        "p_adjusted": adjusted(p_values[:, 0], adjust),
-        "connectivity": exact[:, 1],
-        "z_connectivity": z[:, 1],
-        "p_connectivity": p_values[:, 1],
-    }
-    return pd.DataFrame(table)
+
+def _with_verdicts(table: pd.DataFrame, adjust: str) -> pd.DataFrame:
+    table["p_adjusted"] = adjusted(table["p_value"].to_numpy(), adjust)
+    table["p_weakened_adjusted"] = adjusted(table["p_weakened"].to_numpy(), adjust)
+    table["weakened"] = table["p_weakened_adjusted"] < SIGNIFICANT
+    verdicts = pd.Series("preserved", table.index, object).mask(table["weakened"], "weakened")
+    verdicts = verdicts.mask(table["p_adjusted"] >= SIGNIFICANT, "not preserved")
+    return table.assign(verdict=verdicts.where(table["p_value"].notna(), None))
+
+
+def _scores(block: Floats, measure: Measure) -> Floats:
+    """Return a row of length 1 for each column, over the samples that have any of them."""
+    found = standardise(block, measure)
+    return found.scores[:, found.seen.any(axis=0)]
 
 
 def _pool(cohort: Cohort, measure: Measure, rng: np.random.Generator) -> tuple[Any, Any]:
@@ -186,7 +217,7 @@ def _pool(cohort: Cohort, measure: Measure, rng: np.random.Generator) -> tuple[A
     alike, so the permutation test stays exact, at a cost that no longer grows with the samples.
     """
     n, p = cohort.n_samples, len(cohort.shared)
-    width, step = min(n, MAX_WIDTH), max(16, _BLOCK_VALUES // n)
+    width, step = min(n, MAX_WIDTH), max(16, BLOCK_VALUES // n)
     require_memory(8 * p * width, f"Permuting {p:,} variables")
     scores, fold = np.empty((p, width), np.float32), None
     if n > width:
@@ -196,40 +227,7 @@ def _pool(cohort: Cohort, measure: Measure, rng: np.random.Generator) -> tuple[A
         block = standardise(cohort.block(slice(start, start + step)), measure).scores
         scores[start : start + step] = block if fold is None else (fold @ block.T).T
     lengths = np.linalg.norm(scores, axis=1)
-    scores = scores[columns := np.flatnonzero(lengths)]
+    columns = np.flatnonzero(lengths)
+    scores = scores[columns]
     scores /= lengths[columns, None]
     return scores, columns
-
-
-def _null(scores: Any, modules: list[_Module], count: int, rng: np.random.Generator) -> Floats:
-    """Return modules by permutations by statistics. Each module takes the start of one draw."""
-    null = np.empty((len(modules), count, 2))
-    largest = max((len(module.rows) for module in modules), default=0)
-    step = max(1, _BLOCK_VALUES // max(largest * scores.shape[1], 1))
-    with serial_blas(), progress("Permutations", count) as advance:
-        for start in range(0, count, step):
-            size = min(step, count - start)
-            drawn = scores[np.array([rng.choice(len(scores), largest, False) for _ in range(size)])]
-            for k, module in enumerate(modules):
-                null[k, start : start + size] = _statistics(drawn[:, : len(module.rows)], module)
-            advance(size)
-    return null
-
-
-def _statistics(sets: Any, module: _Module) -> Floats:
-    """Return density and connectivity, for scores that are sets by members by samples."""
-    degrees = _degrees(sets, module.signs)
-    density = degrees.mean(axis=1) / (sets.shape[1] - 1)
-    return np.column_stack([density, _unit(degrees) @ module.degrees])
-
-
-def _degrees(sets: Any, signs: Any) -> Floats:
-    """Sum each member's correlations with the others through the sum of all, in linear time."""
-    return (sets @ (signs @ sets)[:, :, None])[:, :, 0] * signs - 1.0
-
-
-def _unit(rows: Floats) -> Floats:
-    """Centre rows and scale them to length 1; a row that is level to rounding becomes 0."""
-    centred = rows - rows.mean(axis=1, keepdims=True)
-    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
-    return centred / np.where(lengths > _TIE, lengths, np.inf)

@@ -80,4 +80,40 @@ def test_the_second_cohort_is_matched_by_name():
     assert found["p_value"].isna().tolist() == [True, False, False]
     with pytest.raises(ValueError, match=r"other has 0 of the 30 variables.*'G0'.*'g0'"):
         module_preservation(LABELS, X, OTHER.rename(columns=str.upper))
-    assert module_preservation([-1] * 30, X, OTHER).shape == (0, 9)
+    assert module_preservation([-1] * 30, X, OTHER).shape == (0, 15)
+
+
+def cohort(loadings, n, seed):
+    """Give each variable its loading on the factor that ten neighbours share."""
+    rng = np.random.default_rng(seed)
+    factors = np.repeat(rng.normal(size=(n, len(loadings) // 10)), 10, axis=1)
+    return factors * loadings + rng.normal(size=factors.shape) * np.sqrt(1 - loadings**2)
+
+
+def test_a_module_is_preserved_weakened_or_gone():
+    labels = np.where(np.arange(300) < 30, np.arange(300) // 10, -1)
+    first = cohort(np.repeat([0.9] * 3 + [0] * 27, 10), 100, 0)
+    second = cohort(np.repeat([0.9, 0.47] + [0] * 28, 10), 100, 1)
+    found = module_preservation(labels, first, second)
+    assert found["verdict"].tolist() == ["preserved", "weakened", "not preserved"]
+    assert found["weakened"].tolist() == [False, True, True]
+    np.testing.assert_allclose(found["density_reference"], 0.81, atol=0.08)
+    np.testing.assert_allclose(found["density"], [0.81, 0.22, 0], atol=0.08)
+
+
+def test_weakening_holds_its_level_at_a_loss_of_a_quarter():
+    first, second = (
+        cohort(np.full(1500, np.sqrt(density)), n, n) for density, n in ((0.6, 40), (0.45, 25))
+    )
+    found = module_preservation(np.arange(1500) // 10, first, second, n_permutations=9)
+    assert stats.kstest(found["p_weakened"], "uniform").pvalue > 0.001
+
+
+@pytest.mark.parametrize("adjust", ["fdr", "bonferroni"])
+def test_two_preserved_among_many_are_not_lost_to_the_floor_of_the_draws(adjust):
+    labels = np.where(np.arange(1500) % 10 < 4, np.arange(1500) // 10, -1)
+    first = cohort(np.full(1500, 0.95), 20, 0)
+    second = cohort(np.repeat([0.95] * 2 + [0] * 148, 10), 20, 1)
+    found = module_preservation(labels, first, second, adjust=adjust)
+    assert found.query("p_adjusted <= 0.01")["cluster"].tolist() == [0, 1]
+    assert (found["verdict"][2:] == "not preserved").all()

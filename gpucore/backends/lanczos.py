@@ -31,24 +31,27 @@ def lanczos(
     product: Product, groups: Clusters, start: Floats, steps: int = _STEPS
 ) -> tuple[Floats, Floats, Floats]:
     """Estimate the leading eigenvalues from below. Return them, their vectors and residuals."""
-    owners, count = groups.owners, len(groups.offsets) - 1
+    sizes, count = groups.sizes, len(groups.offsets) - 1
     diagonal, beside = np.zeros((2, steps, count))
-    basis = [groups.normalised(start)]
+    basis = np.empty((steps + 1, len(start)))
+    basis[0] = groups.normalised(start)
     for step in range(steps):
         following = product(groups, basis[step])
-        diagonal[step] = groups.totals(following * basis[step])
-        following -= diagonal[step, owners] * basis[step]
-        if step:
-            following -= beside[step - 1, owners] * basis[step - 1]
+        # Against all earlier vectors, since rounding would bring the leading one back in.
+        for earlier in range(step + 1):
+            overlap = groups.totals(following * basis[earlier])
+            following -= np.repeat(overlap, sizes) * basis[earlier]
+        diagonal[step] = overlap
         length = np.sqrt(groups.totals(following**2))
         # A group that has run out of directions leaves only rounding errors, and stops.
         beside[step] = np.where(length > _SETTLED * diagonal.max(axis=0), length, 0.0)
-        basis.append(following / np.where(beside[step] > 0, beside[step], np.inf)[owners])
+        divisor = np.where(beside[step] > 0, beside[step], np.inf)
+        basis[step + 1] = following / np.repeat(divisor, sizes)
 
     small, places = np.zeros((count, steps, steps)), np.arange(steps)
     small[:, places, places] = diagonal.T
     small[:, places[1:], places[:-1]] = beside[:-1].T
     values, mixtures = np.linalg.eigh(small)
     mixture = mixtures[:, :, -1].T
-    vector = sum(mixture[step, owners] * basis[step] for step in range(steps))
+    vector = sum(np.repeat(mixture[step], sizes) * basis[step] for step in range(steps))
     return values[:, -1], groups.normalised(vector), np.abs(beside[-1] * mixture[-1])

@@ -15,7 +15,7 @@ from gpucore.data.inputs.tables import Table, require_finite
 from gpucore.data.measures import Measure
 from gpucore.data.samples.amounts import Amounts, examine
 from gpucore.data.samples.covariates import Covariates
-from gpucore.data.samples.depth import Sizes
+from gpucore.data.samples.depth import AMPLE, Sizes
 from gpucore.data.samples.model import CELL_STEP, FINE_STEP, SampleModel, require_amounts
 from gpucore.data.samples.regression import orthonormal, regress_out
 from gpucore.exceptions import ParameterError, PreparationWarning, warn
@@ -25,7 +25,6 @@ from gpucore.runtime.threads import serial_blas
 
 NORMALIZATIONS = ("auto", "counts", "log", "none")
 
-AMPLE = 10  # counts; below that, counting noise is over 30% of a value
 _LEAST_AMPLE = 3  # samples with that many; one or two are outliers, not a pattern
 _LEAST_SEEN = 20  # cells; rarer genes correlate by meeting in one or two of them
 _MANY_CELLS = 500  # from which coarse codes lose nothing, and one pass over the rows pays

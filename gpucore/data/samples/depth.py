@@ -10,6 +10,8 @@ from gpucore.data.inputs.arrays import array_module, to_host
 from gpucore.data.inputs.matrices import spaced, stored, with_stored
 from gpucore.runtime.dtypes import Floats
 
+AMPLE = 10  # counts; below that, counting noise is over 30% of a value
+
 _ROUNDS = 4  # of weighing the genes; the factors have settled by then
 _MOST_ROWS = 2048  # from which the genes' weights are learnt
 _FIRST_DISPERSION = 0.1  # a usual squared coefficient of variation, until it is measured
@@ -75,7 +77,7 @@ def _weights(noise: Floats, rates: Floats, unit: float) -> Floats:
     """Weigh genes by their variance over their mean, which for counts is 1 + dispersion x mean."""
     if not rates.any():
         return np.ones(len(rates))
-    is_abundant = rates >= np.quantile(rates[rates > 0], 0.75)
+    is_abundant = rates >= min(AMPLE * unit, np.quantile(rates[rates > 0], 0.75))
     dispersions = (noise[is_abundant] - unit) / rates[is_abundant]
     # The lower quartile is a quiet gene's even if half of all genes change.
     quiet = unit + max(np.quantile(dispersions, 0.25), 0.0) * rates

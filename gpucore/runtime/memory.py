@@ -1,14 +1,19 @@
 """Refuse work that cannot fit, before allocating for it."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import psutil
+from numpy.typing import NDArray
 
 from gpucore.runtime.messages import Message
 
 _ALWAYS_FITS = 1 << 26
+_LINE_BYTES = 64
 
 MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # For each version of cgroups: its controller, and its names for the limit, the use and the cache.
@@ -23,6 +28,13 @@ def require_memory(n_bytes: float, what: str, advice: str = "") -> None:
     if n_bytes > _ALWAYS_FITS and n_bytes > (free := free_memory()):
         sizes = f" needs {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free."
         raise MemoryError(Message(what, sizes, " " * bool(advice), advice))
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """Allocate zeros that start on a cache line, so that no vector load straddles two."""
+    size, itemsize = math.prod(shape), np.dtype(dtype).itemsize
+    memory = np.zeros(size + _LINE_BYTES // itemsize, dtype)
+    return memory[-memory.ctypes.data % _LINE_BYTES // itemsize :][:size].reshape(shape)
 
 
 def free_memory() -> int:

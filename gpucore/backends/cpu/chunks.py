@@ -18,6 +18,7 @@ from gpucore.backends.cpu.simd import I32, I64, LANES
 from gpucore.data.inputs.blocks import BLOCK_ROWS
 from gpucore.runtime.dtypes import Ids, Offsets
 from gpucore.runtime.jit import lean
+from gpucore.runtime.memory import aligned_zeros
 from gpucore.runtime.prefetch import prefetch
 
 Bytes = NDArray[np.uint8]
@@ -52,9 +53,8 @@ class Chunk(NamedTuple):
 
 
 def new_panel() -> Bytes:
-    """Allocate a panel of zeros whose lines do not straddle those of the cache."""
-    memory = np.zeros((BLOCK_ROWS + 1) * LANES, np.uint8)
-    return memory[-memory.ctypes.data % LANES :]
+    """Allocate a panel of zeros."""
+    return aligned_zeros((BLOCK_ROWS * LANES,), np.uint8)
 
 
 def vnni_tag() -> tuple[int, ...]:

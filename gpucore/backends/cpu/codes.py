@@ -13,6 +13,7 @@ from gpucore.backends.cpu.simd import LANES, centred_dot, defined_sum, extremes
 from gpucore.backends.interface import Columns
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import lean
+from gpucore.runtime.memory import aligned_zeros
 from gpucore.runtime.threads import over_ranges
 
 _BLOCK_VALUES = 1 << 17  # that stay in the cache
@@ -46,9 +47,7 @@ class Codes(NamedTuple):
     def panels(self, nodes: Ids) -> Ids:
         """Lay records out as panels, the last of which repeats the last node."""
         shape = -(-len(nodes) // LANES), self.records.shape[1], LANES
-        memory = np.empty(math.prod(shape) + 16, np.int32)
-        skip = -memory.ctypes.data % 64 // 4  # so that no load straddles a cache line
-        panels = memory[skip : skip + math.prod(shape)].reshape(shape)
+        panels = aligned_zeros(shape, np.int32)
         _fill_panels(self.records, nodes, (128 - self.offset) * 0x01010101, panels)
         return panels
 

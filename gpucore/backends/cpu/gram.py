@@ -26,7 +26,7 @@ from gpucore.data.inputs.blocks import MOST_READERS, RowBlocks, host_block
 from gpucore.data.measures import Measure
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.jit import lean
-from gpucore.runtime.memory import require_memory
+from gpucore.runtime.memory import aligned_zeros, require_memory
 from gpucore.runtime.progress import progress
 from gpucore.runtime.threads import over_ranges, stream
 
@@ -55,12 +55,10 @@ def sum_products(codes: RowBlocks, places: Ids, n_threads: int) -> Sums:
 
 
 def new_matrix(size: int, dtype: Any) -> Any:
-    """Allocate zeros for `Sums.matrix`, in rows of whole panels that start on a cache line."""
+    """Allocate zeros for `Sums.matrix`, in rows of whole panels."""
     width, itemsize = -(-size // LANES) * LANES, np.dtype(dtype).itemsize
     require_memory(size * width * itemsize, f"The matrix of products of {size:,} variables")
-    memory = np.zeros(size * width + LANES, dtype)
-    skip = -memory.ctypes.data % 64 // itemsize
-    return memory[skip : skip + size * width].reshape(size, width)
+    return aligned_zeros((size, width), dtype)
 
 
 def _add_panel(chunks: list[Chunk], matrix: Any, left: int) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpucore.backends.cpu import fused, prefix, routes, weights
 from gpucore.backends.cpu.gaps import MaskedScreen, may_reach
+from gpucore.backends.cpu.long import LongScreen
 from gpucore.backends.cpu.products import ProductScreen
 from gpucore.backends.cpu.screen import MatrixScreen, Screen
 from gpucore.backends.cpu.sparse import SparseScreen
@@ -131,6 +132,8 @@ class CpuCorrelation(CpuSimilarity, Correlation):
             return [*screens, MaskedScreen(columns, signed, self.min_overlap, self._gaps)]
         if density < SPARSE:
             screens.append(SparseScreen(columns, signed))
+        elif route and n > fused.MOST_SAMPLES:
+            screens.append(LongScreen(columns, signed, route))
         return [*screens, ProductScreen(columns, signed)]
 
     def _screens_for(self, sweep: Sweep) -> list[Screen]:

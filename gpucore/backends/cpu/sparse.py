@@ -21,6 +21,7 @@ from gpucore.backends.cpu.simd import F32, I64, LANES, defined_sum
 from gpucore.backends.interface import Columns
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.jit import lean
+from gpucore.runtime.memory import aligned_zeros
 from gpucore.runtime.prefetch import prefetch
 
 CHUNK = 1024  # rows, whose panel stays in the second-level cache
@@ -48,8 +49,7 @@ class SparseScreen(ProductScreen):
 
     def sums(self, rows: Ids, columns: Ids, top: int, bottom: int) -> Tile:
         width = -(-len(columns) // LANES) * LANES
-        panel = np.zeros((CHUNK + 1) * LANES, np.float32)
-        panel = panel[-panel.ctypes.data % 64 // 4 :]  # so that no load straddles a cache line
+        panel = aligned_zeros((CHUNK * LANES,), np.float32)
         size = min(CHUNK * len(rows), (self.columns.stops[rows] - self.columns.starts[rows]).sum())
         packed = np.empty(size, np.int32), np.empty(size, np.float32), np.zeros(len(rows) + 1, int)
         total: Any = None

@@ -10,6 +10,7 @@ from gpucore.backends.interface import Columns
 from gpucore.data.measures import Measure
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.jit import lean
+from gpucore.runtime.memory import aligned_zeros
 from gpucore.runtime.prefetch import prefetch
 
 LONG = 2048  # samples, beyond which the columns of many pairs do not stay in the cache
@@ -37,7 +38,10 @@ def correlations(
     else:
         for part in (slice(start, start + _GROUP) for start in range(0, len(u), _GROUP)):
             nodes, ends = np.unique(np.append(u[part], v[part]), return_inverse=True)
-            room = np.empty((len(nodes), _CHUNK + 8)), np.zeros((len(ends) // 2, 8))
+            room = (
+                aligned_zeros(shape, np.float64)
+                for shape in ((len(nodes), _CHUNK + 8), (len(ends) // 2, 8))
+            )
             _long_pairs(columns, nodes, columns.starts[nodes], ends, *room, out[part])
     return out
 
@@ -81,6 +85,9 @@ def _long_pairs(
                 for i in range(size):
                     x[i] -= mean
             else:
+                ahead = cursors[min(k + 1, len(nodes) - 1)] + top
+                for i in range(0, size, 64 // columns.values.itemsize):
+                    prefetch(columns.values, ahead + i)
                 for i in range(size):
                     x[i] = columns.values[np.uint64(cursors[k] + top + i)] - mean
             for i in range(8):

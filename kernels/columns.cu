@@ -59,6 +59,38 @@ extern "C" __global__ void describe_columns(Columns columns, int n_columns) {
     else describe<Float32Reader>(columns, column);
 }
 
+// The same with a warp per column, for long ones of float64. Gaps shift the terms of the partial
+// sums, so one lane takes a column that has any.
+extern "C" __global__ void describe_long_columns(Columns columns, int n_columns) {
+    Index column = thread_index() / 32;
+    if (column >= n_columns) return;  // whole warps only
+    int n = columns.n_samples, lane = threadIdx.x % 32;
+    double* x = doubles(columns) + columns.starts[column];
+    Range range;
+    bool has_gaps = false;
+    for (int i = lane; i < n; i += 32) range.include(x[i]), has_gaps |= x[i] != x[i];
+    for (int distance = 1; distance < 32; distance *= 2) {
+        range.low = min(range.low, __shfl_xor_sync(~0u, range.low, distance));
+        range.high = max(range.high, __shfl_xor_sync(~0u, range.high, distance));
+    }
+    if (__any_sync(~0u, has_gaps) || range.is_infinite()) {
+        if (lane == 0) describe<DenseReader>(columns, column);
+        return;
+    }
+    bool varies = range.settle(columns.centred[column]);
+    for (int i = lane; i < n; i += 32) x[i] = varies ? range.scaled(x[i]) : 0.0 * x[i];
+    __syncwarp();
+    EveryEighth<DenseReader> once(columns, column), again = once;
+    double total = shared_sum(n, [&] { return once.next(); });
+    double mean = columns.centred[column] ? total / n : 0.0;
+    double squares = shared_sum(n, [&] {
+        double deviation = again.next() - mean;
+        return deviation * deviation;
+    });
+    if (lane > 0) return;
+    columns.count[column] = n, columns.mean[column] = mean, columns.squares[column] = squares;
+}
+
 // One value of a chunk of columns, with that column's sorted copy, in which NaN comes last.
 struct Cell {
     Index column;

@@ -32,6 +32,8 @@ struct DenseReader {
         : place(doubles(columns) + columns.starts[column] + row) {}
 
     __device__ double next() { return *place++; }
+
+    __device__ void skip(int count) { place += count; }
 };
 
 // The same for a dense column of float32.
@@ -42,6 +44,8 @@ struct Float32Reader {
         : place(columns.words + columns.starts[column] + row) {}
 
     __device__ double next() { return widened(*place++); }
+
+    __device__ void skip(int count) { place += count; }
 };
 
 // The same for a sparse column.
@@ -67,6 +71,11 @@ struct SparseReader {
         for (int c = 0; c < rank; ++c) value -= trend[c] * basis[Index(c) * n_samples + row];
         ++row;
         return value;
+    }
+
+    __device__ void skip(int count) {
+        row += count;
+        while (left && *rows < row) --left, ++rows, ++values;
     }
 };
 
@@ -103,6 +112,32 @@ __device__ __forceinline__ double defined_sum(int count, Next next) {
     defined_sums(count, sum, [&](double(&term)[1]) { term[0] = next(); });
     return sum[0];
 }
+
+// The same sum by 8 neighbouring lanes, each of which owns one partial sum and gets the result. A
+// call of `next()` gives the lane's next term, of `count` terms in all. The whole warp takes part.
+template <class Next>
+__device__ __forceinline__ double shared_sum(int count, Next next) {
+    double sum = 0;
+#pragma unroll 4
+    for (int i = threadIdx.x % 8; i < count; i += 8) sum += next();
+    for (int distance = 1; distance < 8; distance *= 2) sum += __shfl_xor_sync(~0u, sum, distance);
+    return sum;
+}
+
+// Reads the values of the partial sum that this lane owns.
+template <class Reader>
+struct EveryEighth {
+    Reader reader;
+
+    __device__ EveryEighth(const Columns& columns, Index column)
+        : reader(columns, column, threadIdx.x % 8) {}
+
+    __device__ double next() {
+        double value = reader.next();
+        reader.skip(7);
+        return value;
+    }
+};
 
 // The extremes of some values, and the power of two that brings the largest into [0.5, 1).
 struct Range {

@@ -21,7 +21,8 @@ __device__ __forceinline__ unsigned long long sum_at(const Gram& gram, Index a, 
     return gram.is_wide ? reinterpret_cast<unsigned long long*>(gram.words)[at] : gram.words[at];
 }
 
-__device__ __forceinline__ void set_sum(const Gram& gram, Index a, Index b, unsigned long long sum) {
+__device__ __forceinline__ void set_sum(const Gram& gram, Index a, Index b,
+                                        unsigned long long sum) {
     Index at = a * gram.row_step + b;
     if (gram.is_wide) reinterpret_cast<unsigned long long*>(gram.words)[at] = sum;
     else gram.words[at] = unsigned(sum);
@@ -49,7 +50,8 @@ struct SparseCodes {
 };
 
 // A warp per row of a CSR block.
-extern "C" __global__ void pack_sparse(SparseCodes block, int height, const int* places, Pack pack) {
+extern "C" __global__ void pack_sparse(SparseCodes block, int height, const int* places,
+                                       Pack pack) {
     int row = int(thread_index() / WARP);
     if (row >= height) return;
     for (int i = block.indptr[row] + threadIdx.x % WARP; i < block.indptr[row + 1]; i += WARP)

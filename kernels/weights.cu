@@ -77,6 +77,29 @@ correlate_pairs(Columns columns, bool is_centred, int min_overlap, int negative,
     pairs.weight[pair] = r < 0 ? r * negative + 0.0 : r;
 }
 
+template <class Reader>
+__device__ __forceinline__ double long_product(const Columns& columns, int a, int b, int count) {
+    EveryEighth<Reader> left(columns, a), right(columns, b);
+    double mean_a = columns.mean[a], mean_b = columns.mean[b];
+    return shared_sum(count, [&] { return (left.next() - mean_a) * (right.next() - mean_b); });
+}
+
+// The same with 8 threads per pair, for long columns without gaps.
+extern "C" __global__ void __launch_bounds__(256, 1)
+correlate_long_pairs(Columns columns, int negative, Edges pairs) {
+    Index pair = thread_index() / 8;
+    bool is_pair = pair < pairs.size && pairs.u[pair] >= 0;
+    int a = is_pair ? pairs.u[pair] : 0, b = is_pair ? pairs.v[pair] : 0;
+    int count = is_pair ? columns.n_samples : 0;
+    double product;
+    if (columns.is_sparse) product = long_product<SparseReader>(columns, a, b, count);
+    else if (columns.is_double) product = long_product<DenseReader>(columns, a, b, count);
+    else product = long_product<Float32Reader>(columns, a, b, count);
+    double r = is_pair ? ratio(product, columns.squares[a], columns.squares[b]) : not_a_number();
+    if (pair < pairs.size && threadIdx.x % 8 == 0)
+        pairs.weight[pair] = r < 0 ? r * negative + 0.0 : r;
+}
+
 // The same for a given matrix.
 extern "C" __global__ void read_pairs(Matrix matrix, Edges pairs) {
     Index pair = thread_index();

@@ -12,6 +12,8 @@ from gpucore.backends.interface import Columns
 from gpucore.data.measures import Measure
 
 _RUN = 8  # as in columns.cu
+_WARP = 32
+_LONG = 1 << 13  # samples; longer columns are seldom enough to give every thread of a GPU its own
 _CHUNK_VALUES = 1 << 25
 # Sorting along an axis takes a copy, indices, segment keys and as much again to merge into.
 _SORT_BYTES = 64
@@ -41,11 +43,11 @@ def make_columns(device: Device, values: Any, measure: Measure, n_threads: int) 
     )
     if not as_given:
         _load(device, values, columns)
-    device.launch("columns.describe_columns", p, columns, p)
+    _describe(device, columns)
     if not measure.is_linear:
         for first, size in _chunks(device, p, n, _SORT_BYTES):
             _TRANSFORMS[measure.name](device, columns, first, size)
-        device.launch("columns.describe_columns", p, columns, p)
+        _describe(device, columns)
     return columns
 
 
@@ -54,6 +56,14 @@ def resident_columns(device: Device, columns: Columns) -> Columns:
     if columns.is_sparse:  # kernels read float32 only in dense columns
         columns = columns._replace(values=columns.values.astype(np.float64, copy=False))
     return Columns._make(each if np.isscalar(each) else device.resident(each) for each in columns)
+
+
+def _describe(device: Device, columns: Columns) -> None:
+    p = len(columns.mean)
+    if columns.n_samples > _LONG and columns.is_double:
+        device.launch("columns.describe_long_columns", _WARP * p, columns, p)
+    else:
+        device.launch("columns.describe_columns", p, columns, p)
 
 
 def _chunks(device: Device, count: int, length: int, cost: int) -> Iterator[tuple[int, int]]:

@@ -11,7 +11,7 @@ from gpucore.backends.cuda.columns import resident_columns
 from gpucore.backends.cuda.device import Device
 from gpucore.backends.cuda.fused import FusedScreen, can_fuse
 from gpucore.backends.cuda.region import Screen
-from gpucore.backends.cuda.screen import FLOAT32_SAMPLES, MatrixScreen, ProductScreen
+from gpucore.backends.cuda.screen import FLOAT32_SAMPLES, LongScreen, MatrixScreen, ProductScreen
 from gpucore.backends.cuda.sweep import Sweeper
 from gpucore.backends.interface import (
     Backend,
@@ -28,6 +28,8 @@ from gpucore.runtime.progress import Advance
 from gpucore.values.graphs import Edges
 
 _LAUNCH_COST = 1 << 31  # samples in one launch of the exact arithmetic; bounds the wait for Ctrl-C
+_PARTIAL_SUMS = 8  # of the sum that defines r; in long columns, each has a thread
+_FILLING_PAIRS = 1 << 15  # with fewer in a launch, a large GPU stands partly idle
 _LISTED_PAIRS = 1 << 24
 # Every round of sampling leaves the device idle while the host orders the nodes. Pairs of few
 # samples are weighed so quickly that several times as many are the better bargain.
@@ -56,7 +58,8 @@ class CudaSimilarity(Similarity):
         """Set the weights of resident pairs, or with `keep_sign` their r, in one launch."""
 
     def _weigh(self, pairs: Edges, keep_sign: bool = False) -> None:
-        for first, size in self._device.steps(pairs.size, _LAUNCH_COST // self._cost):
+        step = max(_LAUNCH_COST // self._cost, _FILLING_PAIRS)
+        for first, size in self._device.steps(pairs.size, step):
             self._launch(pairs.take(slice(first, first + size)), keep_sign)
 
     def _weigh_listed(self, count: int, kernel: str, *arguments: Any) -> Any:
@@ -112,16 +115,28 @@ class CudaCorrelation(CudaSimilarity, Correlation):
         gapped = count < self.columns.n_samples
         return bool((gapped & (count >= self.min_overlap) & (squares > 0)).any())
 
+    @cached_property
+    def _long_screen(self) -> Screen:
+        rule = self.measure.signed, self.min_overlap, self._has_gaps
+        return LongScreen(self._device, self.columns, *rule)
+
     def _screen(self) -> Screen:
         device, columns = self._device, self.columns
-        if not self._has_gaps and columns.n_samples <= FLOAT32_SAMPLES and can_fuse(device):
+        if columns.n_samples > FLOAT32_SAMPLES:
+            return self._long_screen
+        if not self._has_gaps and can_fuse(device):
             return FusedScreen(device, columns, self.measure.signed)
         return ProductScreen(device, columns, self.measure.signed, self.min_overlap, self._has_gaps)
 
     def _launch(self, pairs: Edges, keep_sign: bool) -> None:
+        device, columns = self._device, self.columns
         negative = negative_factor(self.measure, keep_sign)
-        rule = self.measure.is_centred, self.min_overlap, negative
-        self._device.launch("weights.correlate_pairs", pairs.size, self.columns, *rule, pairs)
+        if columns.n_samples > max(FLOAT32_SAMPLES, self.min_overlap) and not self._has_gaps:
+            n_threads = _PARTIAL_SUMS * pairs.size
+            device.launch("weights.correlate_long_pairs", n_threads, columns, negative, pairs)
+        else:
+            rule = self.measure.is_centred, self.min_overlap, negative
+            device.launch("weights.correlate_pairs", pairs.size, columns, *rule, pairs)
 
     def top_samples(self, clusters: Clusters) -> tuple[Ids, Floats]:
         device, xp, n = self._device, self._device.xp, self.columns.n_samples

@@ -12,6 +12,7 @@ from gpucore.backends import get_backend
 from gpucore.backends.cpu import prefix, routes
 from gpucore.backends.cpu.fused import FusedScreen
 from gpucore.backends.cpu.gaps import MaskedScreen
+from gpucore.backends.cpu.long import LongScreen
 from gpucore.backends.cpu.products import ProductScreen
 from gpucore.backends.cpu.screen import Layout, MatrixScreen, Region
 from gpucore.backends.cpu.sparse import SparseScreen
@@ -203,13 +204,27 @@ def test_sparse_columns_less_their_covariates():
     assert lost_neighbours(found) == 0
 
 
-@pytest.mark.parametrize("form", ["dense", "sparse", "gaps"])
-def test_tall_data(form):
+@pytest.mark.parametrize("route", [BEST, "AVX2"], indirect=True)
+def test_long_columns_with_copies_and_outliers(route):
+    """A copy reaches the largest sum that a run can have, and an outlier the largest code."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(8200, 1)) + rng.standard_cauchy((8200, 35)) * np.geomspace(1e-6, 9, 35)
+    X[:2000, ::4] = 0
+    check_data(np.repeat(X, 3, axis=1) * np.tile([1, 1, -1], 35), kind=LongScreen)
+
+
+@pytest.mark.parametrize(
+    ("form", "route"),
+    [("long", BEST), ("dense", "BLAS"), ("sparse", BEST), ("gaps", BEST)],
+    indirect=["route"],
+)
+def test_tall_data(form, route):
     """Two-valued columns round alike in every sample, which is the worst case for float32."""
     rng = np.random.default_rng(0)
     X = (rng.random((70_003, 1)) < 0.05) ^ (rng.random((70_003, 12)) < np.linspace(0, 0.02, 12))
     X = np.where(rng.random(X.shape) < 0.01 * (form == "gaps"), np.nan, 0.7 * X)
-    kind = {"dense": ProductScreen, "sparse": SparseScreen, "gaps": MaskedScreen}[form]
+    kinds = {"long": LongScreen, "dense": ProductScreen, "sparse": SparseScreen}
+    kind = kinds.get(form, MaskedScreen)
     found = correlation(sparse.csc_array(X) if form == "sparse" else X, kind=kind)
     assert lost_neighbours(found) == 0
     nodes = usable(found)

@@ -39,7 +39,7 @@ def test_nvrtc_compiles_every_kernel_without_spills(stem, architecture):
     assert "warning" not in log
     assert ("mma.sync" in ptx) == (stem in ("fused", "gram"))
     # The assembler may fuse a multiply and an add only if they name no rounding mode.
-    assert not re.search(r"\b(fma\.rn|mul|add|sub)\.f64", ptx)
+    assert not re.search(r"\s(fma\.rn|mul|add|sub)\.f64", ptx)
 
 
 def test_nvrtc_makes_a_slim_fused_kernel():

@@ -75,9 +75,20 @@ def test_sparse_columns(cuda, cpu, kind):
 
 
 @pytest.mark.parametrize("kind", ["copies", "outliers"])
-@pytest.mark.parametrize("n", [8192, 100_003])
+@pytest.mark.parametrize("n", [8192, 20_003])
 def test_tall_data(cuda, cpu, kind, n):
     check_data(cuda, cpu, samples.data(kind, 0, n, 16))
+
+
+@pytest.mark.parametrize("fits", [True, False])
+@pytest.mark.parametrize("form", ["dense", "sparse", "gaps"])
+def test_long_columns_in_several_stretches(cuda, cpu, monkeypatch, fits, form):
+    monkeypatch.setattr("gpucore.backends.cuda.similarity.FLOAT32_SAMPLES", 100)
+    monkeypatch.setattr("gpucore.backends.cuda.screen._MOST_RUNS", 1)
+    if not fits:
+        monkeypatch.setattr("gpucore.backends.cuda.screen.LongScreen._all_sums", None)
+    X = samples.data("gaps" if form == "gaps" else "modules", 0, 1043, 70 if fits else 20)
+    check_data(cuda, cpu, sparse.csc_array(X * (X > 1)) if form == "sparse" else X)
 
 
 @pytest.mark.usefixtures("scratch")

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from gpucore import CoreClustering, Graph, similarity_matrix
 from gpucore.backends import get_backend
-from gpucore.backends.cuda import device, gram, labels, search
+from gpucore.backends.cuda import device, gram, labels, screen, search
 from gpucore.core.forest import stream_forest
 from gpucore.data.inputs.blocks import as_blocks
 from gpucore.data.measures import Pearson
@@ -43,6 +43,8 @@ def _fit_all():
     fit(samples.data("copies", 0, 19, 301).astype(np.float32), method="standard")
     fit(samples.data("modules", 0, 30, 21), similarity="bicor", min_coherence="auto")
     fit(samples.data("gaps", 0, 9001, 9), similarity="spearman", min_cluster_size=2)
+    with mock.patch.object(screen.LongScreen, "_all_sums", None):
+        fit(samples.data("modules", 0, 9001, 9), min_cluster_size=2)
     for kind in ("modules", "outliers"):
         X = samples.data(kind, 0, 37, 131)
         fit(X, method="greedy")

@@ -104,6 +104,7 @@ def similarity_matrix(
         min_overlap=min_overlap,
         backend=backend,
         n_jobs=n_jobs,
+        may_be_symmetric=True,
     )
     if not isinstance(source.weights, Similarity):
         raise ParameterError("similarity_matrix takes samples by variables, not a Graph.")

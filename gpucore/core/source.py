@@ -15,10 +15,10 @@ from gpucore.backends.interface import Backend, Columns, Correlation, Similarity
 from gpucore.backends.unit_columns import HeldColumns, Profiles, dataset_columns
 from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.anndata import obs_covariates
-from gpucore.data.inputs.arrays import library, to_host
+from gpucore.data.inputs.arrays import to_host
 from gpucore.data.inputs.matrices import canonical_csc
 from gpucore.data.inputs.parameters import check_choice, check_flag, check_integer, generator
-from gpucore.data.inputs.square import as_square, check_weights
+from gpucore.data.inputs.square import as_square, check_weights, refuse_symmetric
 from gpucore.data.inputs.tables import Table, as_table, require_finite
 from gpucore.data.measures import MEASURES, Bicor, Measure, get_measure
 from gpucore.data.measures.overlap import resolve_overlap, shared_samples
@@ -27,9 +27,9 @@ from gpucore.data.samples.covariates import sample_codes
 from gpucore.data.samples.model import SampleModel
 from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning, ParameterError, warn
 from gpucore.runtime.dtypes import Flags, Floats, Ids
-from gpucore.runtime.messages import Parameter, Wording
+from gpucore.runtime.messages import Message, Parameter, Wording
 from gpucore.runtime.threads import serial_blas
-from gpucore.values.graphs import Graph
+from gpucore.values.graphs import Graph, as_graph, is_graph
 
 # Why a variable is in no cluster; a variable's code is its reason's position here.
 # Stored results hold the codes, so a new reason goes last.
@@ -48,6 +48,12 @@ REASONS = (
 USABLE, CONSTANT, TOO_FEW_SAMPLES, TOO_WEAK, OUTSIDE_A_CORE = range(5)
 NOT_SIGNIFICANT, NO_OVERLAP, TOO_RARE, NOT_IN_EVERY_COHORT, FAMILY_ONLY = range(5, 10)
 
+_AS_SIMILARITIES = Message(
+    "use ",
+    Wording("CoreClustering", "gpucore cluster"),
+    " with ",
+    Parameter("similarity", "precomputed"),
+)
 _EDGE_WORK = 1e4  # multiply-adds that take a CPU as long as one edge of a graph does
 
 
@@ -139,14 +145,15 @@ def open_source(
     n_jobs: int | None = -1,
     client: Any = None,
     random_state: Any = 0,
+    may_be_symmetric: bool = False,
 ) -> Source:
     """Check X and these parameters, choose the back end, and hand it the data."""
     check_choice("similarity", similarity, (*MEASURES, "precomputed"))
     check_flag("signed", signed)
     min_overlap = check_integer("min_overlap", min_overlap, 2, ("auto",))
     seed = int(generator(random_state).integers(2**63))
-    if library(X) == "cugraph":
-        X = Graph.from_cugraph(X)
+    if is_graph(X):
+        X = as_graph(X)
     if client is not None and (isinstance(X, Graph) or similarity == "precomputed"):
         raise ParameterError(
             Parameter("client"), " shares the computing of correlations, and a graph or a "
@@ -163,6 +170,8 @@ def open_source(
     table = as_square(X) if similarity == "precomputed" else as_table(X)
     n, p = table.values.shape
     if similarity != "precomputed":
+        if not may_be_symmetric:
+            refuse_symmetric(table.values, _AS_SIMILARITIES)
         chosen = choose_backend(backend, X, n * p * p / 2, n_jobs)
         if client is not None:
             chosen = DistributedBackend(chosen, client, backend)

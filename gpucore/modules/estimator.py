@@ -21,13 +21,12 @@ from gpucore.core.source import (
     Source,
     open_source,
 )
-from gpucore.data.inputs.arrays import library
 from gpucore.data.inputs.parameters import check_flag, check_integer, check_number
 from gpucore.data.inputs.rapids import is_rapids
 from gpucore.data.inputs.tables import record_features
 from gpucore.data.measures import check_correlation
 from gpucore.data.samples.model import SampleModel
-from gpucore.exceptions import NoClusterWarning, warn
+from gpucore.exceptions import NoClusterWarning, ParameterError, warn
 from gpucore.modules.cohorts import cohort_codes, with_cohorts
 from gpucore.modules.loadings import describe_modules
 from gpucore.modules.scoring import Scorer
@@ -35,7 +34,7 @@ from gpucore.modules.search import Cores, Found, Settings, find_modules
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.values.clustering import Clustering, used_settings
 from gpucore.values.families import FAMILY_LEVEL
-from gpucore.values.graphs import Graph, SpanningForest
+from gpucore.values.graphs import SpanningForest, is_graph
 from gpucore.values.model import Model, fitted, setting
 
 
@@ -223,8 +222,8 @@ class CoreModules(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         check_number("min_coherence", self.min_coherence, 0, ("auto",))
         check_correlation(self.similarity)
         check_flag("whole_forest", self.whole_forest)
-        if isinstance(X, Graph) or library(X) == "cugraph":
-            raise TypeError(
+        if is_graph(X):
+            raise ParameterError(
                 "CoreModules needs samples by variables, since a graph has no eigengenes. "
                 "CoreClustering takes graphs."
             )

@@ -8,9 +8,9 @@ from sklearn.utils import Tags
 
 from gpucore.data.inputs.tables import Table, record_features
 from gpucore.exceptions import ParameterError, warn
-from gpucore.pairwise.reading import is_graph
 from gpucore.runtime.messages import Message, Parameter, Wording
 from gpucore.values.clustering import Clustering
+from gpucore.values.graphs import is_graph
 from gpucore.values.model import Model, fitted
 
 

@@ -6,25 +6,28 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gpucore.data.inputs.arrays import library, to_host
-from gpucore.data.inputs.square import as_square, check_symmetry, pair, upper_tiles
+from gpucore.data.inputs.arrays import to_host
+from gpucore.data.inputs.graph_objects import Links, graph_library, object_links
+from gpucore.data.inputs.square import (
+    as_square,
+    check_symmetry,
+    pair,
+    refuse_symmetric,
+    upper_tiles,
+)
 from gpucore.data.inputs.tables import Table, as_table, require_finite
-from gpucore.exceptions import ParameterError, warn
+from gpucore.exceptions import ParameterError
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.messages import Message, Parameter, Wording
-from gpucore.values.graphs import Graph
+from gpucore.values.graphs import Graph, as_graph, is_graph
 
 MAX_SMALL = 500  # items for which N x N arrays cost next to nothing
 _MAX_DENSITY = 0.1
 _TILE = 128
 _NOISE = 1e-6  # relative to the diagonal, which may have been computed in float32
 _FILL_GAPS = Wording("Fill the gaps.", "Fill the gaps, or use gpucore cluster, which takes them.")
+_FOR_DISTANCES = Wording("for distances D, pass -D", "for distances, --similarity distances")
 _PRECOMPUTED = Parameter("similarity", "precomputed")
-
-
-def is_graph(X: Any) -> bool:
-    """Tell whether X is a network whatever `similarity` says."""
-    return isinstance(X, Graph) or library(X) == "cugraph"
 
 
 def as_samples(X: Any, method: str, n_matrices: float, gaps: bool = False) -> Table:
@@ -41,16 +44,7 @@ def as_samples(X: Any, method: str, n_matrices: float, gaps: bool = False) -> Ta
     values = values.toarray() if sparse.issparse(values) else values
     table = table._replace(values=np.ascontiguousarray(values, np.float64))
     require_finite(table, None if gaps else _FILL_GAPS)
-    n_rows, n_columns = table.values.shape
-    corner = table.values[:_TILE, :_TILE]
-    if n_rows == n_columns > 2 and np.ptp(corner) > 0 and np.allclose(corner, corner.T, atol=0):
-        distances = Wording("pass -D for distances D", "--similarity distances for distances")
-        warn(
-            Message(
-                f"The input looks like a symmetric matrix, but {method} is reading its rows as "
-                "samples. Set ", _PRECOMPUTED, " for similarities, and ", distances, ".",
-            )
-        )  # fmt: skip
+    refuse_symmetric(table.values, Message("set ", _PRECOMPUTED, " (", _FOR_DISTANCES, ")"))
     return table
 
 
@@ -61,7 +55,8 @@ def as_weights(X: Any, method: str, n_matrices: float, keep_sparse: bool = False
     C-ordered, and needs room for `n_matrices` more. The values alone decide, so that a network
     gives one result in whatever form it arrives.
     """
-    return _stored(_read_square(X), method, n_matrices, keep_sparse)
+    table = _read_object(X) if graph_library(X) else _read_square(X)
+    return _stored(table, method, n_matrices, keep_sparse)
 
 
 def as_similarity(
@@ -113,9 +108,31 @@ def matrix_shape(X: Any) -> tuple[int, int] | None:
     return (int(shape[0]), int(shape[1])) if len(shape) == 2 and 0 not in shape else None
 
 
+def _object_links(X: Any) -> Links:
+    """Return a networkx or igraph graph's links. These methods weigh a link without weight 1."""
+    links = object_links(X)
+    return links._replace(weight=np.ones(len(links.u))) if links.weight is None else links
+
+
+def _undirected(X: Any) -> Graph:
+    links = _object_links(X)
+    return Graph.from_edges(links.u, links.v, links.weight, links.n_nodes, names=links.names)
+
+
+def _read_object(X: Any) -> Table:
+    """Read a networkx or igraph graph with the signs, directions and loops that a Graph drops."""
+    u, v, weight, n_nodes, names, is_directed = _object_links(X)
+    if n_nodes == 0:
+        raise ParameterError("The graph has no nodes.")
+    if not is_directed:
+        u, v, weight = np.append(u, v), np.append(v, u), np.append(weight, weight)
+    entries = sparse.coo_array((weight, (u, v)), shape=(n_nodes, n_nodes))
+    return _read_square(Table(entries, names, names))
+
+
 def _read_square(X: Any) -> Table:
     if is_graph(X):
-        graph = X if isinstance(X, Graph) else Graph.from_cugraph(X)
+        graph = _undirected(X) if graph_library(X) else as_graph(X)
         if graph.n_nodes == 0:
             raise ParameterError("The graph has no nodes.")
         upper = sparse.csr_array((graph.weight, (graph.u, graph.v)), shape=[graph.n_nodes] * 2)

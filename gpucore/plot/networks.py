@@ -9,15 +9,15 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from gpucore.data.inputs.arrays import to_host
 from gpucore.data.inputs.parameters import check_integer
 from gpucore.exceptions import ParameterError
 from gpucore.plot import style
 from gpucore.plot.axes import get_axes
 from gpucore.plot.layout import forest_layout
+from gpucore.plot.places import edge_courses, is_in_degrees, node_points
 from gpucore.runtime.dtypes import Floats
 from gpucore.values.clustering import Clustering
-from gpucore.values.graphs import Graph, SpanningForest
+from gpucore.values.graphs import SpanningForest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,23 +77,27 @@ def cluster_map(
     coordinates: Any,
     ax: "Axes | None" = None,
     *,
-    graph: Graph | None = None,
-    geographic: bool = False,
+    graph: Any = None,
+    geographic: bool | None = None,
     max_names: int = 0,
 ) -> "Axes":
     """Draw the nodes at their coordinates, coloured by cluster, with the representatives ringed.
 
-    `coordinates` has a row of x and y for each node; a frame is matched to the nodes by its index.
-    Nodes at NaN are left out. With `graph`, its edges are drawn in place of dots. `geographic`
-    reads x and y as longitude and latitude, and keeps shapes true. Colours repeat where clusters
-    are many, but differ between near ones.
+    `coordinates` has a row of x and y for each node. A frame or a dictionary is matched to the
+    nodes by name, and OSMnx's graph or frame of nodes will do. Nodes at NaN are left out. With
+    `graph`, a graph or an edge list, its edges are drawn in place of dots, along their `geometry`
+    if they have one. `geographic` reads x and y as longitude and latitude, and keeps shapes true;
+    by default it follows their `crs`. Colours repeat where clusters are many, but differ between
+    near ones.
     """
     max_names = check_integer("max_names", max_names, 0)
     clustering = Clustering.of(model)
-    points, labels = _node_points(clustering, coordinates), clustering.labels
+    points, labels = node_points(clustering, coordinates), clustering.labels
     is_placed = np.isfinite(points).all(axis=1)
     if not is_placed.any():
         raise ParameterError("No node has finite coordinates.")
+    if geographic is None:
+        geographic = is_in_degrees(coordinates)
     latitudes = points[is_placed, 1]
     if geographic and np.abs(latitudes).max() > 90:
         raise ParameterError("With geographic=True, give longitude and then latitude, in degrees.")
@@ -103,8 +107,8 @@ def cluster_map(
     if graph is None:
         style.draw_nodes(ax, points, codes, size)
     else:
-        u, v, _ = clustering.align_edges(graph)
-        style.draw_edges(ax, points, u, v, labels, codes, min(0.6 * size, 1.5))
+        u, v, geometries = edge_courses(clustering, graph)
+        style.draw_edges(ax, points, u, v, labels, codes, min(0.6 * size, 1.5), geometries)
     stretch = 1 / np.cos(np.radians(latitudes.mean())) if geographic else 1.0
     ax.set_aspect(stretch, adjustable="datalim")
     ax.margins(0.02)
@@ -123,24 +127,6 @@ def _mark(ax: "Axes", clustering: Clustering, points: Floats, codes: Any, limit:
     if (nodes := clustering.representatives) is not None and len(nodes):
         names = clustering.index[nodes].tolist()
         style.mark_representatives(ax, points[nodes], codes[nodes], names, limit)
-
-
-def _node_points(clustering: Clustering, coordinates: Any) -> Floats:
-    coordinates = to_host(coordinates)
-    if isinstance(coordinates, pd.DataFrame):
-        nodes = clustering.index
-        if not (is_known := nodes.isin(coordinates.index)).all():
-            raise ParameterError(
-                f"The index of coordinates lacks the node {nodes[~is_known].tolist()[0]!r}. "
-                "To match rows to nodes by position, pass an array."
-            )
-        coordinates = coordinates if nodes.equals(coordinates.index) else coordinates.loc[nodes]
-    points = np.asarray(coordinates, np.float64)
-    if points.shape != (len(clustering.labels), 2):
-        raise ParameterError(
-            f"coordinates must have shape ({len(clustering.labels)}, 2), got {points.shape}."
-        )
-    return points
 
 
 def _map_colours(points: Floats, labels: NDArray[Any], n_clusters: int) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """How clusters look in every plot: their colours, their lines and their names."""
 
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -97,17 +98,37 @@ def draw_nodes(ax: "Axes", points: Floats, codes: NDArray[Any], size: float) -> 
 
 
 def draw_edges(
-    ax: "Axes", points: Floats, u: Any, v: Any, labels: Any, codes: Any, width: float
+    ax: "Axes",
+    points: Floats,
+    u: Any,
+    v: Any,
+    labels: Any,
+    codes: Any,
+    width: float,
+    geometries: list[Any] | None = None,
 ) -> None:
-    """Draw the edges inside a cluster in its colour, and the others in grey."""
+    """Draw the edges inside a cluster in its colour, and the others in grey.
+
+    An edge is straight unless its entry in `geometries` is a line with `coords`.
+    """
     edge_codes = np.where(labels[u] == labels[v], codes[u], -1)
     for code in np.unique(edge_codes):
         # One broken line for each colour draws far faster than a collection of segments.
         chosen = edge_codes == code
         path = np.full((chosen.sum(), 3, 2), np.nan)
         path[:, 0], path[:, 1] = points[u[chosen]], points[v[chosen]]
+        lines = [path.reshape(-1, 2)]
+        if geometries is not None:
+            lines = list(map(_course, compress(geometries, chosen), path))
         style = {"lw": width * (0.7 if code < 0 else 1.0), "zorder": 1 + (code >= 0)}
-        ax.plot(*path.reshape(-1, 2).T, color=colour(code), rasterized=True, **style)
+        ax.plot(*np.vstack(lines).T, color=colour(code), rasterized=True, **style)
+
+
+def _course(geometry: Any, straight: Floats) -> Floats:
+    """Return the points of an edge, and then the gap that parts it from the next."""
+    if not hasattr(geometry, "coords"):
+        return straight
+    return np.vstack([np.asarray(geometry.coords)[:, :2], [np.nan, np.nan]])
 
 
 def mark_representatives(

@@ -22,14 +22,14 @@ from gpucore.data.inputs.parameters import check_choice, check_flag, check_integ
 from gpucore.data.inputs.rapids import is_rapids, returned_table
 from gpucore.data.inputs.tables import as_table, holds_numbers, take_columns
 from gpucore.data.measures import MEASURES
-from gpucore.exceptions import ExcludedVariablesWarning, NoClusterWarning, warn
+from gpucore.exceptions import ExcludedVariablesWarning, NoClusterWarning, ParameterError, warn
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.selection.influence import influence
 from gpucore.selection.order import PREFERENCES, in_turn, matched_target
 from gpucore.selection.pairs import check_threshold
 from gpucore.selection.turns import nearest_earlier, stand_ins
 from gpucore.values.clustering import Clustering, used_settings
-from gpucore.values.graphs import Graph
+from gpucore.values.graphs import is_graph
 from gpucore.values.model import Model, fitted, setting
 
 
@@ -187,8 +187,8 @@ class CoreSelector(SelectorMixin, Model):
         check_integer("min_cluster_size", self.min_cluster_size, 2, ("auto", "paper"))
         check_choice("method", self.method, METHODS)
         check_choice("similarity", self.similarity, MEASURES)
-        if isinstance(X, Graph) or library(X) == "cugraph":
-            raise TypeError("CoreSelector takes samples by variables, not a Graph.")
+        if is_graph(X):
+            raise ParameterError("CoreSelector takes samples by variables, not a Graph.")
 
     def _open(self, X: Any, covariates: Any) -> Source:
         names = ("similarity", "signed", "normalize", "min_overlap", "backend", "n_jobs")
@@ -196,7 +196,7 @@ class CoreSelector(SelectorMixin, Model):
         with warnings.catch_warnings():
             if self.keep == "distinct":  # such columns are kept, so nothing is lost
                 warnings.simplefilter("ignore", ExcludedVariablesWarning)
-            return open_source(X, covariates=covariates, **options)
+            return open_source(X, covariates=covariates, may_be_symmetric=True, **options)
 
     def _select(self, X: Any, y: Any, covariates: Any) -> Clustering:
         """Choose among columns that all hold numbers."""

@@ -10,8 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gpucore.data.inputs.arrays import is_on_device
+from gpucore.data.inputs.arrays import is_on_device, library
 from gpucore.data.inputs.edges import canonical_edges, numbered_edges
+from gpucore.data.inputs.graph_objects import graph_library, object_links
 from gpucore.data.inputs.rapids import graph_edges, is_rapids, returned_table
 from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Floats, Ids, is_whole
@@ -161,7 +162,13 @@ class Graph(_EdgeList):
 
     @classmethod
     def from_frame(
-        cls, frame: Any, source: Any = "source", target: Any = "target", weight: Any = "weight"
+        cls,
+        frame: Any,
+        source: Any = "source",
+        target: Any = "target",
+        weight: Any = "weight",
+        *,
+        max_length: float | None = None,
     ) -> "Graph":
         """Build a graph from a pandas, Polars or cuDF edge list with any node names.
 
@@ -169,11 +176,15 @@ class Graph(_EdgeList):
         affect any result. With `weight=None`, or if the frame holds nothing but the two ends, edges
         are weighed by shared neighbours as in `from_edges`.
 
+        A weight is a similarity, so a column headed like a length or a cost is refused. With
+        `max_length` L, it is read as lengths l, which weigh max(1 - l / L, 1e-4). The ends may be
+        levels of the index, and may be called `u` and `v`, so OSMnx's frame of edges will do.
+
         >>> import pandas as pd
         >>> Graph.from_frame(pd.DataFrame({"source": ["b", "c"], "target": ["a", "b"]})).names[0]
         'a'
         """
-        u, v, weights, names = numbered_edges(frame, source, target, weight)
+        u, v, weights, names = numbered_edges(frame, source, target, weight, max_length)
         return cls._of(canonical_edges(u, v, weights, len(names), names), names, is_rapids(frame))
 
     @classmethod
@@ -187,11 +198,52 @@ class Graph(_EdgeList):
         return cls._of(canonical_edges(u, v, weights, len(names), names), names, as_cudf=True)
 
     @classmethod
+    def from_networkx(
+        cls, graph: Any, weight: Any = "weight", *, max_length: float | None = None
+    ) -> "Graph":
+        """Build a graph from a networkx or OSMnx graph, with its nodes in their own order.
+
+        `weight` names an attribute of the edges, and `max_length` is as in `from_frame`. Arcs count
+        as edges. If no edge has a "weight", or all have 1, they are weighed by shared neighbours.
+
+        >>> import networkx as nx
+        >>> Graph.from_networkx(nx.Graph([("b", "c"), ("b", "a")])).names.tolist()
+        ['b', 'c', 'a']
+        """
+        return cls._of_object(graph, "networkx", weight, max_length)
+
+    @classmethod
+    def from_igraph(
+        cls, graph: Any, weight: Any = "weight", *, max_length: float | None = None
+    ) -> "Graph":
+        """Like `from_networkx`, for an igraph graph. Its attribute "name" names the nodes."""
+        return cls._of_object(graph, "igraph", weight, max_length)
+
+    @classmethod
+    def _of_object(cls, graph: Any, kind: str, weight: Any, max_length: float | None) -> "Graph":
+        if graph_library(graph) != kind:
+            raise ParameterError(f"Expected a graph of {kind}, got {type(graph).__name__}.")
+        links = object_links(graph, weight, max_length)
+        return cls.from_edges(links.u, links.v, links.weight, links.n_nodes, names=links.names)
+
+    @classmethod
     def _of(cls, edges: tuple[Any, Any, Any, int], names: Any, as_cudf: bool) -> "Graph":
         graph = cls(*edges, names, as_cudf)
         if is_on_device(graph.weight):
             vars(graph)["resident"] = Edges(*map(vars(graph).pop, Edges._fields))
         return graph
+
+
+def is_graph(X: Any) -> bool:
+    """Tell whether X is a `Graph`, or a graph of networkx, igraph or cuGraph."""
+    return isinstance(X, Graph) or library(X) == "cugraph" or graph_library(X) is not None
+
+
+def as_graph(X: Any) -> Graph:
+    """Convert what `is_graph` accepts."""
+    if kind := graph_library(X):
+        return Graph._of_object(X, kind, "weight", None)
+    return X if isinstance(X, Graph) else Graph.from_cugraph(X)
 
 
 class SpanningForest(_EdgeList):

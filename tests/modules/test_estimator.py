@@ -151,7 +151,7 @@ def test_no_module_is_a_result_with_a_reason():
         model = CoreModules().fit(noise)
     assert model.transform(noise).shape == (40, 0)
     assert model.summary().empty
-    with pytest.raises(TypeError, match="a graph has no eigengenes"):
+    with pytest.raises(ValueError, match="a graph has no eigengenes"):
         CoreModules().fit(Graph.from_edges([0], [1]))
 
 

@@ -302,7 +302,7 @@ def test_bad_parameters(options):
 
 
 def test_a_graph_has_no_columns():
-    with pytest.raises(TypeError, match="not a Graph"):
+    with pytest.raises(ValueError, match="not a Graph"):
         CoreSelector().fit(Graph.from_edges([0], [1], [1.0]))
 
 

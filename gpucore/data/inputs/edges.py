@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gpucore.data.inputs.arrays import library, to_host
 from gpucore.data.inputs.device_edges import device_vector, ranked_ends, resident_edges
+from gpucore.data.inputs.lengths import weighed, weight_heading
 from gpucore.data.inputs.neighbours import shared_neighbours
 from gpucore.data.inputs.parameters import check_integer
 from gpucore.data.inputs.tables import MAX_NODES, describe, foreign_frame
@@ -15,10 +16,17 @@ from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import jit, lean
 from gpucore.runtime.memory import require_memory
-from gpucore.runtime.messages import Parameter
+from gpucore.runtime.messages import Message, Parameter
 
 MAX_EDGES = 2**31 - 2
 _SHORT_ROW = 32
+_OTHER_WEIGHTS = Message(
+    "Pass the weights' heading as ",
+    Parameter("weight"),
+    ", or ",
+    Parameter("weight", None),
+    " to weigh edges by shared neighbours.",
+)
 
 
 def canonical_edges(
@@ -71,13 +79,14 @@ def canonical_edges(
 
 
 def numbered_edges(
-    frame: Any, source: Any, target: Any, weight: Any
+    frame: Any, source: Any, target: Any, weight: Any, max_length: float | None
 ) -> tuple[Any, Any, Any, pd.Index]:
     """Replace a frame's node names by their ranks; return u, v, weights and the sorted names."""
-    frame, weight = _edge_table(frame, source, target, weight)
+    frame, source, target = edge_ends(frame, source, target)
+    frame, weight = _edge_table(frame, source, target, weight, max_length)
     weights = None if weight is None else device_vector(frame[weight])
     if weights is not None and (ranked := ranked_ends(frame[source], frame[target])):
-        return *ranked[:2], weights, ranked[2]
+        return *ranked[:2], weighed(weights, max_length), ranked[2]
     frame = to_host(frame)
     ends = pd.concat([frame[source].infer_objects(), frame[target].infer_objects()])
     if isinstance(ends.dtype, pd.CategoricalDtype):
@@ -89,34 +98,45 @@ def numbered_edges(
         weights = None if weight is None else frame[weight].to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise ParameterError(f"Column {weight!r} does not hold numbers ({error}).") from error
-    return ids[: len(frame)], ids[len(frame) :], weights, names
+    return ids[: len(frame)], ids[len(frame) :], weighed(weights, max_length), names
 
 
-def _edge_table(frame: Any, source: Any, target: Any, weight: Any) -> tuple[pd.DataFrame, Any]:
-    """Return the columns that are used, and the heading of the weights if there are any."""
-    foreign = foreign_frame(frame)
-    if foreign is not None:
+def edge_ends(frame: Any, source: Any, target: Any) -> tuple[Any, Any, Any]:
+    """Return an edge list with its two ends as columns, and their headings."""
+    if (foreign := foreign_frame(frame)) is not None:
         frame = foreign
     elif not isinstance(frame, pd.DataFrame) and (library(frame) != "cudf" or frame.ndim != 2):
         raise ParameterError(
             f"Expected a pandas, Polars or cuDF DataFrame, got {type(frame).__name__}."
         )
+    levels = list(frame.index.names) if isinstance(frame, pd.DataFrame) else []
+    headings = {*frame.columns, *levels}
+    is_default = (source, target) == ("source", "target")
+    if is_default and not {source, target} <= headings and {"u", "v"} <= headings:
+        source, target = "u", "v"  # as OSMnx calls them
+    for end in (source, target):
+        if end not in headings:
+            raise ParameterError(f"No column {end!r}; the frame has {list(frame.columns)}.")
+        if end not in frame.columns:
+            frame = frame.reset_index(end)
+    return frame, source, target
+
+
+def _edge_table(
+    frame: Any, source: Any, target: Any, weight: Any, max_length: float | None
+) -> tuple[pd.DataFrame, Any]:
+    """Return the columns that are used, and the heading of the weights if there are any."""
     headings = list(frame.columns)
-    for column in (source, target):
-        if column not in headings:
-            raise ParameterError(f"No column {column!r}; the frame has {headings}.")
+    others = [heading for heading in headings if heading not in (source, target)]
+    weight = weight_heading(others, weight, max_length, _OTHER_WEIGHTS)
     if weight is not None and weight not in headings:
         if weight != "weight" or set(headings) != {source, target}:
             raise ParameterError(
-                f"No column {weight!r}; the frame has {headings}. Pass the weights' heading as ",
-                Parameter("weight"),
-                ", or ",
-                Parameter("weight", None),
-                " to weigh edges by shared neighbours.",
+                f"No column {weight!r}; the frame has {headings}. ", _OTHER_WEIGHTS
             )
         weight = None
     used = [source, target] if weight is None else [source, target, weight]
-    if foreign is not None:
+    if library(frame) == "narwhals":
         return pd.DataFrame({column: frame[column].to_numpy() for column in used}), weight
     return frame[used], weight
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from gpucore.data.inputs.arrays import to_host
 from gpucore.data.inputs.tables import Table, as_table, describe, foreign_frame
 from gpucore.exceptions import ParameterError
 from gpucore.runtime.jit import jit
@@ -82,6 +83,38 @@ def check_symmetry(table: Table, n_threads: int) -> bool:
             "its transpose to use the mean of both."
         )
     return difference == 0
+
+
+def refuse_symmetric(values: Any, how: object) -> None:
+    """Refuse as samples what can only be a matrix of pairs; `how` says how to pass it as that."""
+    n_rows, n_columns = values.shape
+    # Two rows are symmetric by a single coincidence.
+    if n_rows == n_columns > 2 and _looks_pairwise(values):
+        raise ParameterError(
+            "The table is square and symmetric, like a matrix of similarities, but it was to be "
+            "read as samples by variables. To read it as similarities, ",
+            how,
+            ". If its rows are samples after all, compute the similarities from them first.",
+        )
+
+
+def _looks_pairwise(values: Any) -> bool:
+    """Tell whether a square matrix is symmetric, with more than one value off its diagonal."""
+    if sparse.issparse(values):
+        values = sparse.csr_array(values)
+        upper = sparse.triu(values, 1, format="csr")
+        is_mirrored = abs(values - values.T).max() <= ASYMMETRY * abs(upper).max()
+        return bool(upper.count_nonzero() and is_mirrored)
+    first, varies = np.nan_to_num(to_host(values[:1, 1:2]).item()), False
+    for rows, columns in upper_tiles(len(values), _HOST_TILE):
+        upper, lower = to_host(values[rows, columns]), to_host(values[columns, rows]).T
+        pairs = upper[np.triu_indices_from(upper, 1)] if rows == columns else upper
+        pairs = pairs[np.isfinite(pairs)]
+        slack = ASYMMETRY * np.abs(pairs).max(initial=0)
+        if not np.allclose(upper, lower, rtol=0, atol=slack, equal_nan=True):
+            return False
+        varies = varies or bool((np.abs(pairs - first) > 2 * slack).any())
+    return varies
 
 
 def is_symmetric(matrix: Any) -> bool:

@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from gpucore import cluster_anndata, eigengenes
+from gpucore import CoreModules, cluster_anndata, eigengenes
+from gpucore.exceptions import ParameterError
 from tests.analysis.cases import fit, planted
 
 OPTIONS = {"min_cluster_size": 5, "min_coherence": 0.85}
@@ -105,3 +106,46 @@ def test_blood_cells(data_dir, tmp_path):
     dense = pd.DataFrame(adata.raw.X.toarray(), adata.obs_names, adata.var_names)
     assert_annotated(adata, dense, **options)
     assert adata.var.loc[["HLA-DRA", "HLA-DRB1", "HLA-DPA1"], "core"].value_counts().max() == 3
+
+
+def two_types():
+    """Give each type of cell a module of its own, and add one cell of a third type."""
+    rng, kinds = np.random.default_rng(0), np.array(["B", "CD4/CD8"] * 60 + ["stray"])
+    values = rng.normal(size=(121, 30))
+    for kind, members in (("B", slice(0, 8)), ("CD4/CD8", slice(8, 16))):
+        values[kinds == kind, members] += 2 * rng.normal(size=(60, 1))
+    obs = pd.DataFrame({"kind": kinds, "donor": rng.choice(list("abcd"), 121)}).rename(index=str)
+    return anndata.AnnData(values, obs)
+
+
+def test_groups_and_cohorts_reach_the_fit_and_families_are_written():
+    adata = two_types()[:120].copy()
+    adata.X[:, 20:26] += 2 * np.random.default_rng(1).normal(size=(120, 1))
+    cluster_anndata(adata, model := CoreModules(), groups="donor", cohorts="kind")
+    assert np.flatnonzero(adata.var["core"].notna()).tolist() == list(range(20, 26))
+    families = model.families()
+    assert adata.var["core_family"].cat.codes.tolist() == families.labels.tolist()
+    np.testing.assert_allclose(adata.obsm["X_core_families"], eigengenes(families, adata))
+    cluster_anndata(adata)
+    assert list(adata.obsm) == ["X_core"]
+    with pytest.raises(ParameterError, match="CoreClustering takes no cohorts"):
+        cluster_anndata(adata, cohorts="kind")
+    with pytest.raises(ParameterError, match="groups names 'Donor'"):
+        cluster_anndata(adata, groups="Donor")
+
+
+def test_a_fit_within_each_cell_type(tmp_path):
+    adata = two_types()
+    with pytest.warns(UserWarning, match="'stray' is left out"):
+        models = cluster_anndata(adata, CoreModules(), within="kind", covariates="donor")
+    adata.write_h5ad(tmp_path / "a.h5ad")
+    adata = anndata.read_h5ad(tmp_path / "a.h5ad")
+    assert list(models) == ["B", "CD4/CD8"]
+    for kind, key, first in (("B", "core_B", 0), ("CD4/CD8", "core_CD4|CD8", 8)):
+        assert np.flatnonzero(adata.var[key] == "0").tolist() == list(range(first, first + 8))
+        is_own = (adata.obs["kind"] == kind).to_numpy()
+        alone = CoreModules().fit_transform(adata[is_own], covariates="donor")
+        np.testing.assert_allclose(adata.obsm[f"X_{key}"][is_own], alone, atol=1e-8)
+        assert np.isnan(adata.obsm[f"X_{key}"][~is_own]).all()
+    with pytest.raises(ParameterError, match="min_cluster_size must be"):
+        cluster_anndata(adata, within="kind", min_cluster_size=0)

@@ -89,7 +89,7 @@ def study_design(
         values = np.where(is_left_out, np.nan, values)
         contrasts.append(Contrast(name, column, values, _varies_within(values, codes)))
     if dividing.shape[1]:
-        contrasts = _in_each_subset(contrasts, _one_category(dividing, "within"), codes)
+        contrasts = _in_each_subset(contrasts, subsets(dividing), codes)
     if not contrasts:
         beside = f", beside the covariates and groups {listed(named)}" if named else ""
         raise ParameterError(Parameter("traits"), f" has no column that can be tested{beside}.")
@@ -103,6 +103,17 @@ def is_identifier(column: pd.Series) -> bool:
     """Tell whether a typed column names the samples, and so does not group them."""
     in_pairs = max(2, column.count() // 2)  # with more levels, some have only one sample
     return column.dtype.kind != "f" and column.nunique() > min(in_pairs, _MOST_LEVELS)
+
+
+def subsets(within: pd.DataFrame) -> pd.Series:
+    """Read the argument `within` as categories, such as cell types."""
+    kinds = _one_category(within, "within")
+    if is_identifier(kinds) or not kinds.count():
+        raise ParameterError(
+            Parameter("within"),
+            f" has {kinds.nunique():,} values, and must divide the samples into a few kinds.",
+        )
+    return kinds
 
 
 def _rows(table: Any, samples: pd.Index | None, n: int, name: str) -> pd.DataFrame:
@@ -190,17 +201,13 @@ def _encoded(table: pd.DataFrame) -> Iterator[tuple[Any, Any, Floats]]:
             yield f"{name}={levels[code]}", name, np.where(codes < 0, np.nan, codes == code)
 
 
-def _in_each_subset(contrasts: list[Contrast], subsets: pd.Series, groups: Any) -> list[Contrast]:
+def _in_each_subset(contrasts: list[Contrast], kinds: pd.Series, groups: Any) -> list[Contrast]:
     """Repeat the contrasts for each level, on its samples alone."""
-    levels = subsets.cat.categories
-    if is_identifier(subsets):
-        raise ParameterError(
-            Parameter("within"), f" has {len(levels):,} values, too many to be kinds of sample."
-        )
-    require_memory(8 * len(subsets) * len(levels) * len(contrasts), "Testing within each subset")
+    levels = kinds.cat.categories
+    require_memory(8 * len(kinds) * len(levels) * len(contrasts), "Testing within each subset")
     repeated = []
     for contrast, level in product(contrasts, levels):
-        values = np.where(subsets == level, contrast.values, np.nan)
+        values = np.where(kinds == level, contrast.values, np.nan)
         name, is_within = f"{contrast.name} in {level}", _varies_within(values, groups)
         repeated.append(Contrast(name, contrast.column, values, is_within, level))
     return repeated

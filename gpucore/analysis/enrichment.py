@@ -131,7 +131,7 @@ def enrichment_tests(
     clustering: Clustering, data: Dataset, sets: MatchedSets, adjust: str = "fdr"
 ) -> pd.DataFrame:
     """Return the table of `gene_set_enrichment`."""
-    measured = sets.gene_of[_could_join(clustering, data) & (sets.gene_of >= 0)]
+    measured = sets.gene_of[could_join(clustering, data) & (sets.gene_of >= 0)]
     is_measured = np.bincount(measured, minlength=len(sets.genes)) > 0
     held = _incidence(clustering.labels, sets.gene_of, (clustering.n_clusters, len(sets.genes)))
     set_sizes, cluster_sizes = is_measured @ sets.members, np.diff(held.indptr)
@@ -161,9 +161,11 @@ def enrichment_tests(
     return table.assign(cluster=clustering.named(table["cluster"].to_numpy()))
 
 
-def _could_join(clustering: Clustering, data: Dataset) -> Flags:
+def could_join(clustering: Clustering, data: Dataset) -> Flags:
     """Mark the variables that had a chance of being in a cluster."""
     is_candidate = _varies(data.values)
+    if data.is_rare is not None:
+        is_candidate &= ~data.is_rare
     if "reason" in clustering.member_columns:
         is_candidate &= ~pd.Index(clustering.member_columns["reason"]).isin(_SET_ASIDE)
     return is_candidate | (clustering.labels >= 0)

@@ -16,6 +16,7 @@ from gpucore.analysis.density import (
     statistics,
     weakening_test,
 )
+from gpucore.analysis.enrichment import could_join
 from gpucore.analysis.hubs import ranked_members
 from gpucore.analysis.naming import column_names, named_clustering
 from gpucore.analysis.profiles import cluster_profiles
@@ -69,8 +70,8 @@ def module_preservation(
     Members keep the signs that they have in X. A cluster's *density* is their mean correlation in
     `other`. Its *connectivity* is the correlation, between the cohorts, of each member's summed
     correlation with the rest, so it is high if the hubs stay hubs. Both are compared with random
-    sets of as many variables, drawn from all those that vary in `other`. A cluster has
-    *weakened* if its density is significantly under three quarters of that in X.
+    sets of as many variables, drawn from those that the fit did not set aside and that vary in
+    `other`. A cluster has *weakened* if its density is significantly under 3/4 of that in X.
 
     Parameters
     ----------
@@ -152,7 +153,8 @@ def preservation_tests(
 ) -> pd.DataFrame:
     """Return the table of `module_preservation`."""
     measure, count = clustering.measure, clustering.n_clusters
-    pool, columns = _pool(cohort, measure, rng)
+    candidates = np.flatnonzero(could_join(clustering, data)[cohort.shared])
+    pool, columns = _pool(cohort, candidates, measure, rng)
     row_of = np.full(len(clustering.labels), -1)
     row_of[cohort.shared[columns]] = np.arange(len(columns))
     sizes, modules, figures = np.zeros(count, np.int64), [], {}
@@ -210,13 +212,15 @@ def _scores(block: Floats, measure: Measure) -> Floats:
     return found.scores[:, found.seen.any(axis=0)]
 
 
-def _pool(cohort: Cohort, measure: Measure, rng: np.random.Generator) -> tuple[Any, Any]:
-    """Return a row of length 1 for each column that varies, and those columns.
+def _pool(
+    cohort: Cohort, candidates: Any, measure: Measure, rng: np.random.Generator
+) -> tuple[Any, Any]:
+    """Return a row of length 1 for each of these columns that varies, and those columns.
 
     Adding samples up with random signs keeps correlations on average. It treats all variables
     alike, so the permutation test stays exact, at a cost that no longer grows with the samples.
     """
-    n, p = cohort.n_samples, len(cohort.shared)
+    n, p = cohort.n_samples, len(candidates)
     width, step = min(n, MAX_WIDTH), max(16, BLOCK_VALUES // n)
     require_memory(8 * p * width, f"Permuting {p:,} variables")
     scores, fold = np.empty((p, width), np.float32), None
@@ -224,10 +228,10 @@ def _pool(cohort: Cohort, measure: Measure, rng: np.random.Generator) -> tuple[A
         places = rng.permutation(n) % width, np.arange(n)
         fold = sparse.csr_array((rng.choice([-1.0, 1.0], n), places))
     for start in range(0, p, step):
-        block = standardise(cohort.block(slice(start, start + step)), measure).scores
+        block = standardise(cohort.block(candidates[start : start + step]), measure).scores
         scores[start : start + step] = block if fold is None else (fold @ block.T).T
     lengths = np.linalg.norm(scores, axis=1)
-    columns = np.flatnonzero(lengths)
-    scores = scores[columns]
-    scores /= lengths[columns, None]
-    return scores, columns
+    varies = lengths > 0
+    scores = scores[varies]
+    scores /= lengths[varies, None]
+    return scores, candidates[varies]

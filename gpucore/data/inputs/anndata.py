@@ -33,7 +33,7 @@ def anndata_matrix(adata: Any, layer: str | None = None, use_raw: bool = False) 
     return X[:, names.get_indexer(adata.var_names)]
 
 
-def obs_covariates(X: Any, covariates: Any) -> Any:
+def obs_covariates(X: Any, covariates: Any, parameter: str = "covariates") -> Any:
     """Look names up in the `obs` of an AnnData object. Anything else is returned as it is."""
     names = [covariates] if isinstance(covariates, str) else covariates
     if not (is_anndata(X) and isinstance(names, list | tuple)):
@@ -41,7 +41,7 @@ def obs_covariates(X: Any, covariates: Any) -> Any:
     absent = [name for name in names if not (isinstance(name, str) and name in X.obs)]
     if absent and len(names) != X.n_obs:
         raise ParameterError(
-            Parameter("covariates"), f" names {absent[0]!r}, but obs has {list(X.obs.columns)}."
+            Parameter(parameter), f" names {absent[0]!r}, but obs has {list(X.obs.columns)}."
         )
     return covariates if absent else X.obs[list(names)]
 

@@ -35,5 +35,5 @@ $(VENV)/core.done: pyproject.toml
 
 $(VENV)/test.done: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install -q -e ".[test]"
+	$(BIN)/python -m pip install -q --no-compile -e ".[test]"
 	touch $@

@@ -1,8 +1,12 @@
-"""Install from a wheel and from a git URL, outside the checkout, and use the package there."""
+"""Install from a wheel and from a git URL, outside the checkout, and use the package there.
+
+Every dependency gets the lowest version that pyproject.toml allows.
+"""
 
 import re
 import subprocess
 import sys
+import tomllib
 import venv
 import zipfile
 from pathlib import Path
@@ -15,10 +19,26 @@ assert gpucore.__file__.startswith(sys.prefix), gpucore.__file__
 assert str(kernel_folder()).startswith(sys.prefix), kernel_folder()
 print(*sorted(path.name for path in kernel_folder().glob("*.cu*")))
 """
+USE_FILES = """
+import anndata, gpucore, pandas
+table = pandas.DataFrame([[1.0, 2.0], [4.0, 3.0], [5.0, 9.0]], list("xyz"), list("ab"))
+anndata.AnnData(table).write_h5ad("table.h5ad")
+table.to_parquet("table.parquet")
+table.to_excel("table.xlsx")
+for suffix in ("h5ad", "parquet", "xlsx"):
+    assert gpucore.read_table(f"table.{suffix}").values.tolist() == table.values.tolist(), suffix
+"""
 
 
 def run(*command: object, cwd: Path) -> str:
     return subprocess.check_output([str(part) for part in command], cwd=cwd, text=True)
+
+
+def lowest_versions() -> list[str]:
+    """Pin the core dependencies and those of the `io` extra to their lower bounds."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    requirements = project["dependencies"] + project["optional-dependencies"]["io"]
+    return [requirement.replace(">=", "==") for requirement in requirements]
 
 
 def check_contents(wheel: Path) -> None:
@@ -31,7 +51,7 @@ def check_contents(wheel: Path) -> None:
 
 
 def check_use(folder: Path) -> None:
-    """Run the README's example and the command, with the core dependencies alone."""
+    """Run the README's example and the command."""
     python = folder / "venv/bin/python"
     example = re.search("```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     print(run(python, "-c", example, cwd=folder))
@@ -48,10 +68,16 @@ def main(folder: Path) -> None:
     run(*pip, "wheel", "--no-deps", "./source", cwd=folder)
     (wheel,) = folder.glob("gpucore-*.whl")
     check_contents(wheel)
-    for origin in (wheel, f"git+{ROOT.as_uri()}"):
-        run(*pip, "install", "--no-compile", origin, cwd=folder)
-        check_use(folder)
-        run(*pip, "uninstall", "-y", "gpucore", cwd=folder)
+    (folder / "lowest.txt").write_text("\n".join(lowest_versions()))
+    install = (*pip, "install", "--no-compile", "--constraint", "lowest.txt")
+
+    run(*install, wheel, cwd=folder)  # the core dependencies alone
+    check_use(folder)
+    run(*pip, "uninstall", "-y", "gpucore", cwd=folder)
+
+    run(*install, f"gpucore[io] @ git+{ROOT.as_uri()}", cwd=folder)
+    check_use(folder)
+    run(folder / "venv/bin/python", "-c", USE_FILES, cwd=folder)
 
 
 if __name__ == "__main__":

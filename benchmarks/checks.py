@@ -7,7 +7,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from benchmarks.timing import verify
-from gpucore import CoreClustering, Graph
+from gpucore import CoreClustering, CoreModules, Graph
 from tests import oracle
 
 _TOLERANCE = 1e-11
@@ -53,6 +53,15 @@ def check_graph_fit(model: CoreClustering, graph: Graph) -> None:
         owners[piece] = labels
         n_pieces = np.bincount(owners[owners >= 0])
         verify(((n_pieces == 1) == is_whole).all(), "each cluster's coherence")
+
+
+def check_modules_fit(model: CoreModules, planted: np.ndarray) -> None:
+    """Check that the planted modules are found: nine in ten, each with most of its members."""
+    pairs = pd.DataFrame({"planted": planted, "found": model.labels_})
+    shared = pairs[(pairs >= 0).all(axis=1)].value_counts().reset_index()
+    sizes = {name: shared[name].map(pairs[name].value_counts()) for name in pairs}
+    is_match = 2 * shared["count"] > np.maximum(sizes["planted"], sizes["found"])
+    verify(is_match.sum() >= 0.9 * (planted.max() + 1), "the planted modules are found")
 
 
 def check_same(model: CoreClustering, reference: CoreClustering) -> None:

@@ -41,6 +41,14 @@ class Bench:
         self._write(part)
         return not any(row["status"].startswith("FAILED") for row in self.tables[part])
 
+    def skipped(self, part: str) -> list[str]:
+        """Say what a part left out, and why."""
+        rows = self.tables[part]
+        found = (
+            f"{row['input']} {row['status']}" for row in rows if row["status"].startswith("skipped")
+        )
+        return list(dict.fromkeys(found))
+
     def _time_case(self, part: str, index: int) -> None:
         """The first result is verified on its own, and the others against its bits."""
         case, first = CASES[part][index], None

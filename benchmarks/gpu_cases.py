@@ -1,6 +1,8 @@
 """The fits that the GPU benchmarks time. The functions here run in a worker process."""
 
 import hashlib
+import os
+import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -14,13 +16,13 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks.baselines import unit_columns, usable_backends
-from benchmarks.checks import check_data_fit, check_graph_fit
+from benchmarks.checks import check_data_fit, check_graph_fit, check_modules_fit
 from benchmarks.timing import measure
-from gpucore import CoreClustering, Graph
-from gpucore.core import estimator
-from gpucore.datasets import fetch_road, fetch_yeast, make_modules, make_roads
+from gpucore import CoreClustering, CoreModules, Graph
+from gpucore.datasets import fetch_road, fetch_yeast, make_counts, make_modules, make_roads
+from gpucore.runtime.threads import stream
 
-STAGES = ("prepare", "forest and labels", "representatives and summary")
+STAGES = ("prepare", "find clusters", "describe clusters")
 
 _MOST_TRIALS, _TRIAL_SECONDS = 5, 4.0  # no further trial starts after this long
 
@@ -35,9 +37,46 @@ class Case(NamedTuple):
     options: Callable[[int], dict[str, Any]] = lambda size: {}
     goal: float | None = None  # seconds on an H100, transfers included
     file: str | None = None  # under GPUCORE_DATA
+    estimator: Any = CoreClustering
 
     def name(self, quick: bool) -> str:
         return self.title.format(self.small if quick else self.size)
+
+
+class Planted(NamedTuple):
+    """A table, and the true module of each of its columns."""
+
+    X: Any
+    labels: np.ndarray
+
+
+def _planted_modules(p: int) -> Planted:
+    return Planted(*make_modules(100, p))
+
+
+def _cells(n: int) -> Planted:
+    """Return counts of n cells and up to 20,000 genes, 5% filled.
+
+    There is a programme of 40 abundant genes for each thousand. To draw every value would take a
+    quarter of an hour. So 10,000 cells are made, and are drawn again and again at new depths, from
+    Poisson distributions with their counts as means.
+    """
+    p, n_made = min(n, 20_000), min(n, 10_000)
+    make = partial(make_counts, n_made, depth_spread=0, n_batches=1)
+    abundant = make(p // 10, median=0.5, n_programmes=max(p // 1000, 1))
+    members = np.flatnonzero(abundant.labels >= 0)
+    others = make(p - len(members), median=0.014, n_programmes=0, random_state=1)
+    means = sparse.hstack([abundant.X[:, members], others.X], "csr")
+
+    def redrawn(seed: int) -> sparse.csr_array:
+        rng, block = np.random.default_rng(seed), means.copy()
+        depths = np.repeat(rng.lognormal(0, 0.5, n_made), np.diff(block.indptr))
+        block.data[:] = rng.poisson(block.data * depths)
+        block.eliminate_zeros()
+        return block
+
+    blocks = stream(redrawn, range(n // n_made), os.cpu_count() or 1)
+    return Planted(sparse.vstack(list(blocks)), np.append(abundant.labels[members], others.labels))
 
 
 def _modules(p: int) -> np.ndarray:
@@ -89,6 +128,17 @@ GOALS = (
     Case(_MODULES + "defaults", _modules, 1_000_000, 400, goal=1.0),
     Case(_ROADS + "labels", _roads, 4900, 40, _on_roads(**_LABELS), goal=0.25),
     Case(_ROADS + "representatives", _roads, 4900, 40, _on_roads(), goal=3.0),
+    Case(
+        "cells({:,}), synthetic, CoreModules",
+        _cells,
+        1_000_000,
+        1000,
+        goal=5.0,
+        estimator=CoreModules,
+    ),
+    Case(
+        _MODULES + "CoreModules", _planted_modules, 1_000_000, 400, goal=2.0, estimator=CoreModules
+    ),
 )
 COMPARISONS = (
     Case(_MODULES + "defaults", _modules, 20_000, 300),
@@ -138,12 +188,12 @@ def time_fit(part: str, index: int, backend: str, quick: bool) -> dict[str, Any]
     """Time a case from host input to host results, after a small fit that compiles."""
     case = CASES[part][index]
 
-    def model(size: int) -> CoreClustering:
-        return CoreClustering(backend=backend, **case.options(size))
+    def model(size: int) -> Any:
+        return case.estimator(backend=backend, **case.options(size))
 
     _latest.clear()
     if not quick:
-        model(case.small).fit(case.make(case.small))
+        _staged_fit(model(case.small), case.make(case.small))
     size = case.small if quick else case.size
     X, fitted, pool = _input(case.make, size), model(size), None
     if backend != "cpu":
@@ -158,7 +208,7 @@ def time_fit(part: str, index: int, backend: str, quick: bool) -> dict[str, Any]
         trials.append(_staged_fit(fitted, X))
     _latest.update(model=fitted, X=X)
     best = min(trials, key=sum)
-    results = fitted.labels_, fitted.coherence_, fitted.representatives_
+    results = fitted.labels_, fitted.summary()["coherence"].to_numpy(), fitted.representatives_
     return {
         "seconds": sum(best),
         **dict(zip(STAGES, best, strict=True)),
@@ -173,7 +223,12 @@ def time_fit(part: str, index: int, backend: str, quick: bool) -> dict[str, Any]
 def check_fit() -> dict[str, Any]:
     """Verify the latest fit by routes that share nothing with it."""
     model, X = _latest["model"], _latest["X"]
-    (check_graph_fit if isinstance(X, Graph) else check_data_fit)(model, X)
+    if isinstance(X, Planted):
+        check_modules_fit(model, X.labels)
+    elif isinstance(X, Graph):
+        check_graph_fit(model, X)
+    else:
+        check_data_fit(model, X)
     return {}
 
 
@@ -208,9 +263,12 @@ def _input(make: Callable[[int], Any], size: int) -> Any:
     return make(size)
 
 
-def _staged_fit(model: CoreClustering, X: Any) -> list[float]:
+def _staged_fit(model: Any, X: Any) -> list[float]:
     """Return the seconds of each stage. Stages return host arrays, so the device has finished."""
-    spent = dict.fromkeys(("open_source", "describe_clusters"), 0.0)
+    estimator = sys.modules[type(model).__module__]
+    last_step = "describe_modules" if isinstance(model, CoreModules) else "describe_clusters"
+    spent = dict.fromkeys(("open_source", last_step), 0.0)
+    X = X.X if isinstance(X, Planted) else X
 
     def timed(step: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         began = time.perf_counter()

@@ -6,31 +6,23 @@ Every result is written as it ends, and whatever fails or cannot run costs only 
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import sys
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks.gpu import Bench
-from gpucore.backends.cuda.sources import kernel_folder, signatures
+from gpucore.backends.cuda.sources import kernel_names
+from tests import bare_machine
 
 ROOT = Path(__file__).resolve().parent.parent
 PARTS = ("goals", "tests", "sanitizers", "comparisons")
-TESTS = (
-    "tests/backends/cuda",
-    "tests/backends/rapids",
-    "tests/backends/test_gather.py",
-    "tests/backends/test_interface.py",
-    "tests/core",
-    "tests/data/inputs/test_device.py",
-    "tests/test_diagnosis.py",
-    "tests/core/test_estimator.py",
-    "tests/test_expected.py",
-)
 TOOLS = ("memcheck", "racecheck", "synccheck")
 
 _GRACE = 10  # seconds in which an interrupted command can still report
@@ -41,12 +33,14 @@ def main(argv: list[str] | None = None) -> int:
     began, options = time.monotonic(), _parse(argv)
     deadline, out = began + options.seconds - _GRACE, options.out.resolve()
     parts = [part for part in PARTS if part in options.parts or not options.parts]
+    if options.rehearse:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # so that every process takes the simulated device
     bench = Bench(out, options.rehearse, options.rehearse, deadline)
     if "cuda" not in bench.backends:
         bench.worker.stop()
         sys.exit("Nothing was run, because the cuda back end does not start.")
     if options.rehearse:
-        print("This is a rehearsal in the emulator. None of its times says anything about a GPU.")
+        print("This is a rehearsal on a simulated device. Its times say nothing about a GPU.")
     out.mkdir(parents=True, exist_ok=True)
 
     passed = {"goals": bench.run("goals")} if "goals" in parts else {}
@@ -56,7 +50,12 @@ def main(argv: list[str] | None = None) -> int:
     passed |= _run_commands(_commands(parts, options.rehearse), seconds, out)
     if "comparisons" in parts:
         passed["comparisons"] = bench.run("comparisons")
-    print(*(f"{name}: {'passed' if ok else 'FAILED'}" for name, ok in passed.items()), sep="\n")
+    skipped = {part: bench.skipped(part) for part in ("goals", "comparisons")}
+    if "tests" in parts:
+        skipped["tests"] = _skipped_tests((out / "tests.log").read_text())
+    print("\nVerdict")
+    for name, has_passed in passed.items():
+        print(_verdict(name, has_passed, skipped.get(name, [])))
     return 0 if all(passed.values()) else 1
 
 
@@ -66,10 +65,23 @@ def sanitizer_command(tool: str) -> list[str]:
     if tool == "memcheck":  # libraries probe for features with calls that may fail
         return [*command, "--report-api-errors", "no"]
     # CuPy's own scans order their shared memory by shuffles alone, which these tools report.
-    names = [
-        name for path in sorted(kernel_folder().glob("*.cu")) for name in signatures(path.stem)
-    ]
-    return [*command, *(word for name in names for word in ("--kernel-name", f"kne={name}"))]
+    for name in kernel_names():
+        command += ["--kernel-name", f"kne={name}"]
+    return command
+
+
+def _verdict(name: str, has_passed: bool, skipped: list[str]) -> str:
+    line = f"{name}: {'passed' if has_passed else 'FAILED'}"
+    return "\n    ".join([f"{line}, but INCOMPLETE", *skipped]) if skipped else line
+
+
+def _skipped_tests(log: str) -> list[str]:
+    """Count the skipped tests in pytest's summary, by reason."""
+    counts: Counter[str] = Counter()
+    for count, reason in re.findall(r"^SKIPPED \[(\d+)\] \S+ (.*)", log, re.MULTILINE):
+        counts[reason] += int(count)
+    del counts[bare_machine.REASON]
+    return [f"{count} skipped: {reason}" for reason, count in counts.items()]
 
 
 def _parse(argv: list[str] | None) -> argparse.Namespace:
@@ -77,7 +89,7 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
     parser.add_argument("--out", type=Path, default=Path("results"), help="default: results")
     parser.add_argument("--seconds", type=float, default=560, help="for it all; default: 560")
-    parser.add_argument("--rehearse", action="store_true", help="in the emulator, at small sizes")
+    parser.add_argument("--rehearse", action="store_true", help="simulated, at small sizes")
     options = parser.parse_args(argv)
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no part is named {', '.join(sorted(unknown))}")
@@ -87,18 +99,18 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
 def _commands(parts: list[str], rehearse: bool) -> dict[str, list[str]]:
     commands = {}
     if "tests" in parts:
-        chosen = "device and races" if rehearse else "device"
         workers = 0 if rehearse else min(_MOST_WORKERS, (os.cpu_count() or 1) // 2)
         commands["tests"] = [
             *(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short"),
             *(("-n", str(workers)) if find_spec("xdist") else ()),
-            *("--continue-on-collection-errors", "-k", chosen, *TESTS),
+            *("--continue-on-collection-errors", "-p", bare_machine.__name__, "-m", "device"),
+            *(("-k", "test_races or test_yeast") if rehearse else ()),
         ]
     if "sanitizers" in parts:
         workout = [sys.executable, "-m", "tests.backends.cuda.workout"]
         if rehearse:
             return commands | {"sanitizers": workout}
-        commands |= {tool: [*sanitizer_command(tool), *workout, "--device"] for tool in TOOLS}
+        commands |= {tool: [*sanitizer_command(tool), *workout] for tool in TOOLS}
     return commands
 
 

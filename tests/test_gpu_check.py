@@ -14,6 +14,7 @@ import pytest
 
 from benchmarks import gpu, gpu_cases, gpu_check
 from benchmarks.worker import JobFailed, Worker
+from tests import bare_machine
 
 
 def optional_modules():
@@ -23,6 +24,13 @@ def optional_modules():
     names = {re.match(r"[\w-]+", line)[0] for line in listed} - {"gpucore", "pytest"}
     found = packages_distributions().items()
     return sorted({"dask", *(module for module, owners in found if names & set(owners))} - {"cupy"})
+
+
+def device_tests(paths):
+    command = [sys.executable, "-m", "pytest", "--collect-only", "-q", "-m", "device", *paths]
+    listing = subprocess.run(command, cwd=gpu_check.ROOT, capture_output=True, text=True).stdout
+    assert "deselected" in listing
+    return [line for line in listing.splitlines() if "::" in line]
 
 
 def test_a_rehearsal_on_a_bare_machine(tmp_path):
@@ -40,10 +48,16 @@ def test_a_rehearsal_on_a_bare_machine(tmp_path):
         text=True,
     )
     assert result.returncode == 0, result.stdout + result.stderr
-    verdicts = re.findall(r"^(\w+): passed$", result.stdout, re.MULTILINE)
-    assert verdicts == list(gpu_check.PARTS)
+    verdict = result.stdout.partition("\nVerdict\n")[2]
+    assert re.findall(r"^(\w+): passed", verdict, re.MULTILINE) == list(gpu_check.PARTS)
+    assert re.search(r"tests: passed, but INCOMPLETE\n +\d+ skipped: GPUCORE_DATA", verdict)
+    assert re.search(r"comparisons: passed, but INCOMPLETE\n +yeast.*\n +New York", verdict)
     assert len(list(out.iterdir())) <= 8
-    assert re.search(r"\d+ passed", (out / "tests.log").read_text())
+    log = (out / "tests.log").read_text()
+    assert re.search(r"\d+ passed", log)
+    passed_over = re.findall(rf"(\S+):1: {bare_machine.REASON}", log)
+    assert "tests/backends/test_dask.py" in passed_over
+    assert device_tests(passed_over) == []
     goals, others = (json.loads((out / f"gpu_{part}.json").read_text()) for part in gpu.CASES)
     assert goals["gpu"] == "softgpu (simulated)"
     assert [row["status"] for row in goals["rows"]] == ["ok"] * len(gpu_cases.GOALS)
@@ -92,6 +106,7 @@ def test_sanitizers_see_only_our_kernels_and_may_be_missing(tmp_path, monkeypatc
     assert "kne=screen_fused" in gpu_check.sanitizer_command("racecheck")
     assert gpu_check.sanitizer_command("memcheck")[-2:] == ["--report-api-errors", "no"]
     bench = SimpleNamespace(backends=["cuda"], worker=Worker(int, 1), run=lambda part: True)
+    bench.skipped = lambda part: []
     monkeypatch.setattr(gpu_check, "Bench", lambda *args: bench)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert gpu_check.main(["--out", str(tmp_path), "comparisons", "sanitizers"]) == 1

@@ -234,7 +234,7 @@ def test_running_strips_take_one_core_and_stop_on_ctrl_c(threads, monkeypatch):
 
 
 @pytest.mark.parametrize("mark", ["resource", "dask-cuda", None])
-def test_only_workers_that_were_given_a_gpu_use_it(cupy, monkeypatch, mark):
+def test_only_workers_that_were_given_a_gpu_use_it(simulator, monkeypatch, mark):
     monkeypatch.setattr(distributed, "STRIP_WORK", 5e4)
     chosen = spy(monkeypatch, worker, "choose_backend")
     with local_client(1, resources={"GPU": 1} if mark == "resource" else None) as client:
@@ -245,7 +245,7 @@ def test_only_workers_that_were_given_a_gpu_use_it(cupy, monkeypatch, mark):
     assert [backend.name for _, _, backend in chosen] == ["cuda" if mark else "cpu"]
 
 
-def test_device_data_and_a_named_back_end_reach_the_workers(rapids, monkeypatch):
+def test_device_data_and_a_named_back_end_reach_the_workers(simulator, rapids, monkeypatch):
     import cupy
 
     monkeypatch.setattr(distributed, "STRIP_WORK", 5e4)

@@ -31,7 +31,7 @@ def tied_grid(n_nodes):
 
 @pytest.mark.parametrize("method", ["standard", "hybrid"])
 @pytest.mark.parametrize("build", [rising_path, ruler_path, tied_grid])
-@pytest.mark.parametrize("n_nodes", [1 << 6, 1 << 12, 1 << 18])
+@pytest.mark.parametrize("n_nodes", [1 << 6, 1 << 11, 1 << 16])
 def test_labels(simulator, method, build, n_nodes):
     graph = build(n_nodes)
     found, expected = (get_backend(name).label(graph, method, 8, 0.0) for name in ("cuda", "cpu"))

@@ -10,12 +10,13 @@ from unittest import mock
 import numpy as np
 from scipy import sparse
 
-from gpucore import CoreClustering, Graph, similarity_matrix
+from gpucore import CoreClustering, CoreModules, Graph, similarity_matrix
 from gpucore.backends import get_backend
 from gpucore.backends.cuda import device, gram, labels, screen, search
 from gpucore.core.forest import stream_forest
 from gpucore.data.inputs.blocks import as_blocks
 from gpucore.data.measures import Pearson
+from gpucore.datasets import make_counts
 from gpucore.runtime.progress import ignore
 from tests import samples
 from tests.softgpu import has_real_gpu, simulated_gpu
@@ -59,6 +60,15 @@ def _fit_all():
     loose = np.random.default_rng(0).normal(size=(9, 141))  # its centre takes all pairs
     fit(loose, min_cluster_size=35, min_coherence=0, method="greedy")
     multiply_codes(cuda)
+    fit_counts_with_covariates()
+
+
+def fit_counts_with_covariates():
+    """Sparse counts stay sparse, and the kernels take the covariates out of each weight."""
+    counts = make_counts(83, 101, median=0.5, n_programmes=1)
+    for estimator in (CoreClustering, CoreModules):
+        model = estimator(min_cluster_size=4, normalize="counts", backend="cuda", n_jobs=2)
+        assert model.fit(counts.X, covariates=counts.batch).n_clusters_
 
 
 def multiply_codes(cuda):

@@ -31,7 +31,7 @@ class Axis(NamedTuple):
 def resistance_axis(
     network: Network, start: float, stop: float, bounds: tuple[float, float]
 ) -> Axis:
-    """Spread resistances much as `persistence` measures them."""
+    """Spread resistances much as the choice of a plateau measures them."""
     if network.is_sparse:
         unit = network.total / network.n_items
         # Far below minus the mean strength, little happens but that the largest hubs meet.
@@ -49,20 +49,12 @@ def resistance_axis(
     )
 
 
-def persistence(network: Network, edges: Floats, bounds: tuple[float, float] | None) -> Floats:
-    """Measure plateaus in γ, or in ln(r − r_min), where one that reaches r_min never ends.
-
-    In a sparse network, the two largest hubs set r_min, and would leave nearly all of that length
-    to the finest scales. There, positive r is measured in ln(r + mean strength) if that is longer.
-    """
+def persistence(edges: Floats, bounds: tuple[float, float] | None) -> Floats:
+    """Measure plateaus in γ, or in ln(r − r_min), where one that reaches r_min never ends."""
     if bounds is None:
         return np.diff(edges)
-    r_min, r_max = bounds
-    heights = edges - r_min
+    heights = edges - bounds[0]
     lengths = np.full(len(edges) - 1, np.inf)
     above = heights[:-1] > 0
     lengths[above] = np.log1p(np.diff(edges)[above] / heights[:-1][above])
-    if network.is_sparse and (strength := network.total / network.n_items) < -r_min:
-        r = edges.clip(0, r_max)
-        lengths += np.diff(np.log1p(r / strength) - np.log1p(r / -r_min))
     return lengths

@@ -13,6 +13,7 @@ from gpucore.data.inputs.tables import Table
 from gpucore.exceptions import ParameterError
 from gpucore.multiscale.axis import persistence
 from gpucore.multiscale.bounds import find_bounds
+from gpucore.multiscale.choice import evidence
 from gpucore.multiscale.network import Labels, Network, as_network
 from gpucore.multiscale.scan import Effort, Plateau, scan_afg, scan_rb
 from gpucore.multiscale.solver import MATRICES_PER_THREAD, PLAIN_MODULARITY, Solver
@@ -28,7 +29,6 @@ from gpucore.values.model import fitted, setting
 _DEFAULT_RANGE = {"afg": (-math.inf, math.inf), "rb": (0.0, 5.0)}
 _RESTART_ENTRIES = 400_000  # small networks get as many searches as would read this many entries
 _MAX_RESTARTS = 16
-_LEAST_WEIGHT = 1e-9
 _MAX_MEDIUM, _MEDIUM_PRECISION = 2000, 0.002  # larger networks get a survey
 
 
@@ -44,7 +44,8 @@ class MultiscaleClustering(ItemClusterer):
     ----------
     n_clusters : int, optional
         Take the longest plateau with this many clusters. If there is none, warn and use the
-        nearest count. By default, use the count other than 1 and N with the most persistence.
+        nearest count. By default, use the count other than 1 and N with the most persistence,
+        weighted by plain modularity, among the partitions that do not fray into nodes and pairs.
     method : {"afg", "rb"}, default="afg"
         The scale is the `resistance` r of `gpucore.modularity`, or its `resolution` γ.
     scale : float, optional
@@ -139,14 +140,12 @@ class MultiscaleClustering(ItemClusterer):
                     solver.modularity(plateau.partition, middle)
                     for plateau, middle in zip(plateaus, middles, strict=True)
                 ],
-                "persistence": persistence(network, edges, bounds),
+                "persistence": persistence(edges, bounds),
             }
         )
         lengths = profile["persistence"].to_numpy()
-        if network.is_sparse and self.n_clusters is None:
-            # Its finest scales pair nodes off, in ways that last long and mean nothing.
-            plain = [network.modularity(plateau.partition.tally, 0, 1) for plateau in plateaus]
-            lengths = lengths * np.maximum(plain, _LEAST_WEIGHT)
+        if self.n_clusters is None:
+            lengths = evidence(network, plateaus, lengths, bounds)
         row = self._chosen_row(profile, network.n_nodes, lengths)
         used: dict[str, Any] = {"scale": middles[row]}
         used["modularity"] = float(profile["modularity"][row])
@@ -242,7 +241,7 @@ class MultiscaleClustering(ItemClusterer):
             count = present[np.abs(present - self.n_clusters).argmin()]
             if count != self.n_clusters:
                 warn_of_count("The scan found no plateau", self.n_clusters, count)
-        elif len(proper := np.unique(counts[(counts > 1) & (counts < n_items)])):
+        elif len(proper := np.unique(counts[(counts > 1) & (counts < n_items) & (lengths > 0)])):
             count = proper[np.bincount(counts, lengths)[proper].argmax()]
         else:
             return _row_at(profile, PLAIN_MODULARITY[self.method])

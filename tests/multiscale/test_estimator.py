@@ -85,12 +85,13 @@ def test_generators_serve_as_seeds(make):
 
 
 @pytest.mark.parametrize("method", ["afg", "rb"])
-def test_labels_are_the_longest_plateau_of_the_most_persistent_count(method):
+def test_labels_are_the_longest_plateau_of_the_count_asked_for(method):
     for seed in range(5):
         W = oracle.random_graph("signed", 14, np.random.default_rng(seed))
         model = MultiscaleClustering(method=method, similarity="precomputed").fit(W)
         rows = model.profile_.query("1 < n_clusters < 14")
-        count = rows.groupby("n_clusters")["persistence"].sum().idxmax()
+        count = rows["n_clusters"].mode()[0]
+        model.set_params(n_clusters=count).fit(W)
         row = rows[rows["n_clusters"] == count].nlargest(1, "persistence").iloc[0]
         assert row["start"] < model.scale_ < row["stop"]
         assert (model.n_clusters_, model.modularity_) == (count, row["modularity"])

@@ -112,7 +112,7 @@ def test_noise_is_averaged_and_direction_is_refused():
 
 
 def test_a_matrix_read_as_samples_is_refused():
-    with pytest.raises(ValueError, match="square and symmetric.*pass -D"):
+    with pytest.raises(ValueError, match=r"square and symmetric.*pass -D"):
         as_samples(cdist(POINTS, POINTS), "Method", 1)
     with warnings.catch_warnings(action="error"):
         as_samples(DIRECTED, "Method", 1)

@@ -1,5 +1,6 @@
 """Keep what holds in every cohort."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from gpucore.data.inputs.matrices import spaced
 from gpucore.data.inputs.tables import row_names
 from gpucore.data.measures.null import chance_level
 from gpucore.exceptions import ParameterError
-from gpucore.modules.factors import estimate_factors
+from gpucore.modules.factors import Factors, estimate_factors
 from gpucore.modules.growth import LEAST_R
 from gpucore.runtime.dtypes import Flags, Ids
 from gpucore.runtime.messages import Parameter
@@ -56,22 +57,30 @@ def cohort_codes(source: Source) -> Ids:
     return codes
 
 
-def holds_in_every_cohort(source: Source, labels: Ids, cohorts: Ids) -> Flags:
-    """Mark the members that follow the rest of their group within each cohort.
-
-    A group in which under half of the members do so does not hold at all.
-    """
-    members, holds = np.flatnonzero(labels >= 0), labels >= 0
-    if not len(members):
-        return holds
+def factors_by_cohort(source: Source, labels: Ids, cohorts: Ids) -> Iterator[tuple[Factors, int]]:
+    """Yield the groups' factors within each cohort, and the number of samples behind them."""
     measure, backend = source.unit.measure, get_backend("cpu", source.backend.n_threads)
+    members = np.flatnonzero(labels >= 0).astype(np.int32)
     for cohort in range(cohorts.max() + 1):
         rows = np.flatnonzero(cohorts == cohort)
         values = source.dataset.block(members, rows[spaced(len(rows), _MOST_SAMPLES)])
         unit = HeldColumns(backend, backend.columns(values, measure), measure)
         factors = estimate_factors(unit, labels[members], rounds=1)
-        level = max(chance_level(len(values), 2 * _TAIL if measure.signed else _TAIL), LEAST_R)
-        holds[members[factors.groups.members]] &= factors.loadings >= level
+        yield factors._replace(groups=Clusters.of(labels)), len(values)
+
+
+def holds_in_every_cohort(source: Source, labels: Ids, cohorts: Ids) -> Flags:
+    """Mark the members that follow the rest of their group within each cohort.
+
+    A group in which under half of the members do so does not hold at all.
+    """
+    holds = labels >= 0
+    if not holds.any():
+        return holds
+    tail = 2 * _TAIL if source.unit.measure.signed else _TAIL  # `chance_level` counts both tails
+    for factors, n_samples in factors_by_cohort(source, labels, cohorts):
+        level = max(chance_level(n_samples, tail), LEAST_R)
+        holds[factors.groups.members] &= factors.loadings >= level
     groups = Clusters.of(labels)
     n_holding = groups.totals(holds[groups.members].astype(np.float64))
     holds[groups.members] &= (n_holding >= groups.sizes / 2)[groups.owners]

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpucore.backends.interface import Clusters
 from gpucore.backends.unit_columns import Profiles, UnitColumns
 from gpucore.core.source import Source
 from gpucore.data.measures.null import gaussian_tail
-from gpucore.modules.factors import Factors, estimate_factors
+from gpucore.modules.factors import Factors, are_one_factor, estimate_factors
 from gpucore.runtime.dtypes import Flags, Floats, Ids, Integers
 from gpucore.runtime.threads import stream
 
@@ -68,10 +69,25 @@ def joined(source: Source, labels: Ids, offers: Offers) -> Ids:
     return labels
 
 
-def grown(source: Source, cores: Ids) -> Ids:
+def grown(source: Source, cores: Ids, followers: Ids) -> Ids:
+    """Return the modules' members, given their cores and all the variables closest to each.
+
+    Where one factor explains all of those, they are the module. Elsewhere the core may be a small
+    part of something broad, as an operon is, and takes only the variables that are much like it.
+    """
+    n_samples = source.n_samples - source.lost_samples
+    is_whole = np.append(are_one_factor(source.unit, Clusters.of(followers), n_samples), False)
+    labels = np.where(is_whole[followers], followers, cores)
+    if is_whole[:-1].all():
+        return labels
+    return _like_the_cores(source, labels, ~is_whole)
+
+
+def _like_the_cores(source: Source, cores: Ids, may_grow: Flags) -> Ids:
     """Add the variables that are about as close as a core's members, or that follow it alone."""
     factors = estimate_factors(source.unit, cores, rounds=1)
     offers = closest_groups(source, cores, factors.scores)
+    offers = offers.take(may_grow[offers.group])
     usual = group_medians(factors)[offers.group]
     is_near = offers.r >= NEAR_CORE * usual
     is_open = ~is_near & (offers.r >= FAR_FROM_CORE * usual)

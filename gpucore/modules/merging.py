@@ -4,7 +4,9 @@ A few noisy variables are a poor measure of their factor, so each core is judged
 variables that are closest to it, and correlations are corrected for the noise that remains.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,23 +22,35 @@ from gpucore.modules.growth import closest_groups, joined
 from gpucore.runtime.dtypes import Floats, Ids, Integers
 from gpucore.runtime.memory import require_memory
 
-SAME_FACTOR = 0.9  # the corrected correlation from which two scores count as one
-RELATED = 0.5  # the plain correlation from which a branch is worth testing for one factor
+# Corrected correlations: from the first, two scores count as one, and from the second, a branch is
+# worth testing for one factor.
+SAME_FACTOR, RELATED = 0.9, 0.5
+# A score leans towards the noise of the members that chose it. In three rounds that has faded.
+_LEAST_ROUNDS = 3
 
 
-def merge_cores(source: Source, cores: Ids) -> Ids:
-    """Return a module for each core."""
+class Merged(NamedTuple):
+    modules: Ids  # for each core
+    followers: Ids  # for each variable, the closest module if that is beyond chance, or -1
+
+
+def merge_cores(source: Source, cores: Ids) -> Merged:
+    """Give each variable to its closest group, merge groups, and repeat until none merge."""
     unit, modules = source.unit, np.arange(cores.max() + 1, dtype=np.int32)
-    while modules.max() > 0:
-        labels = relabelled(cores, modules)
-        offers = closest_groups(source, labels, estimate_factors(unit, labels).scores)
-        labels = joined(source, labels, offers)
-        factors = estimate_factors(unit, labels)
+    factors = estimate_factors(unit, cores)
+    for n_rounds in count(1):
+        offers = closest_groups(source, cores, factors.scores)
+        followers = joined(source, cores, offers)
+        factors = estimate_factors(unit, followers)
         merged = _same_factor(corrected_scores(factors), unit.measure.signed)
-        if merged.max() == modules.max():
-            return _one_factor_branches(source, factors)[modules]
-        modules = merged[modules]
-    return modules
+        if merged.max() == modules.max() and n_rounds > 1:
+            merged = _one_factor_branches(source, factors)
+        if merged.max() < modules.max():
+            modules, cores = merged[modules], relabelled(cores, merged)
+            factors = estimate_factors(unit, relabelled(followers, merged))
+        elif n_rounds >= _LEAST_ROUNDS:
+            break
+    return Merged(modules, followers)
 
 
 def relabelled(labels: Ids, numbers: Ids) -> Ids:
@@ -49,13 +63,17 @@ def corrected_scores(factors: Factors) -> Floats:
     return factors.scores.vectors / np.sqrt(factors.reliability)[:, None]
 
 
-def average_linkage(vectors: Floats, signed: bool) -> Floats:
-    """Return SciPy's linkage matrix, at distances of 1 less the vectors' products."""
-    if len(vectors) < 2:
-        return np.empty((0, 4))
-    require_memory(16 * len(vectors) ** 2, f"The tree of {len(vectors):,} modules")
-    r = squareform(vectors @ vectors.T, checks=False)
-    return linkage(np.maximum(1 - (r if signed else np.abs(r)), 0), "average")
+def average_linkage(views: Iterable[Floats], signed: bool) -> Floats:
+    """Return SciPy's linkage matrix of some groups, at distances of 1 less their correlation.
+
+    A view has a vector for each group. Where there are several, the lowest product counts.
+    """
+    lowest: Any = 1.0
+    for vectors in views:
+        require_memory(16 * len(vectors) ** 2, f"The tree of {len(vectors):,} modules")
+        r = squareform(vectors @ vectors.T, checks=False)
+        lowest = np.minimum(lowest, r if signed else np.abs(r))
+    return linkage(1 - lowest, "average") if len(lowest) else np.empty((0, 4))
 
 
 def _same_factor(vectors: Floats, signed: bool) -> Ids:
@@ -70,7 +88,7 @@ def _same_factor(vectors: Floats, signed: bool) -> Ids:
 
 def _one_factor_branches(source: Source, factors: Factors) -> Ids:
     """Walk down the tree of the groups, and merge each branch that one factor explains."""
-    unit, vectors = source.unit, factors.scores.vectors
+    unit, vectors = source.unit, corrected_scores(factors)
     owners, labels = np.arange(len(vectors)), np.full(source.n_nodes, -1, np.int32)
     labels[factors.groups.members] = factors.groups.owners
     branches = [
@@ -117,4 +135,4 @@ def _trees(vectors: Floats, signed: bool, level: float) -> Iterator[tuple[Intege
     sets = Clusters.of(connected_components(sparse.vstack(links), directed=False)[1])
     sets = sets.take(sets.sizes > 1)
     for rows in np.split(sets.members, sets.offsets[1:])[:-1]:
-        yield rows, average_linkage(vectors[rows], signed)
+        yield rows, average_linkage([vectors[rows]], signed)

@@ -9,9 +9,9 @@ from gpucore.core.details import dense_centres
 from gpucore.core.forest import at_least, source_forest
 from gpucore.core.significance import Tested, significant
 from gpucore.core.source import Source
-from gpucore.modules.cohorts import holds_in_every_cohort
+from gpucore.modules.cohorts import factors_by_cohort, holds_in_every_cohort
 from gpucore.modules.cores import core_levels, find_cores
-from gpucore.modules.factors import estimate_factors
+from gpucore.modules.factors import Factors, estimate_factors
 from gpucore.modules.growth import LEAST_R, closest_groups, grown, joined
 from gpucore.modules.merging import average_linkage, corrected_scores, merge_cores, relabelled
 from gpucore.runtime.dtypes import Flags, Floats, Ids, Integers
@@ -114,9 +114,9 @@ class _Search:
             return
         cores = np.where(new.labels >= 0, new.labels + n_old, self._cores)
         with serial_blas():  # the same sums with any number of threads
-            modules = merge_cores(self._source, cores)
+            modules, followers = merge_cores(self._source, cores)
             self._cores = relabelled(cores, modules)
-            self._labels = grown(self._source, self._cores)
+            self._labels = grown(self._source, self._cores, followers)
 
         # A module is represented by its most coherent core of the earliest look.
         coherence = np.append(self._coherence, new.coherence)
@@ -149,12 +149,19 @@ class _Search:
             with serial_blas():
                 factors = estimate_factors(source.unit, labels)
                 offers = closest_groups(source, labels, factors.scores)
-                tree = average_linkage(corrected_scores(factors), source.unit.measure.signed)
+                tree = self._tree(labels, factors)
             followed = joined(source, labels, offers.take(offers.r >= LOOSE))
             followed = np.where(labels >= 0, labels, self._consistent(followed))
         by_variable = labels, followed, self._cores >= 0, self._is_inconsistent & (labels < 0)
         by_module = self._centres[order], self._n_cores[order], self._coherence[order]
         return Found(*by_variable, *by_module, tree)
+
+    def _tree(self, labels: Ids, pooled: Factors) -> Floats:
+        """With cohorts, two modules are as close as in the cohort where they are least so."""
+        views = [pooled]
+        if (cohorts := self._settings.cohorts) is not None:
+            views = [each for each, _ in factors_by_cohort(self._source, labels, cohorts)]
+        return average_linkage(map(corrected_scores, views), self._source.unit.measure.signed)
 
     def _consistent(self, labels: Ids) -> Ids:
         """Drop the members outside the cores that do not follow their module in every cohort."""

@@ -12,6 +12,7 @@ from gpucore.cast import sparse
 from gpucore.cast.affinity import Labels, polish, search
 from gpucore.cast.cores import merge_pieces, sampled_cores
 from gpucore.cast.similarity import row_correlations
+from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.parameters import (
     check_choice,
     check_flag,
@@ -20,11 +21,11 @@ from gpucore.data.inputs.parameters import (
     generator,
 )
 from gpucore.data.inputs.square import csr_arrays, read_only
-from gpucore.data.inputs.tables import Table, describe
+from gpucore.data.inputs.tables import describe
 from gpucore.data.measures import MEASURES, get_measure
 from gpucore.exceptions import ParameterError, warn
 from gpucore.pairwise import ItemClusterer
-from gpucore.pairwise.reading import as_samples, as_similarity
+from gpucore.pairwise.reading import as_samples, as_similarity, prepared_rows
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.messages import Parameter
 from gpucore.runtime.threads import thread_count
@@ -58,6 +59,8 @@ class CAST(ItemClusterer):
         Correlate the rows of X, with their signs and with NaN for gaps; or take X as symmetric
         similarities, where higher is closer and the diagonal reaches `threshold`. A `Graph` is
         always read as similarities.
+    normalize : {"none", "auto", "counts", "log"}, default="none"
+        As in `CoreClustering`: the rows are samples, and their counts are corrected for depth.
     min_overlap : int or "auto", default="auto"
         Two rows score 0 if they share fewer values than this, or if one is constant on them.
     random_state : int, Generator, RandomState or None, default=0
@@ -72,6 +75,8 @@ class CAST(ItemClusterer):
     n_clusters_ : int
     names_ : pandas.Index or None
         The items' names, if X was a frame.
+    preparation_ : SampleModel or None
+        What `normalize` and `covariates` did to the data, if anything.
 
     Examples
     --------
@@ -86,6 +91,7 @@ class CAST(ItemClusterer):
         method: str = "affinity",
         polish: bool = True,
         similarity: str = "pearson",
+        normalize: str | bool | None = "none",
         min_overlap: int | str = "auto",
         random_state: Any = 0,
         n_jobs: int | None = -1,
@@ -94,22 +100,23 @@ class CAST(ItemClusterer):
         self.method = method
         self.polish = polish
         self.similarity = similarity
+        self.normalize = normalize
         self.min_overlap = min_overlap
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster the rows of X."""
+    def fit(self, X: Any, y: Any = None, *, covariates: Any = None) -> Self:
+        """Cluster the rows of X, with any `covariates` removed first."""
         check_number("threshold", self.threshold)
         check_choice("method", self.method, ("affinity", "cores"))
         check_flag("polish", self.polish)
         check_choice("similarity", self.similarity, (*MEASURES, "precomputed"))
         check_integer("min_overlap", self.min_overlap, 2, ("auto",))
         random, n_threads = generator(self.random_state), thread_count(self.n_jobs)
-        table, matrix = self._read(X, n_threads)
+        data, matrix = self._read(X, covariates, n_threads)
         threshold = float(self.threshold)
         tolerance = _TOLERANCE * float(np.abs(matrix.diagonal()).max())
-        _check_diagonal(matrix, threshold, tolerance, table.samples)
+        _check_diagonal(matrix, threshold, tolerance, data.samples)
 
         labels, settled = self._cluster(matrix, threshold, tolerance, random, n_threads)
         if not settled:
@@ -118,7 +125,7 @@ class CAST(ItemClusterer):
         name = self.similarity if self.similarity in MEASURES else "pearson"
         self._record(
             X,
-            table,
+            data,
             pd.factorize(labels)[0],
             settings=used_settings(self),
             measure=get_measure(name, signed=True),
@@ -131,14 +138,15 @@ class CAST(ItemClusterer):
         tags.input_tags.allow_nan = self.similarity != "precomputed"
         return tags
 
-    def _read(self, X: Any, n_threads: int) -> tuple[Table, Any]:
+    def _read(self, X: Any, covariates: Any, n_threads: int) -> tuple[Dataset, Any]:
         """Return the input, and the similarities of its items."""
         n_matrices = int(self.polish)  # it holds a row for each cluster, and there can be N
         if self._is_square(X):
             table = as_similarity(X, "CAST", n_matrices, n_threads, self.method == "affinity")
-            return table, table.values
-        table, measure = as_samples(X, "CAST", n_matrices + 1, True), get_measure(self.similarity)
-        return table, row_correlations(table.values, measure, self.min_overlap, n_threads)
+            return self._prepare(X, table, covariates), table.values
+        data = self._prepare(X, as_samples(X, "CAST", n_matrices + 1, gaps=True), covariates)
+        rows, measure = prepared_rows(data, gaps=True), get_measure(self.similarity)
+        return data, row_correlations(rows, measure, self.min_overlap, n_threads)
 
     def _cluster(
         self, matrix: Any, threshold: float, tolerance: float, random: Any, n_threads: int

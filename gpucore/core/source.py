@@ -22,7 +22,7 @@ from gpucore.data.inputs.square import as_square, check_weights, refuse_symmetri
 from gpucore.data.inputs.tables import Table, as_table, require_finite
 from gpucore.data.measures import MEASURES, Bicor, Measure, get_measure
 from gpucore.data.measures.overlap import resolve_overlap, shared_samples
-from gpucore.data.preparation import check_normalize, prepare
+from gpucore.data.preparation import check_normalize, prepare, refuse_preparation
 from gpucore.data.samples.covariates import sample_codes
 from gpucore.data.samples.model import SampleModel
 from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning, ParameterError, warn
@@ -162,7 +162,7 @@ def open_source(
         )  # fmt: skip
     normalize, covariates = check_normalize(normalize), obs_covariates(X, covariates)
     if isinstance(X, Graph) or similarity == "precomputed":
-        _refuse_preparation(normalize, covariates, groups)
+        refuse_preparation(normalize, covariates, groups)
     if similarity == "cosine":
         _refuse_centring(normalize, covariates)
     if isinstance(X, Graph):
@@ -193,19 +193,6 @@ def open_source(
         check_weights(table, chosen.n_threads)
         return Source(
             chosen, chosen.given(table.values), table.variables, np.zeros(p, np.int8), seed=seed
-        )
-
-
-def _refuse_preparation(normalize: str, covariates: Any, groups: Any) -> None:
-    is_given = {
-        "covariates": covariates is not None,
-        "groups": groups is not None,
-        "normalize": normalize in ("counts", "log"),
-    }
-    for name in filter(is_given.get, is_given):
-        raise ParameterError(
-            Parameter(name),
-            " applies to samples by variables, not to a graph or a similarity matrix.",
         )
 
 

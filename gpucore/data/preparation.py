@@ -39,6 +39,20 @@ def check_normalize(normalize: Any) -> str:
     return normalize
 
 
+def refuse_preparation(normalize: str, covariates: Any, groups: Any = None) -> None:
+    """Refuse the parameters that need samples, for input that has none."""
+    is_given = {
+        "covariates": covariates is not None,
+        "groups": groups is not None,
+        "normalize": normalize in ("counts", "log"),
+    }
+    for name in filter(is_given.get, is_given):
+        raise ParameterError(
+            Parameter(name),
+            " applies to samples by variables, not to a graph or a similarity matrix.",
+        )
+
+
 def prepare(table: Table, normalize: Any, covariates: Any, measure: Measure) -> Dataset:
     """Learn what a table needs, and do it. If it is sparse, it is canonical CSC."""
     normalize = check_normalize(normalize)

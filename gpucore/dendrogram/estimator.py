@@ -11,6 +11,8 @@ from scipy.spatial.distance import squareform
 from gpucore.data.inputs.matching import matched_columns
 from gpucore.data.inputs.parameters import check_choice, check_integer, check_number
 from gpucore.data.inputs.tables import Table
+from gpucore.data.measures import Pearson
+from gpucore.data.preparation import prepare_like
 from gpucore.dendrogram.rows import LINKAGES, n_limbs
 from gpucore.dendrogram.tree import build_tree
 from gpucore.exceptions import ParameterError
@@ -22,7 +24,13 @@ from gpucore.pairwise.distances import (
     from_samples,
     from_similarity,
 )
-from gpucore.pairwise.reading import as_samples, as_similarity, item_order, matrix_shape
+from gpucore.pairwise.reading import (
+    as_samples,
+    as_similarity,
+    item_order,
+    matrix_shape,
+    prepared_rows,
+)
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.threads import thread_count
@@ -54,6 +62,8 @@ class Multidendrogram(ItemClusterer):
         Whether X holds samples, or symmetric similarities where higher is closer. Heights are then
         the largest diagonal entry minus the similarity: 1 - r for correlations, and D for -D.
         A `Graph` is always read as similarities.
+    normalize : {"none", "auto", "counts", "log"}, default="none"
+        As in `CoreClustering`: the rows are samples, and their counts are corrected for depth.
     n_jobs : int, default=-1
         Threads for the distances between wide samples. Results do not depend on it.
 
@@ -75,6 +85,8 @@ class Multidendrogram(ItemClusterer):
         The items in an order in which no branches cross.
     names_ : pandas.Index or None
         The items' names, if X was a frame.
+    preparation_ : SampleModel or None
+        What `normalize` and `covariates` did to the data, if anything.
 
     Examples
     --------
@@ -98,6 +110,7 @@ class Multidendrogram(ItemClusterer):
         linkage: str = "complete",
         digits: int | None = None,
         similarity: str = "euclidean",
+        normalize: str | bool | None = "none",
         n_jobs: int | None = -1,
     ) -> None:
         self.n_clusters = n_clusters
@@ -105,20 +118,22 @@ class Multidendrogram(ItemClusterer):
         self.linkage = linkage
         self.digits = digits
         self.similarity = similarity
+        self.normalize = normalize
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Build the tree of the rows of X, and cut it."""
+    def fit(self, X: Any, y: Any = None, *, covariates: Any = None) -> Self:
+        """Build the tree of the rows of X, and cut it, with any `covariates` removed first."""
         self._check_parameters()
         table = self._read(X, n_limbs(self.linkage))
         check_count(self.n_clusters, len(table.values))
-        distances = self._distances(X, table.values)
+        data = self._prepare(X, table, covariates)
+        distances = self._distances(X, prepared_rows(data))
         tree = build_tree(distances, self.linkage, self.digits)
         profile = tree.profile()
         scale = self._chosen_scale(profile, distances.n_items)
         self._record(
             X,
-            table,
+            data,
             tree.cut(scale),
             settings=used_settings(self, scale=scale),
             profile=profile,
@@ -193,10 +208,12 @@ class Multidendrogram(ItemClusterer):
             order = item_order(self.names_, names, "X")
             return np.ascontiguousarray(values[order][:, order])
         features = getattr(self, "feature_names_in_", None)
-        values, _, names = matched_columns(
+        table = matched_columns(
             X, None if features is None else pd.Index(features), self.n_features_in_
         )
-        return self._read(values, 3).values[item_order(self.names_, names, "X")]
+        table = table._replace(values=self._read(table.values, 3).values)
+        rows = prepared_rows(prepare_like(table, self.preparation_, Pearson()))
+        return rows[item_order(self.names_, table.samples, "X")]
 
     def _chosen_scale(self, profile: pd.DataFrame, n_items: int) -> float:
         if self.scale is not None:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.parameters import check_choice, check_integer, check_number, generator
-from gpucore.data.inputs.tables import Table
 from gpucore.exceptions import ParameterError
 from gpucore.multiscale.axis import persistence
 from gpucore.multiscale.bounds import find_bounds
@@ -19,7 +19,7 @@ from gpucore.multiscale.scan import Effort, Plateau, scan_afg, scan_rb
 from gpucore.multiscale.solver import MATRICES_PER_THREAD, PLAIN_MODULARITY, Solver
 from gpucore.multiscale.weights import distance_weights
 from gpucore.pairwise import ItemClusterer, check_count, check_exclusive, warn_of_count
-from gpucore.pairwise.reading import MAX_SMALL, as_samples, as_weights
+from gpucore.pairwise.reading import MAX_SMALL, as_samples, as_weights, prepared_rows
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.messages import Parameter
 from gpucore.runtime.threads import thread_count
@@ -56,6 +56,8 @@ class MultiscaleClustering(ItemClusterer):
         Whether X holds samples, weighted by mean distance minus distance, or is the matrix of
         weights, which may be signed and directed and have self loops. A `Graph` is always read
         as weights.
+    normalize : {"none", "auto", "counts", "log"}, default="none"
+        As in `CoreClustering`: the rows are samples, and their counts are corrected for depth.
     diagonal : {"auto", "zero", "keep"}, default="auto"
         Whether to clear the self loops, which for samples weigh the mean distance. "auto" clears
         those of samples, and keeps a precomputed diagonal.
@@ -84,6 +86,8 @@ class MultiscaleClustering(ItemClusterer):
         (r_min, r_max) after an AFG scan.
     names_ : pandas.Index or None
         The items' names, if X was a frame.
+    preparation_ : SampleModel or None
+        What `normalize` and `covariates` did to the data, if anything.
 
     Examples
     --------
@@ -105,6 +109,7 @@ class MultiscaleClustering(ItemClusterer):
         scale: float | None = None,
         scale_range: tuple[float, float] | None = None,
         similarity: str = "euclidean",
+        normalize: str | bool | None = "none",
         diagonal: str = "auto",
         precision: float | str = "auto",
         n_init: int | str = "auto",
@@ -116,17 +121,18 @@ class MultiscaleClustering(ItemClusterer):
         self.scale = scale
         self.scale_range = scale_range
         self.similarity = similarity
+        self.normalize = normalize
         self.diagonal = diagonal
         self.precision = precision
         self.n_init = n_init
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Scan the scales of the rows of X, or solve one."""
+    def fit(self, X: Any, y: Any = None, *, covariates: Any = None) -> Self:
+        """Scan the scales of the rows of X, or solve one, with any `covariates` removed first."""
         self._check_parameters()
         n_threads, rng = thread_count(self.n_jobs), generator(self.random_state)
-        table, network = self._read(X, n_threads)
+        data, network = self._read(X, covariates, n_threads)
         with Solver(network, self.method, rng, n_threads) as solver:
             plateaus, bounds = self._search(solver)
         middles = [_middle(plateau, bounds) for plateau in plateaus]
@@ -154,7 +160,7 @@ class MultiscaleClustering(ItemClusterer):
         partitions = np.array([plateau.partition.labels for plateau in plateaus], np.int32)
         self._record(
             X,
-            table,
+            data,
             partitions[row],
             settings=used_settings(self, **used),
             profile=profile,
@@ -194,20 +200,21 @@ class MultiscaleClustering(ItemClusterer):
                     f" must be two finite numbers with low < high, got {ends!r}.",
                 )
 
-    def _read(self, X: Any, n_threads: int) -> tuple[Table, Network]:
+    def _read(self, X: Any, covariates: Any, n_threads: int) -> tuple[Dataset, Network]:
         name, n_matrices = type(self).__name__, 1 + MATRICES_PER_THREAD
         is_square = self._is_square(X)
         table = (
             as_weights(X, name, n_matrices, True) if is_square else as_samples(X, name, n_matrices)
         )
         check_count(self.n_clusters, table.values.shape[0])
-        weights = table.values if is_square else distance_weights(table.values, n_threads)
+        data = self._prepare(X, table, covariates)
+        weights = table.values if is_square else distance_weights(prepared_rows(data), n_threads)
         if self.diagonal == "zero" and sparse.issparse(weights):
             weights = weights - sparse.diags_array(weights.diagonal())
         elif self.diagonal == "zero" or (self.diagonal == "auto" and not is_square):
             weights = weights.copy() if is_square else weights
             np.fill_diagonal(weights, 0)
-        return table, as_network(weights, n_threads)
+        return data, as_network(weights, n_threads)
 
     def _effort(self, network: Network) -> Effort:
         precision: Any = self.precision

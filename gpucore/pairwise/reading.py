@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.arrays import to_host
 from gpucore.data.inputs.graph_objects import Links, graph_library, object_links
 from gpucore.data.inputs.square import (
@@ -26,6 +27,11 @@ _MAX_DENSITY = 0.1
 _TILE = 128
 _NOISE = 1e-6  # relative to the diagonal, which may have been computed in float32
 _FILL_GAPS = Wording("Fill the gaps.", "Fill the gaps, or use gpucore cluster, which takes them.")
+_GAPS_FROM_ZEROS = Message(
+    Parameter("normalize"),
+    " leaves a gap for a sample without any count, and for an intensity that was not seen. Drop "
+    "such rows or columns.",
+)
 _FOR_DISTANCES = Wording("for distances D, pass -D", "for distances, --similarity distances")
 _PRECOMPUTED = Parameter("similarity", "precomputed")
 
@@ -46,6 +52,15 @@ def as_samples(X: Any, method: str, n_matrices: float, gaps: bool = False) -> Ta
     require_finite(table, None if gaps else _FILL_GAPS)
     refuse_symmetric(table.values, Message("set ", _PRECOMPUTED, " (", _FOR_DISTANCES, ")"))
     return table
+
+
+def prepared_rows(data: Dataset, gaps: bool = False) -> Any:
+    """Return the values to cluster, as `as_samples` does, once they have been prepared."""
+    if data.model is None:
+        return data.values
+    values = np.ascontiguousarray(data.block(slice(None)), np.float64)
+    require_finite(Table(values, data.names, data.samples), None if gaps else _GAPS_FROM_ZEROS)
+    return values
 
 
 def as_weights(X: Any, method: str, n_matrices: float, keep_sparse: bool = False) -> Table:

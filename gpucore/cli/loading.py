@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gpucore.data.inputs.annotations import listed
+from gpucore.exceptions import ParameterError
 from gpucore.io import Contents, read
+from gpucore.io.detection.headings import DISTANCES, key
 from gpucore.io.files import reading as naming
 from gpucore.io.formats import format_of
-from gpucore.io.layouts import DISTANCES, key
 from gpucore.io.networks import square_frame
 from gpucore.io.types import Options
 from gpucore.runtime.memory import require_memory
@@ -45,7 +47,7 @@ def load(path: Path, reading: dict[str, Any], similarity: str | None) -> Loaded:
         format = format_of(file, reading.get("format"))
     is_network = format in _NETWORKS
     if is_network and similarity not in (None, *MATRICES):
-        raise ValueError(
+        raise ParameterError(
             f"{path}: a network has its own weights, so leave out --similarity {similarity}."
         )
     if similarity in MATRICES and not is_network:  # it has its variables on both sides
@@ -59,8 +61,7 @@ def load(path: Path, reading: dict[str, Any], similarity: str | None) -> Loaded:
         data = replace(data, names=pd.RangeIndex(1, data.n_nodes + 1))
     notes = [f"Read {path.absolute().name}. {contents.description}."]
     if aside := contents.set_aside:
-        more = f" and {len(aside) - _MOST_LISTED:,} more" * (len(aside) > _MOST_LISTED)
-        notes.append(f"Set aside: {', '.join(map(repr, aside[:_MOST_LISTED]))}{more}.")
+        notes.append(f"Set aside: {listed(aside, _MOST_LISTED)}.")
     return Loaded(data, notes, is_network, contents)
 
 
@@ -101,7 +102,7 @@ def _distances(data: pd.DataFrame | Graph, is_network: bool) -> pd.DataFrame:
         values[data.u, data.v] = values[data.v, data.u] = data.weight
         return pd.DataFrame(values, data.names, data.names, copy=False)
     if is_network and (_is_sparse(data) or np.count_nonzero(data) < size * (size - 1)):
-        raise ValueError("--similarity distances needs a distance between every two nodes.")
+        raise ParameterError("--similarity distances needs a distance between every two nodes.")
     return data
 
 

@@ -10,7 +10,9 @@ from typing import Any
 def number(kind: type, minimum: float = -math.inf, *words: str) -> Callable[[str], Any]:
     """Return a converter that takes a finite `kind` of at least `minimum`, or one of `words`."""
     wanted = "a whole number" if kind is int else "a number"
-    wanted += f" >= {minimum}" * (minimum > -math.inf) + "".join(f" or {word}" for word in words)
+    if minimum > -math.inf:
+        wanted += f" >= {minimum}"
+    wanted = " or ".join([wanted, *words])
 
     def convert(text: str) -> Any:
         if text in words:

@@ -1,19 +1,21 @@
 """Read tables of text and numbers about samples or genes."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
+from gpucore.exceptions import ParameterError
 from gpucore.io.cells import typed
-from gpucore.io.columns import find_decimal
+from gpucore.io.columns import stripped
+from gpucore.io.detection.bounds import find_decimal, outline, read_sheet, without_titles
 from gpucore.io.files import PathLike, check_decoded, reading
 from gpucore.io.formats import check_options, format_of, read
 from gpucore.io.names import check_column, distinct
-from gpucore.io.sheets import Sheet, fitted, is_comment, without_notes, without_titles
-from gpucore.io.tables import find_header
+from gpucore.io.sheets import Sheet, fitted, is_comment
 from gpucore.io.types import Options
-from gpucore.io.workbooks import any_sheet
+from gpucore.io.workbooks import read_parquet, store_of
 
 _OPTIONS = {"header", "row_names", "separator", "decimal", "encoding", "sheet"}
 
@@ -40,17 +42,24 @@ def read_annotations(path: PathLike, names: Iterable[object] = (), **options: An
     with reading(path) as file:
         if format_of(file) not in ("geo", "gct", "h5ad"):
             check_options(settings, _OPTIONS, "a table of annotations")
-            return _frame(any_sheet(file, settings), wanted, settings)
+            if store_of(file) == "parquet":
+                rows = read_parquet(file)
+                columns = [stripped(rows.texts(c)) for c in range(rows.frame.shape[1])]
+                table = [list(cells) for cells in zip(*columns, strict=True)]
+                return _frame(list(rows.frame), table, ".", wanted, settings)
+            return _frame(*_cells(read_sheet(file, settings), wanted, settings), wanted, settings)
     annotations = read(path, **options).annotations
     if annotations is None:
-        raise ValueError(f"{path}: it says nothing about its samples.")
+        raise ParameterError(f"{path}: it says nothing about its samples.")
     return annotations
 
 
-def _frame(whole: Sheet, wanted: set[str], options: Options) -> pd.DataFrame:
-    def count(cells: Iterable[str]) -> int:
-        return len(wanted.intersection(cell.strip().lower() for cell in cells))
+def _count(wanted: set[str], cells: Iterable[str]) -> int:
+    return len(wanted.intersection(cell.strip().lower() for cell in cells))
 
+
+def _cells(whole: Sheet, wanted: set[str], options: Options) -> tuple[list[str], Any, str]:
+    count = partial(_count, wanted)
     sheet = without_titles(whole, options.header)
     above = [row for row in whole._replace(stop=sheet.start).head() if len(row.cells) > 1]
     if about_names := [row for row in above if count(row.cells) and not is_comment(row.cells)]:
@@ -59,10 +68,9 @@ def _frame(whole: Sheet, wanted: set[str], options: Options) -> pd.DataFrame:
     n_named = count(top.cells)
     is_across = n_named > max(1, count(cell for row in rest for cell in row.cells))
     has_header = (is_across or not n_named) if options.header is None else options.header
-    headings, _, rows = find_header(sheet, has_header)
-    width = len(headings)
-    body, _ = without_notes(sheet.at(rows[0].start), width)
-    decimal = options.decimal or find_decimal(body, range(width))
+    layout = outline(sheet, has_header)
+    headings, width, body = layout.headings, len(layout.headings), layout.body
+    decimal = find_decimal(layout, range(width), options.decimal)
     # People leave off the empty cells that end a row.
     padded = (
         row._replace(cells=row.cells + [""] * (width - len(row.cells))) for row in body.rows()
@@ -71,10 +79,16 @@ def _frame(whole: Sheet, wanted: set[str], options: Options) -> pd.DataFrame:
     check_decoded((cell for cells in (headings, *table) for cell in cells), options.encoding)
     if is_across:
         headings, *table = map(list, zip(headings, *table, strict=True))
-    columns = list(zip(*table, strict=True))
+    return headings, table, decimal
+
+
+def _frame(
+    headings: list[str], table: Any, decimal: str, wanted: set[str], options: Options
+) -> pd.DataFrame:
+    count, columns = partial(_count, wanted), list(zip(*table, strict=True))
     used = [column for column, cells in enumerate(columns) if any(cells)]
     if not used:
-        raise ValueError("there are no rows of values below the header.")
+        raise ParameterError("there are no rows of values below the header.")
     key = max(used, key=lambda column: count(columns[column]))
     if isinstance(options.row_names, str):
         key = check_column(headings, "row_names", options.row_names)

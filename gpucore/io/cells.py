@@ -4,6 +4,7 @@ import math
 import re
 from array import array
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -41,12 +42,9 @@ def decimal_mark(rows: Iterable[tuple[int, list[str]]], usual: str) -> str:
             elif match := _MARKED.fullmatch(cell):
                 return match[1]
     if doubt:
-        raise ParameterError(
-            f"line {doubt[0]}: {doubt[1]!r} may have decimals or thousands, and no other number "
-            "settles it. Set ",
-            Parameter("decimal"),
-            " to '.' or ','.",
-        )
+        line, cell = doubt
+        problem = f"line {line}: {cell!r} may have decimals or thousands, and no number says which."
+        raise ParameterError(problem, " Set ", Parameter("decimal"), " to '.' or ','.")
     return usual
 
 
@@ -60,6 +58,8 @@ def parse_cells(cells: list[str], decimal: str) -> tuple["array[float]", list[in
     spellings = cells if plain == text else plain.split(_JOIN)
     if len(spellings) != len(cells):
         raise ValueError("a cell holds a NUL character.")
+    with suppress(ValueError):  # most rows have no gap
+        return array("d", map(float, spellings)), []
     numbers = map(float, map(USUAL_GAPS.get, spellings, spellings))
     values, refused = array("d"), []
     while len(values) < len(cells):

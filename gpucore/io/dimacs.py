@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from gpucore.data.inputs.lengths import lengths_to_weights
 from gpucore.data.inputs.tables import MAX_NODES
 from gpucore.exceptions import ParameterError, warn
 from gpucore.io.files import MAX_LINE, PathLike, open_text, reading
-from gpucore.io.networks import network
+from gpucore.io.networks import at_line, finite_number, network, node_index
 from gpucore.io.types import Contents, Options
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import jit
@@ -24,9 +24,16 @@ _CHUNK = 1 << 22
 _MAX_LENGTH = 4000
 _MOST_DIGITS = 15  # float64 holds such integers exactly
 _SPACE, _TAB, _NEWLINE, _ZERO = b" \t\n0"
-# The line for an edge, by the problem that the header names.
-_LINES = {"sp": "a FROM TO LENGTH"} | dict.fromkeys(("edge", "edges", "col"), "e FROM TO")
-_LINES |= dict.fromkeys(("tw", "td", "tdp", "tww", "cep", "ds", "vc"), "FROM TO")
+# By the problem that the header names: the letter of an edge's line, and whether it has a length.
+_LINES = {"sp": (ord("a"), True)} | dict.fromkeys(("edge", "edges", "col"), (ord("e"), False))
+_LINES |= dict.fromkeys(("tw", "td", "tdp", "tww", "cep", "ds", "vc"), (0, False))
+
+
+class _Header(NamedTuple):
+    n_nodes: int
+    n_arcs: int
+    letter: int  # the code of the letter that starts an arc's line, or 0 if none does
+    has_lengths: bool
 
 
 def read_dimacs(path: PathLike, max_length: float | None = None) -> Graph:
@@ -35,7 +42,7 @@ def read_dimacs(path: PathLike, max_length: float | None = None) -> Graph:
     Node 1 of the file is node 0 of the graph. Arcs are undirected edges, and one of length l
     weighs max((max_length - l) / max_length, 1e-4). `max_length` is 4000 by default, but must be
     given if most arcs are longer. Graphs without lengths (`p edge`, `p tw`) are weighed by shared
-    neighbours. A malformed line, or a number of arcs other than the header's, is a ValueError. The
+    neighbours. A malformed line, or a number of arcs other than the header's, is an error. The
     text is streamed, never held whole.
 
     Examples
@@ -54,18 +61,15 @@ def dimacs_contents(path: Path, options: Options) -> Contents:
     """Read the graph, and say how it is weighed."""
     # Only comments can hold letters beyond ASCII, so their encoding does not matter.
     with open_text(path, options.encoding, "replace") as stream:
-        arcs = _Arcs()
-        arcs.read(stream)
-    u, v, lengths = arcs.u[: arcs.n_stored], arcs.v[: arcs.n_stored], arcs.lengths[: arcs.n_stored]
-    if not arcs.has_lengths:
+        header, line_number = _read_header(stream)
+        u, v, lengths = _read_arcs(stream, header, line_number)
+    if not header.has_lengths:
         if options.max_length is not None:
-            raise ParameterError(
-                "its edges have no lengths, so leave out ", Parameter("max_length"), "."
-            )
-        return network("DIMACS graph", u, v, None, arcs.n_nodes, "")
+            raise ParameterError("it has no lengths, so leave out ", Parameter("max_length"), ".")
+        return network("DIMACS graph", u, v, None, header.n_nodes)
     max_length = options.max_length or _MAX_LENGTH
     share = np.count_nonzero(lengths >= max_length) / max(len(lengths), 1)
-    if options.max_length is None and share > 0.1:
+    if options.max_length is None and share > 0.1:  # enough to change the clusters
         problem = Message(
             f"{share:.0%} of the arcs are at least {max_length} long, and get the least weight. "
             "Give a length that few arcs reach, such as ",
@@ -75,111 +79,73 @@ def dimacs_contents(path: Path, options: Options) -> Contents:
         if share > 0.5:
             raise ParameterError(problem)
         warn(problem)
-    return network("DIMACS graph", u, v, lengths_to_weights(lengths, max_length), arcs.n_nodes, "")
+    return network("DIMACS graph", u, v, lengths_to_weights(lengths, max_length), header.n_nodes)
 
 
-class _Arcs:
-    """The arcs read so far. Compiled code takes the ordinary lines, and Python all others."""
-
-    def __init__(self) -> None:
-        self.layout: list[str] = []  # of a line for an edge
-        self.letter, self.has_lengths = "a", True
-        self.n_nodes = self.n_lines = self.n_read = self.n_stored = 0
-        self._allocate(0)
-
-    def read(self, stream: IO[str]) -> None:
-        while chunk := stream.read(_CHUNK):
-            self._read_lines(
-                (chunk + stream.readline(MAX_LINE)).removesuffix("\n").encode() + b"\n"
-            )
-        if not self.layout:
-            raise ValueError("there is no line 'p sp NODES ARCS', so this is not a DIMACS graph.")
-        if self.n_read < len(self.u):
-            raise ValueError(
-                f"the header announces {len(self.u):,} arcs, but the file ends after "
-                f"{self.n_read:,}. It may be cut short."
-            )
-
-    def _allocate(self, n_arcs: int) -> None:
-        self.u, self.v = np.empty(n_arcs, np.int32), np.empty(n_arcs, np.int32)
-        self.lengths = np.empty(n_arcs)
-
-    def _read_lines(self, text: bytes) -> None:
-        codes, start = np.frombuffer(text, np.uint8), 0
-        while True:
-            room = len(self.u) - self.n_read
-            start, n_taken, self.n_stored = _scan_arcs(
-                codes,
-                start,
-                room,
-                self.n_nodes,
-                ord(self.letter or "\0"),
-                self.has_lengths,
-                (self.u, self.v, self.lengths),
-                self.n_stored,
-            )
-            self.n_read += n_taken
-            self.n_lines += n_taken
-            if start == len(text):
-                return
-            stop = text.index(b"\n", start) + 1
-            line, start = text[start:stop].decode().strip(), stop
-            self.n_lines += 1
-            try:
-                self._read_line(line)
-            except ValueError as error:
-                raise ValueError(f"line {self.n_lines}, {line[:60]!r}: {error}") from None
-
-    def _read_line(self, line: str) -> None:
+def _read_header(stream: IO[str]) -> tuple[_Header, int]:
+    """Skip the comments before the header. Return it, and the number of its line."""
+    for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE), ""), 1):
         kind, *fields = line.lower().split() or ["c"]
-        if kind == "p":
-            self._read_header(fields)
-        elif kind.startswith("c"):
-            return
-        elif kind == self.letter or not self.letter:
-            self._read_arc(fields if self.letter else [kind, *fields])
-        else:
-            raise ValueError(
-                f"a line must start with 'c' (comment), 'p' (header) or {self.letter!r}."
-            )
-
-    def _read_header(self, fields: list[str]) -> None:
-        if self.layout:
-            raise ValueError("this is a second header.")
+        if kind.startswith("c"):
+            continue
+        if kind != "p":
+            raise at_line(number, line, "this comes before the header 'p sp NODES ARCS'.")
         if len(fields) != 3 or fields[0] not in _LINES or not all(map(_is_count, fields[1:])):
-            raise ValueError("the header must be 'p sp NODES ARCS', or have edge or tw for sp.")
+            raise at_line(number, line, "it must be 'p sp NODES ARCS', or have edge or tw for sp.")
         n_nodes, n_arcs = int(fields[1]), int(fields[2])
         for count, limit, what in ((n_nodes, MAX_NODES, "nodes"), (n_arcs, MAX_EDGES, "arcs")):
             if count > limit:
-                raise ValueError(f"the header announces {count:,} {what}; the limit is {limit:,}.")
-        require_memory(
-            8 * n_nodes + 16 * n_arcs, f"A graph of {n_nodes:,} nodes and {n_arcs:,} arcs"
-        )
-        self.layout, self.n_nodes = _LINES[fields[0]].split(), n_nodes
-        self.letter, self.has_lengths = "".join(self.layout[:-2][:1]), "LENGTH" in self.layout
-        self._allocate(n_arcs)
+                raise at_line(number, line, f"it has {count:,} {what}; the limit is {limit:,}.")
+        require_memory(8 * n_nodes + 16 * n_arcs, f"A graph of {n_arcs:,} arcs")
+        return _Header(n_nodes, n_arcs, *_LINES[fields[0]]), number
+    raise ParameterError("there is no line 'p sp NODES ARCS', so this is not a DIMACS graph.")
 
-    def _read_arc(self, fields: list[str]) -> None:
-        if not self.layout:
-            raise ValueError("an arc comes before the header 'p sp NODES ARCS'.")
-        if len(fields) != 2 + self.has_lengths:
-            raise ValueError(f"an arc must be {' '.join(self.layout)!r}.")
-        if self.n_read == len(self.u):
-            raise ValueError(f"the header announces only {len(self.u):,} arcs.")
-        for node in fields[:2]:
-            if not _is_count(node) or not 1 <= int(node) <= self.n_nodes:
-                raise ValueError(f"node ids run from 1 to {self.n_nodes:,}, got {node[:30]}.")
-        try:
-            length = float(fields[2]) if self.has_lengths else 0
-        except ValueError:
-            length = math.nan
-        if not 0 <= length < math.inf:
-            raise ValueError(f"a length must be a finite number >= 0, got {fields[2]}.")
-        slot = self.n_stored
-        self.u[slot], self.v[slot] = int(fields[0]) - 1, int(fields[1]) - 1
-        self.lengths[slot] = length
-        self.n_read += 1
-        self.n_stored += 1
+
+def _read_arcs(stream: IO[str], header: _Header, n_other_lines: int) -> tuple[Ids, Ids, Floats]:
+    """Compiled code takes the ordinary lines, and stops at each other one for `_odd_arc`."""
+    u, v = np.empty(header.n_arcs, np.int32), np.empty(header.n_arcs, np.int32)
+    lengths = np.empty(header.n_arcs)
+    arcs, n_read, n_stored = (u, v, lengths), 0, 0
+    while chunk := stream.read(_CHUNK):
+        text = (chunk + stream.readline(MAX_LINE)).removesuffix("\n").encode() + b"\n"
+        codes, start = np.frombuffer(text, np.uint8), 0
+        while True:
+            start, n_read, n_stored = _scan(codes, start, header[:], arcs, n_read, n_stored)
+            if start == len(text):
+                break
+            line = text[start : (start := text.index(b"\n", start) + 1)].decode()
+            if line.lstrip()[:1] in ("", "c", "C"):
+                n_other_lines += 1
+                continue
+            try:
+                u[n_stored], v[n_stored], lengths[n_stored] = _odd_arc(line, header, n_read)
+            except ParameterError as error:
+                raise at_line(n_other_lines + n_read + 1, line, error) from None
+            n_read, n_stored = n_read + 1, n_stored + 1
+    if n_read < header.n_arcs:
+        raise ParameterError(
+            f"the header announces {header.n_arcs:,} arcs, but the file ends after {n_read:,}. It "
+            "may be cut short."
+        )
+    return u[:n_stored], v[:n_stored], lengths[:n_stored]
+
+
+def _odd_arc(line: str, header: _Header, n_read: int) -> tuple[int, int, float]:
+    """Read an arc with a capital letter or a fractional length, or say what is wrong with it."""
+    fields = line.lower().split()
+    if fields[0] == "p":
+        raise ParameterError("this is a second header.")
+    if header.letter and fields.pop(0) != chr(header.letter):
+        raise ParameterError(f"a line must start with 'c' (comment) or {chr(header.letter)!r}.")
+    parts = ["FROM", "TO", "LENGTH"] if header.has_lengths else ["FROM", "TO"]
+    if len(fields) != len(parts):
+        raise ParameterError(f"an arc must have {' '.join(parts)}.")
+    if n_read == header.n_arcs:
+        raise ParameterError(f"the header announces only {header.n_arcs:,} arcs.")
+    length = finite_number(fields[2], "length") if header.has_lengths else 0
+    if length < 0:
+        raise ParameterError(f"a length must be at least 0, got {fields[2]}.")
+    return node_index(fields[0], header.n_nodes), node_index(fields[1], header.n_nodes), length
 
 
 def _is_count(field: str) -> bool:
@@ -187,23 +153,21 @@ def _is_count(field: str) -> bool:
 
 
 @jit
-def _scan_arcs(
+def _scan(
     text: NDArray[np.uint8],
     start: int,
-    room: int,
-    n_nodes: int,
-    letter: int,
-    has_lengths: bool,
+    header: tuple[int, int, int, bool],
     arcs: tuple[Ids, Ids, Floats],
+    n_read: int,
     n_stored: int,
 ) -> tuple[int, int, int]:
-    """Take up to `room` valid arcs of whole length, stopping at the first line of another kind.
+    """Take valid arcs of whole length, and stop at the first line of another kind.
 
-    The text ends in a newline. Return where reading stopped, the arcs taken and the arcs stored.
+    The text ends in a newline. Return where reading stopped, and the arcs read and stored by then.
     """
-    u, v, lengths = arcs
-    n_taken = length = 0
-    while n_taken < room and start < len(text):
+    n_nodes, n_arcs, letter, has_lengths = header
+    (u, v, lengths), length = arcs, 0
+    while n_read < n_arcs and start < len(text):
         if letter and (text[start] != letter or text[start + 1] > _SPACE):
             break
         tail, position = _scan_integer(text, start + (letter != 0))
@@ -222,9 +186,9 @@ def _scan_arcs(
         else:
             u[n_stored], v[n_stored], lengths[n_stored] = tail - 1, head - 1, length
             n_stored += 1
-        n_taken += 1
+        n_read += 1
         start = position + 1
-    return start, n_taken, n_stored
+    return start, n_read, n_stored
 
 
 @jit

@@ -8,10 +8,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from gpucore.exceptions import ParameterError
 from gpucore.io.cells import typed
+from gpucore.io.columns import parse
+from gpucore.io.detection.bounds import separated
 from gpucore.io.files import read_text
-from gpucore.io.sheets import Sheet, separated
-from gpucore.io.tables import read_sheet
+from gpucore.io.sheets import Sheet, span
+from gpucore.io.tables import table_contents, table_layout
 from gpucore.io.types import Contents, Options
 
 _SAMPLE_LINE = re.compile(r"!sample_(title|source_name|characteristics)(?:_ch1|(_ch\d))?")
@@ -24,19 +27,23 @@ def read_gct(path: Path, options: Options) -> Contents:
     top = list(islice(sheet.rows(), 3))
     version = top[0].cells[0].strip(' "') if len(top) == 3 else None
     if version not in ("#1.2", "#1.3"):
-        raise ValueError(
+        raise ParameterError(
             "a GCT file starts with '#1.2' or '#1.3', its size and a header, with tabs."
         )
-    sizes = " ".join(top[1].cells).replace('"', "").split() + ["1", "0"] * (version == "#1.2")
+    sizes = " ".join(top[1].cells).replace('"', "").split()
+    if version == "#1.2":  # it always has one column of descriptions, and no such row
+        sizes += ["1", "0"]
     if len(sizes) != 4 or not all(re.fullmatch("[0-9]{1,15}", size) for size in sizes):
-        raise ValueError(f"line {top[1].line} must give the numbers of rows and columns.")
+        raise ParameterError(f"line {top[1].line} must give the numbers of rows and columns.")
     n_rows, n_columns, n_row_notes, n_column_notes = map(int, sizes)
     # A file that quotes its very header was saved by a program that quotes all text.
     sheet = sheet.at(top[2].start)._replace(has_quoting=top[2].cells[0].startswith('"'))
-    declared = 1 + n_row_notes, n_column_notes
-    contents, found = read_sheet(sheet, _genes_in_rows(options), "GCT file", declared)
+    options = _genes_in_rows(options)
+    layout = table_layout(sheet, options, 1 + n_row_notes, n_column_notes)
+    contents = table_contents(layout, columns := parse(layout), options, "GCT file")
+    found = len(columns.lines), span(layout.headings) - 1 - n_row_notes
     if found != (n_rows, n_columns):
-        raise ValueError(
+        raise ParameterError(
             f"line {top[1].line} announces {n_rows:,} rows and {n_columns:,} columns of values, "
             f"but the file has {found[0]:,} and {found[1]:,}."
         )
@@ -50,11 +57,12 @@ def read_geo(path: Path, options: Options) -> Contents:
     begin, end = (_find_line(text, f"!series_matrix_table_{word}") for word in ("begin", "end"))
     sheet = separated(whole._replace(stop=end).at(whole.line_end(begin)), options.separator)
     if len(top := list(islice(sheet.rows(), 2))) < 2:
-        raise ValueError(
+        raise ParameterError(
             "this series matrix holds no values. GEO keeps those of sequencing studies in the "
             "series' supplementary files."
         )
-    contents, _ = read_sheet(sheet, _genes_in_rows(options), "GEO series matrix", (1, 0))
+    layout = table_layout(sheet, options := _genes_in_rows(options), declared=1)
+    contents = table_contents(layout, parse(layout), options, "GEO series matrix")
     samples = [cell.strip() for cell in top[0].cells[1:] if cell.strip()]
     facts = _sample_facts(sheet._replace(start=0, stop=begin, line=1, has_quoting=False), samples)
     if not facts or options.variables == "columns":
@@ -82,7 +90,7 @@ def _sample_facts(sheet: Sheet, samples: list[str]) -> dict[str, dict[str, str]]
 
 def _find_line(text: bytearray, marker: str) -> int:
     if not (match := re.search(marker.encode(), text, re.IGNORECASE)):
-        raise ValueError(
+        raise ParameterError(
             f"there is no line {marker}: this is no series matrix, or it is cut short."
         )
     return text.rfind(b"\n", 0, match.start()) + 1

@@ -52,7 +52,7 @@ _SIGNATURES = {
 
 @contextmanager
 def reading(path: PathLike) -> Iterator[Path]:
-    """Yield the path, and turn faults in the file's content into a ValueError that names it."""
+    """Yield the path, and turn faults in the file's content into an error that names it."""
     path = Path(path).expanduser()
     path.stat()  # a missing file is reported before anything that is wrong with the options
     try:
@@ -64,7 +64,7 @@ def reading(path: PathLike) -> Iterator[Path]:
     except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
         if getattr(error, "errno", None):
             raise
-        raise ValueError(f"{path}: the file is damaged or cut short ({error}).") from error
+        raise ParameterError(f"{path}: the file is damaged or cut short ({error}).") from error
     except ValueError as error:
         raise ParameterError(f"{path}: ", error) from error
     except MemoryError as error:
@@ -102,7 +102,7 @@ def open_text(path: Path, encoding: str | None = None, errors: str = "strict") -
         start = packed.peek(512)
         for signature, kind in _SIGNATURES.items():
             if re.match(signature, start, re.DOTALL):
-                raise ValueError(f"this is {kind}.")
+                raise ParameterError(f"this is {kind}.")
         with io.TextIOWrapper(packed, encoding or "utf-8-sig", errors) as stream:
             yield stream
 

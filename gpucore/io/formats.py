@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,24 +18,12 @@ from gpucore.io.files import UNPACKERS, PathLike, open_text, plain_name, reading
 from gpucore.io.h5ad import read_h5ad
 from gpucore.io.networks import read_market_network
 from gpucore.io.pajek import pajek_contents
-from gpucore.io.sheets import text_sheet, without_titles
-from gpucore.io.tables import read_parquet, read_sheet
+from gpucore.io.tables import read_plain
 from gpucore.io.tenx import read_10x
 from gpucore.io.types import Contents, Options
-from gpucore.io.workbooks import STORES, excel_sheet
-from gpucore.runtime.messages import Parameter
+from gpucore.io.workbooks import STORES, store_of
+from gpucore.runtime.messages import Message, Parameter
 from gpucore.values.graphs import Graph
-
-
-def _read_text(path: Path, options: Options) -> Contents:
-    sheet = without_titles(text_sheet(path, options), options.header)
-    return read_sheet(sheet, options, "Text table")[0]
-
-
-def _read_excel(path: Path, options: Options) -> Contents:
-    sheet = without_titles(excel_sheet(path, options), options.header)
-    return read_sheet(sheet, options, "Excel sheet")[0]
-
 
 _TABLE = {"variables", "row_names", "samples", "ignore", "drop_rows"}
 _TEXT = {"separator", "decimal", "encoding"}
@@ -43,9 +32,9 @@ _STORED = {"text": _TEXT, "xlsx": {"sheet", "decimal"}, "parquet": {"decimal"}}
 
 # Each format's reader, and the options that it takes.
 _READERS: dict[str, tuple[Callable[[Path, Options], Contents], set[str]]] = {
-    "text": (_read_text, _TABLE | _TEXT | {"header"}),
-    "xlsx": (_read_excel, _TABLE | _STORED["xlsx"] | {"header"}),
-    "parquet": (read_parquet, _TABLE | _STORED["parquet"]),
+    "text": (partial(read_plain, "text"), _TABLE | _TEXT | {"header"}),
+    "xlsx": (partial(read_plain, "xlsx"), _TABLE | _STORED["xlsx"] | {"header"}),
+    "parquet": (partial(read_plain, "parquet"), _TABLE | _STORED["parquet"]),
     "gct": (read_gct, _TABLE | _TEXT),
     "geo": (read_geo, _TABLE | _TEXT),
     "h5ad": (read_h5ad, _TABLE | {"layer"}),
@@ -69,6 +58,10 @@ _FIRST_LINES = {
     r"(%.*\s+)*(?i:\*(network|vertices) )": "pajek",
     r"(c( .*)?\n)*p [a-z]+ \d+ \d+\n": "dimacs",
 }
+_SET_VARIABLES = Message(
+    "Set ", Parameter("variables", "rows"), " or ", Parameter("variables", "columns"),
+    ", or, if it is an edge list, ", Parameter("format", "edges"), ".",
+)  # fmt: skip
 _ADVICE = {
     ".gctx": "a GCTX file. Convert it to GCT with cmapPy or cmapR",
     ".ods": "an OpenDocument workbook. Save it as .xlsx",
@@ -85,8 +78,8 @@ def read_table(
 
     Numbers are parsed exactly, gaps are NaN, names stay text and repeats of a name A become A.1,
     A.2 and so on. Annotations, statistics and summary rows are left out; `gpucore.io.read` lists
-    them. Sparse sources give sparse frames. Whatever is malformed or ambiguous is a ValueError
-    that names the place, and so is an option that the format does not take.
+    them. Sparse sources give sparse frames. Whatever is malformed or ambiguous is a
+    `ParameterError` that names the place, and so is an option that the format does not take.
 
     Parameters
     ----------
@@ -143,14 +136,10 @@ def read(
         format = format_of(file, format)
         reader, allowed = _READERS[format]
         if format == "edges":
-            allowed = allowed | _STORED[STORES.get(file.suffix.lower(), "text")]
+            allowed = allowed | _STORED[store_of(file)]
         check_options(settings, allowed, f"the format {format!r}")
         if format in _STORED and variables is None:
-            raise ParameterError(
-                "the file does not say where its variables are. Set ",
-                Parameter("variables", "rows"), " or ", Parameter("variables", "columns"),
-                ", or, if it is an edge list, ", Parameter("format", "edges"), ".",
-            )  # fmt: skip
+            raise ParameterError("the file does not say where its variables are. ", _SET_VARIABLES)
         return reader(file, settings)
 
 
@@ -162,11 +151,11 @@ def format_of(path: Path, given: str | None = None) -> str:
     if given:
         return "mtx" if given == "edges" and name.suffix == ".mtx" else given
     if name.suffix in _ADVICE:
-        raise ValueError(f"this is {_ADVICE[name.suffix]}.")
+        raise ParameterError(f"this is {_ADVICE[name.suffix]}.")
     by_name = _SUFFIXES.get(name.suffix)
     if by_name in ("xlsx", "parquet", "h5ad") or name.suffix == ".h5":
         if path.suffix.lower() in UNPACKERS:
-            raise ValueError(f"a packed {name.suffix} file cannot be read. Unpack it first.")
+            raise ParameterError(f"a packed {name.suffix} file cannot be read. Unpack it first.")
     elif path.is_file() and by_name in (None, "10x"):  # a pipe can be read only once
         with open_text(path, errors="replace") as stream:
             start = stream.read(4096)

@@ -3,6 +3,7 @@
 import csv
 from itertools import chain
 
+from gpucore.exceptions import ParameterError
 from gpucore.io.files import PathLike, open_text, reading
 
 _LAYOUT = "A line of a GMT file holds a name, a description and the genes, with tabs between them."
@@ -13,7 +14,7 @@ def read_gmt(path: PathLike, encoding: str = "utf-8-sig") -> dict[str, list[str]
 
     A line holds a name, a description and the genes, with tabs between them. Empty lines, lines
     that start with # and empty cells are skipped, and a gene counts once in a set. A name that
-    comes again with other genes is a ValueError.
+    comes again with other genes is an error.
 
     Examples
     --------
@@ -31,12 +32,12 @@ def read_gmt(path: PathLike, encoding: str = "utf-8-sig") -> dict[str, list[str]
                 continue
             if len(cells) < 2 or not cells[0]:
                 lack = "no tab" if cells[0] else "no name"
-                raise ValueError(f"line {number} has {lack}. {_LAYOUT}")
+                raise ParameterError(f"line {number} has {lack}. {_LAYOUT}")
             genes = list(dict.fromkeys(filter(None, cells[2:])))
             if set(sets.setdefault(cells[0], genes)) != set(genes):
-                raise ValueError(f"line {number} names {cells[0]!r} again, with other genes.")
+                raise ParameterError(f"line {number} names {cells[0]!r} again, with other genes.")
         if not any(chain(*sets.values())):
-            raise ValueError(f"no line lists a gene. {_LAYOUT}")
+            raise ParameterError(f"no line lists a gene. {_LAYOUT}")
     return sets
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from gpucore.exceptions import ParameterError
-from gpucore.io import layouts
+from gpucore.io.detection.headings import SYMBOLS, key
 from gpucore.io.files import parsing
 from gpucore.io.matrices import matrix_contents
 from gpucore.io.names import check_column
@@ -41,7 +41,7 @@ def read_h5ad(path: Path, options: Options) -> Contents:
         cells = _frame(file, "obs")
         genes = _frame(file, part.replace("X", "var") if part.startswith("raw") else "var")
     headings = [str(heading) for heading in genes]
-    named = [name for name in headings if layouts.SYMBOLS.fullmatch(layouts.key(name))]
+    named = [name for name in headings if SYMBOLS.fullmatch(key(name))]
     names = list(map(str, genes.index))
     if isinstance(options.row_names, str):
         check_column(headings, "row_names", options.row_names)
@@ -59,7 +59,7 @@ def read_h5ad(path: Path, options: Options) -> Contents:
         list(map(str, cells.index)),
         names,
         replace(options, variables=options.variables or "columns"),
-        cells if is_usual and cells.shape[1] else None,
+        cells if is_usual else None,
         symbols if is_usual and symbols != names else None,
     )
 
@@ -83,11 +83,11 @@ def _frame(file: Any, name: str) -> pd.DataFrame:
         columns = dict(pd.DataFrame(_element(node)).items())
         index = columns.pop(next(iter(columns)))
     else:
-        key = node.attrs.get("_index") or next(key for key in _INDEX if key in node)
-        index, order = _element(node[key]), list(node.attrs.get("column-order", ()))
+        names = node.attrs.get("_index") or next(part for part in _INDEX if part in node)
+        index, order = _element(node[names]), list(node.attrs.get("column-order", ()))
         for column in dict.fromkeys([*order, *node]):
             with suppress(Exception):
-                if column != key and (array := _element(node[column])).shape == (len(index),):
+                if column != names and (array := _element(node[column])).shape == (len(index),):
                     columns[column] = array
     for column, codes in columns.items():
         for place in (f"{name}/__categories/{column}", f"uns/{column}_categories"):

@@ -1,6 +1,7 @@
 """Make a frame of a stored matrix, dense or sparse, and its names."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,11 @@ from scipy import sparse
 from scipy.io import mminfo, mmread
 
 from gpucore.io.files import open_binary, parsing
-from gpucore.io.names import describe_table, distinct, wanted
+from gpucore.io.names import distinct, extent, wanted
 from gpucore.io.types import Contents, Options
 from gpucore.runtime.memory import require_memory
+
+_NO_SYMBOL = ("", "-", "na", "NA", "N/A", "#N/A")
 
 
 def matrix_contents(
@@ -43,15 +46,14 @@ def matrix_contents(
         frame, kind = sparse_frame(values, samples, variables), f"{kind}, sparse"
     else:
         frame = pd.DataFrame(values, samples, variables, copy=False)
-    return Contents(
-        frame,
-        describe_table(kind, frame, options.variables),
-        aside,
-        None if annotations is None else annotations[is_sample].set_axis(samples),
-        None
-        if symbols is None
-        else pd.Series(np.array(symbols, object)[is_variable], variables, name="symbol"),
-    )
+    size = f"{len(variables):,} variables (its {options.variables}) and {len(samples):,} samples"
+    contents = Contents(frame, f"{kind}: {size}, {extent(samples)}", aside)
+    if annotations is not None and annotations.shape[1]:
+        contents = replace(contents, annotations=annotations[is_sample].set_axis(samples))
+    if symbols is not None and len(set(symbols)) > 1:
+        named = pd.Series(np.array(symbols, object)[is_variable], variables, object, "symbol")
+        contents = replace(contents, symbols=named.mask(named.isin(_NO_SYMBOL)))
+    return contents
 
 
 def sparse_frame(values: Any, rows: pd.Index, columns: pd.Index) -> pd.DataFrame:

@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpucore.data.inputs.annotations import listed
 from gpucore.exceptions import ParameterError
 from gpucore.io.types import Options
 from gpucore.runtime.messages import Parameter
 
 Mask = NDArray[np.bool_]
-
-ID_HEADING = re.compile(r"(?i:(.*[^a-z])?id)|.*[a-z]I[Dd]")
 
 
 def are_ids(cells: Sequence[str]) -> bool:
@@ -27,9 +26,9 @@ def distinct(names: Iterable[object]) -> pd.Index:
     """Rename repeats of a name A to A.1, A.2 and so on, avoiding names that are in use."""
     result = [str(name) or "unnamed" for name in names]
     taken, repeats = set(result), Counter[str]()
-    for position in (
-        np.flatnonzero(pd.Index(result).duplicated()) if len(taken) < len(result) else ()
-    ):
+    if len(taken) == len(result):
+        return pd.Index(result)
+    for position in np.flatnonzero(pd.Index(result).duplicated()):
         name = result[position]
         while result[position] in taken:
             repeats[name] += 1
@@ -47,11 +46,8 @@ def matching(names: Sequence[str], options: Options, option: str, kind: str) -> 
             match = re.compile(fnmatch.translate(pattern.replace("[", "[[]"))).match
             matches = np.array([match(name) is not None for name in names], np.bool_)
         if not matches.any():
-            raise ParameterError(
-                f"there is no {kind} {pattern!r} for ",
-                Parameter(option),
-                f"; its {kind}s are {extent(names)}. In a pattern, * stands for any text.",
-            )
+            others = f"; its {kind}s are {extent(names)}. In a pattern, * stands for any text."
+            raise ParameterError(f"there is no {kind} {pattern!r} for ", Parameter(option), others)
         found |= matches
     return found
 
@@ -59,12 +55,8 @@ def matching(names: Sequence[str], options: Options, option: str, kind: str) -> 
 def check_column(headings: Sequence[str], option: str, heading: str) -> int:
     """Return the place of the column that an option names."""
     if heading not in headings:
-        listed = ", ".join(map(repr, headings[:20])) + ", ..." * (len(headings) > 20)
-        raise ParameterError(
-            f"there is no column {heading!r} for ",
-            Parameter(option),
-            f"; there are {listed or 'none'}.",
-        )
+        problem = f"there is no column {heading!r} for "
+        raise ParameterError(problem, Parameter(option), f"; there are {listed(headings, 20)}.")
     return headings.index(heading)
 
 
@@ -80,12 +72,3 @@ def extent(names: Sequence[str] | pd.Index) -> str:
     """Give the first and last names."""
     ends = [*names[:1], *names[1:][-1:]]
     return (" to " if len(names) > 2 else " and ").join(map(repr, ends)) or "none"
-
-
-def describe_table(kind: str, frame: pd.DataFrame, variables: str | None) -> str:
-    """Say what was read, and which way round."""
-    n_samples, n_variables = frame.shape
-    return (
-        f"{kind}: {n_variables:,} variables (its {variables}) and {n_samples:,} samples, "
-        f"{extent(frame.index)}"
-    )

@@ -1,124 +1,155 @@
-"""Find the header of a table, and read what lies below it."""
+"""Read a table of samples and variables, and name all that is set aside."""
 
-from collections.abc import Sequence
-from itertools import islice
+import re
+from dataclasses import replace
+from itertools import compress, islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from gpucore.data.inputs.cells import is_gap, is_numeral, is_word
+from gpucore.data.inputs.cells import is_numeral
 from gpucore.exceptions import ParameterError
-from gpucore.io import layouts
-from gpucore.io.columns import Columns, find_decimal, read_columns
-from gpucore.io.files import parsing
-from gpucore.io.names import are_ids
-from gpucore.io.row_names import is_name_heading, text_columns
-from gpucore.io.selection import Grid, select
-from gpucore.io.sheets import Row, Sheet, is_comment, span
+from gpucore.io.cells import typed
+from gpucore.io.columns import Columns, Layout, parquet_layout, parse, stripped
+from gpucore.io.detection import headings
+from gpucore.io.detection.bounds import class_rows, outline, read_sheet, without_titles
+from gpucore.io.detection.samples import check_one_kind, statistics, with_roles
+from gpucore.io.files import check_decoded
+from gpucore.io.matrices import matrix_contents
+from gpucore.io.names import Mask, wanted
+from gpucore.io.sheets import Sheet
 from gpucore.io.types import Contents, Options
-from gpucore.io.workbooks import parquet_table
-from gpucore.runtime.messages import Parameter
+from gpucore.runtime.dtypes import Floats
+from gpucore.runtime.messages import Message, Parameter
+
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
-def read_sheet(
-    sheet: Sheet, options: Options, kind: str, declared: tuple[int, int] = (0, 0)
-) -> tuple[Contents, tuple[int, int]]:
-    """Read the table from the sheet's first row on; return it with its size in the file.
+def read_plain(store: str, path: Path, options: Options) -> Contents:
+    """Read delimited text, a workbook or Parquet."""
+    if store == "parquet":
+        layout = with_roles(parquet_layout(path), options)
+    else:
+        sheet = without_titles(read_sheet(path, options, store), options.header)
+        layout = table_layout(sheet, options)
+    kind = {"text": "Text table", "xlsx": "Excel sheet", "parquet": "Parquet table"}[store]
+    return table_contents(layout, parse(layout), options, kind)
 
-    A format may have `declared` how many columns of names and annotations come first, and how
-    many rows of annotations. All others are then samples and variables.
+
+def table_layout(sheet: Sheet, options: Options, declared: int = 0, n_classes: int = 0) -> Layout:
+    """Detect the layout of the table that starts the sheet.
+
+    A format may have `declared` how many columns of names and annotations come first, and then
+    `n_classes` rows of annotations follow the header.
     """
-    headings, first, rows = find_header(sheet, options.header)
-    if options.header is None and len(next(sheet.rows()).cells) >= len(headings):
-        _check_header(sheet.line, headings[first : span(headings)], rows[0].cells[first:])
-    width, body = len(headings), sheet.at(rows[0].start)
-    above = [*islice(body.rows(), declared[1])] if declared[0] else _classes(rows, first, options)
-    body = body.at(above[-1].stop) if above else body
-    classes = [(cells[first].strip(), cells) for cells in (r.cells + [""] * width for r in above)]
-
-    # Other columns of words are found as they are read, but at the cost of reading twice.
-    textual = text_columns(headings, first, options) | set(range(min(declared[0], width)))
-    for row in rows[len(above) :: 1 + len(rows) * width // 5000]:
-        cells = enumerate(row.cells[:width])
-        textual.update(c for c, cell in cells if cell.strip("0123456789.-") and is_word(cell))
-    numeric = [column for column in range(width) if column not in textual]
-    decimal = options.decimal or find_decimal(body, range(first + 1, width))
-    columns = read_columns(body, width, numeric, sorted(textual), decimal)
-    kind += f" from line {sheet.line}" * (sheet.line > 1 and not declared[0])
-    contents = select(Grid(headings, columns, decimal, "line", classes, declared[0]), options, kind)
-    return contents, (len(columns.lines), span(headings) - declared[0])
+    layout = outline(sheet, options.header)
+    if declared:
+        classes = list(islice(layout.body.rows(), n_classes))
+    else:
+        classes = class_rows(layout.body.head(), layout.first, options.variables)
+    body = layout.body.at(classes[-1].stop) if classes else layout.body
+    return with_roles(layout._replace(body=body, classes=classes, declared=declared), options)
 
 
-def find_header(sheet: Sheet, has_header: bool | None) -> tuple[list[str], int, list[Row]]:
-    """Return a heading for each column, the first column in use, and the first rows of values."""
-    top, *rows = sheet.head()
-    first = min(next(i for i, cell in enumerate(row.cells) if cell.strip()) for row in [top, *rows])
-    headings = [cell.strip() for cell in top.cells]
-    if has_header is False:
-        rows.insert(0, top)
-        headings[first:] = map(str, range(first + 1, len(headings) + 1))
-    elif not rows:
-        raise ValueError(f"there are no rows of values below the header on line {top.line}.")
-    elif len(rows[0].cells) == len(headings) + 1 and any(
-        span(r.cells) > len(headings) for r in rows
-    ):
-        headings.insert(0, "")  # R writes nothing above the row names
-    return headings[: max(span(headings), min(len(headings), len(rows[0].cells)))], first, rows
+def table_contents(layout: Layout, columns: Columns, options: Options, kind: str) -> Contents:
+    """Return the frame of samples by variables, with all that the other cells say."""
+    by_rows, labels = options.variables == "rows", _row_names(layout, columns)
+    is_row = wanted(labels, "rows", options) & ~_summary_rows(labels, layout)
+    if not is_row.any():
+        raise ParameterError("no row of values is left below the header.")
+    is_filled = _checked_columns(layout, columns, labels, is_row, by_rows)
+    values = columns.values if is_row.all() else columns.values[:, is_row]
+    values = values if is_filled.all() else values[is_filled]
+    rows, kept = list(compress(labels, is_row)), list(compress(layout.numbers, is_filled))
+    aside = [*compress(labels, ~is_row), *layout.notes, *columns.comments]
+    if _ends_in_total(rows, values.T):
+        is_row[np.flatnonzero(is_row)[-1]], values = False, values[:, :-1]
+        aside.append(rows.pop())
+    if _ends_in_total([layout.headings[column] for column in kept], values):
+        kept, values = kept[:-1], values[:-1]
+    names, used = [layout.headings[column] for column in kept], {*kept, *layout.names}
+    others = [name for column, name in enumerate(layout.headings) if name and column not in used]
+    check_decoded([*rows, *names], options.encoding)
+    if by_rows and not layout.declared and not options.samples:
+        check_one_kind(names, others, values)
+
+    texts = {layout.headings[c]: stripped(columns.texts[c].filter(is_row)) for c in layout.texts}
+    facts, symbols = ({}, next(iter(texts.values()), None)) if by_rows else (texts, None)
+    for row in layout.classes:
+        cells = row.cells + [""] * len(layout.headings)
+        others.append(cells[layout.first].strip() or " ".join(cells).strip()[:60])
+        if by_rows:
+            facts[cells[layout.first].strip()] = [cells[column] for column in kept]
+    annotations = pd.DataFrame({name: typed(facts[name], layout.decimal) for name in facts if name})
+    turned = Options(variables=options.variables)
+    contents = matrix_contents(kind, values.T, rows, names, turned, annotations, symbols)
+    description = f"{contents.description}; {layout}"
+    if n_gaps := np.count_nonzero(np.isnan(values)):
+        description += f"; {n_gaps:,} value(s) missing"
+    return replace(contents, description=description, set_aside=(*others, *aside))
 
 
-def read_parquet(path: Path, options: Options) -> Contents:
-    """Read a Parquet table; a stored pandas index gives the row names."""
-    import pyarrow as pa
-
-    table = parquet_table(path)
-    with parsing("a flat table"):
-        frame = table.to_pandas()
-    if frame.empty:
-        raise ValueError("the table is empty.")
-    headings = [str(heading) for heading in frame.columns]
-    if not isinstance(frame.index, pd.RangeIndex) or frame.index.name is not None:
-        frame = frame.reset_index(allow_duplicates=True)
-        headings = ["", *map(str, frame.columns[1:])]
-    numeric = [column for column, dtype in enumerate(frame.dtypes) if dtype.kind in "biuf"]
-    texts = {}
-    for column in text_columns(headings, 0, options) | {*range(len(headings))}.difference(numeric):
-        cells = frame.iloc[:, column]
-        texts[column] = pa.chunked_array([cells.astype(str).where(cells.notna(), "").tolist()])
-    values = frame.iloc[:, numeric].to_numpy(np.float64, na_value=np.nan).T
-    columns = Columns(np.arange(1, len(frame) + 1), numeric, values, texts, [])
-    return select(Grid(headings, columns, options.decimal or ".", "row"), options, "Parquet table")
+def _row_names(layout: Layout, columns: Columns) -> list[str]:
+    parts = [stripped(columns.texts[column]) for column in layout.names]
+    if len(parts) == 3:
+        return list(map("{}:{}-{}".format, *parts))
+    return parts[0] if parts else list(map(str, range(1, len(columns.lines) + 1)))
 
 
-def _classes(rows: list[Row], first: int, options: Options) -> list[Row]:
-    """Find the rows below the header that hold classes or units, where the others hold numbers."""
-    for count, row in enumerate(rows):
-        name, cells = "".join(row.cells[first : first + 1]), row.cells[first + 1 :]
-        if not any(map(is_numeral, cells)):
-            n_words = sum(is_word(cell) and cell.lower() not in ("true", "false") for cell in cells)
-            n_usual = max(sum(map(is_word, below.cells[first + 1 :])) for below in rows[-2:])
-            is_units = not name.strip() or is_comment(row.cells) or name.lower().startswith("unit")
-            if n_words > n_usual and (is_units or 2 * n_words > len(cells) + n_usual):
-                continue
-        elif options.variables == "rows" and layouts.CLASS_ROWS.fullmatch(layouts.key(name)):
-            continue
-        return rows[:count]
-    return []
+def _summary_rows(labels: list[str], layout: Layout) -> Mask:
+    """Mark the counts of what a tool could not assign, and the statistics that end a table."""
+    found = np.zeros(len(labels), np.bool_)
+    if suspects := set(headings.SUMMARY_ROWS.findall("\n".join(["", *labels, ""]))):
+        found[:] = [label in suspects for label in labels]
+    tail: list[str] = []
+    for key in map(headings.key, [] if layout.declared else labels[3:][::-1]):
+        if not headings.STATISTICS.fullmatch(key) and not headings.DOUBTFUL.fullmatch(key):
+            break
+        tail.insert(0, key)
+    found[len(found) - len(tail) :] |= statistics(tail, np.zeros(len(tail), np.bool_))
+    return found
 
 
-def _check_header(line: int, headings: list[str], below: Sequence[str]) -> None:
-    """Refuse a first row that is like the row below it, and so may well be values."""
-    if not any(map(is_numeral, headings)) or is_name_heading(headings[0]):
-        return
-    pairs = list(zip(headings, below, strict=False))[1:]
-    if any(is_word(heading) and not is_word(cell) for heading, cell in pairs):
-        return
-    if are_ids(headings[1:]) and not all(cell.isdecimal() or is_gap(cell) for _, cell in pairs):
-        return
-    raise ParameterError(
-        f"line {line} holds numbers where the column names are expected. Set ",
-        Parameter("header", True),
-        " if they are names, or ",
-        Parameter("header", False),
-        " if the table has no header.",
-    )
+def _checked_columns(
+    layout: Layout, columns: Columns, labels: list[str], is_row: Mask, by_rows: bool
+) -> Mask:
+    """Refuse words and infinities among the values, and mark the columns that are not empty."""
+    names = [layout.headings[column] for column in layout.numbers]
+
+    def place(index: int, row: int) -> str:
+        name = f" ({labels[row]!r})" if layout.names else ""
+        return f"{layout.body.unit} {columns.lines[row]}{name}, column {names[index]!r}"
+
+    has_values = (~np.isnan(columns.values) & is_row).any(axis=1)
+    # A variable may lack every value. A sample that does is only a column with nothing in it.
+    may_be_empty = layout.declared > 0 or not by_rows
+    is_filled = has_values | (np.array(list(map(bool, names)), np.bool_) & may_be_empty)
+    for index, row, text in columns.faults:
+        if not (has_values[index] or layout.declared or text[0].isdigit() or is_numeral(text)):
+            is_filled[index] = False  # it holds remarks, too rare for the sample to show them
+        elif is_row[row]:
+            fault = f"{place(index, row)}: {text[:60]!r} is not a number like the others. "
+            advice = Message("Correct it, or leave out the column with ", Parameter("ignore"))
+            raise ParameterError(fault, advice, " or the row with ", Parameter("drop_rows"), ".")
+    for column in compress(layout.numbers, is_filled):
+        if not layout.headings[column]:
+            raise ParameterError(f"column {column + 1} has values, but no name in the header.")
+    if not is_filled.any():
+        listed = ", ".join(map(repr, layout.headings[:12]))[:200]
+        raise ParameterError(f"no column holds numbers to cluster; they start with {listed}.")
+    if (is_infinite := np.isinf(columns.values) & is_row).any():
+        row, index = np.argwhere(is_infinite.T)[0]
+        raise ParameterError(
+            f"{place(index, row)}: the value is infinite, as the logarithm of 0 is. Empty such "
+            "cells, or add a constant before taking logarithms."
+        )
+    return is_filled
+
+
+def _ends_in_total(names: list[str], rows: Floats) -> bool:
+    """Tell whether the last row is called a total and is one: it would pass for an outlier."""
+    if len(names) < 3 or not _TOTAL.fullmatch(names[-1]):
+        return False
+    error = np.abs(np.nansum(rows[:-1], axis=0) - rows[-1])
+    return not (error > 0.01 * np.nansum(np.abs(rows[:-1]), axis=0)).any()  # cells may be rounded

@@ -30,7 +30,7 @@ def read_10x(path: Path, options: Options) -> Contents:
     is_h5 = file.suffix.lower() == ".h5"
     values, features, barcodes = _read_h5(file) if is_h5 else _read_mtx(file, options)
     if values.shape != (len(features), len(barcodes)):
-        raise ValueError(
+        raise ParameterError(
             f"{file.name} is {values.shape[0]:,} x {values.shape[1]:,}, but there are "
             f"{len(features):,} features and {len(barcodes):,} barcodes."
         )
@@ -50,15 +50,17 @@ def read_10x(path: Path, options: Options) -> Contents:
     ids, names = [row[0] for row in features], [row[:2][-1] for row in features]
     by_id, variables = options.row_names == "id", options.variables or "rows"
     contents = matrix_contents(
-        "10x matrix" + f" {file.relative_to(path)}" * (path != file),
+        "10x matrix" if path == file else f"10x matrix {file.relative_to(path)}",
         values,
         ids if by_id else names,
         barcodes,
         replace(options, variables=variables),
         symbols=names if by_id and variables == "rows" else None,
     )
+    if not others:
+        return contents
     aside = tuple(f"{name} ({counts[name]:,} features)" for name in others)
-    description = contents.description + f"; only {chosen} features" * bool(others)
+    description = f"{contents.description}; only {chosen} features"
     return replace(contents, description=description, set_aside=aside + contents.set_aside)
 
 
@@ -71,13 +73,13 @@ def _find_matrix(folder: Path) -> Path:
         names = {str(path.relative_to(folder)).removesuffix(".gz"): path for path in found}
         names = {name: path for name, path in names.items() if "filtered" in name} or names
         if len(names) > 1:
-            raise ValueError(
+            raise ParameterError(
                 f"it holds {len(names)} matrices, as of several samples: "
                 f"{', '.join(list(names)[:5])}. Give the path of one."
             )
         if names:
             return names.popitem()[1]
-    raise ValueError(
+    raise ParameterError(
         "a 10x folder holds matrix.mtx, features.tsv and barcodes.tsv; it has no matrix."
     )
 
@@ -93,11 +95,8 @@ def _read_mtx(path: Path, options: Options) -> _Parts:
                     with open_text(file, options.encoding) as stream:
                         rows = (line.rstrip().split("\t") for line in stream if line.strip())
                         return [[cell.strip('"') for cell in cells] for cells in rows]
-        raise ParameterError(
-            f"there is no {before}{stems[0]}{after}.tsv beside {path.name}. For a network, set ",
-            Parameter("format", "edges"),
-            ".",
-        )
+        lack = f"there is no {before}{stems[0]}{after}.tsv beside {path.name}."
+        raise ParameterError(lack, " For a network, set ", Parameter("format", "edges"), ".")
 
     features, barcodes = beside("features", "genes", "peaks"), beside("barcodes")
     return read_market(path), features, [row[0] for row in barcodes]
@@ -122,8 +121,5 @@ def _read_h5(path: Path) -> _Parts:
         values.check_format()
         parts = ["features/id", "features/name", "features/feature_type", "genes", "gene_names"]
         columns = [group[part].asstr("utf-8")[:] for part in parts if part in group]
-        return (
-            values,
-            list(map(list, zip(*columns, strict=True))),
-            list(group["barcodes"].asstr("utf-8")[:]),
-        )
+        features = list(map(list, zip(*columns, strict=True)))
+        return values, features, list(group["barcodes"].asstr("utf-8")[:])

@@ -74,18 +74,14 @@ class Options:
         if self.header is not None:
             check_flag("header", self.header)
         if not isinstance(self.row_names, bool | str | None):
-            raise ParameterError(
-                Parameter("row_names"),
-                f" must be True, False or a heading, got {self.row_names!r}.",
-            )
+            problem = f" must be True, False or a heading, got {self.row_names!r}."
+            raise ParameterError(Parameter("row_names"), problem)
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
-            raise ParameterError(
-                Parameter("separator"),
-                f" must be one character, but no quote or line end; got {self.separator!r}.",
-            )
+            problem = f" must be one character, but no quote or line end; got {self.separator!r}."
+            raise ParameterError(Parameter("separator"), problem)
         if self.max_length is not None:
             check_max_length(self.max_length)
         for name in ("samples", "ignore", "drop_rows"):
             value = getattr(self, name)
-            patterns = [value] if isinstance(value, str) else () if value is None else value
-            object.__setattr__(self, name, tuple(map(str, patterns)))
+            patterns = [value] if isinstance(value, str) else value
+            object.__setattr__(self, name, () if value is None else tuple(map(str, patterns)))

@@ -1,4 +1,4 @@
-"""Present Excel and Parquet files as delimited text, whose lines are their rows."""
+"""Open Excel workbooks, as delimited text whose lines are their rows, and Parquet files."""
 
 import csv
 import datetime
@@ -8,37 +8,62 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from gpucore.exceptions import ParameterError
 from gpucore.io.files import check_size, parsing
-from gpucore.io.sheets import Sheet, span, text_sheet
-from gpucore.io.types import Options
+from gpucore.io.sheets import SAMPLE_CELLS, SAMPLE_ROWS, Row, Sheet, span
 from gpucore.runtime.messages import Parameter
 from gpucore.runtime.optional import optional
 
 STORES = {".xlsx": "xlsx", ".xlsm": "xlsx", ".parquet": "parquet", ".pq": "parquet"}
 
 
-def any_sheet(path: Path, options: Options) -> Sheet:
-    """Read a workbook, Parquet or text, as the file's name says."""
-    store = STORES.get(path.suffix.lower(), "text")
-    return {"xlsx": excel_sheet, "parquet": _parquet_sheet, "text": text_sheet}[store](
-        path, options
-    )
+def store_of(path: Path) -> str:
+    """Tell by its name whether a file is "xlsx", "parquet" or "text"."""
+    return STORES.get(path.suffix.lower(), "text")
 
 
-def excel_sheet(path: Path, options: Options) -> Sheet:
+class ParquetRows(NamedTuple):
+    """A Parquet table, which shows its cells as a `Sheet` does."""
+
+    frame: pd.DataFrame
+    unit = "row"
+
+    def head(self, step: int = 1) -> list[Row]:
+        top = self.frame[::step][: min(SAMPLE_ROWS, 4 + SAMPLE_CELLS // self.frame.shape[1])]
+        cells = top.to_numpy(object, na_value="")
+        return [Row(k + 1, list(map(str, row)), k, k + 1) for k, row in enumerate(cells)]
+
+    def sample(self) -> list[Row]:
+        return self.head(1 + len(self.frame) // SAMPLE_ROWS)
+
+    def count_lines(self) -> int:
+        return len(self.frame)
+
+    def texts(self, column: int) -> Any:
+        """Return a column as Arrow strings, of which a gap is empty."""
+        import pyarrow as pa
+
+        cells = self.frame.iloc[:, column]
+        if cells.dtype.kind not in "iu":  # Arrow spells only those as pandas does, and is faster
+            cells = cells.astype(str).where(cells.notna(), "")
+        return pa.table({"cells": cells})["cells"].cast(pa.string()).fill_null("")
+
+
+def excel_sheet(path: Path, name: str | None) -> Sheet:
     """Read the named sheet of a workbook, or its only sheet that is more than a column of notes."""
     optional("openpyxl", "Reading an Excel workbook", "io")
     with parsing("an xlsx workbook"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it would not save
         with zipfile.ZipFile(path) as archive:
             check_size(sum(member.file_size for member in archive.infolist()), "workbook", 3)
-        rows = list(_excel_rows(path, options.sheet, saved_results=False))
+        rows = list(_excel_rows(path, name, saved_results=False))
         if any(cell.startswith("=") for cells in rows for cell in cells):
             # A formula with no saved result keeps its text, so that it is not mistaken for a gap.
-            for cells, results in zip(rows, _excel_rows(path, options.sheet, True), strict=True):
+            for cells, results in zip(rows, _excel_rows(path, name, True), strict=True):
                 cells[:] = [new or old for old, new in zip(cells, results, strict=True)]
     width = max(map(span, rows), default=0)
     check_size(width * sum(map(any, rows)), "workbook", 10)
@@ -48,25 +73,21 @@ def excel_sheet(path: Path, options: Options) -> Sheet:
     return Sheet(text, "\t", 0, len(text))
 
 
-def parquet_table(path: Path) -> Any:
-    """Load a Parquet file as an Arrow table."""
+def read_parquet(path: Path) -> ParquetRows:
+    """Load a Parquet file. A stored pandas index becomes its first column."""
     import pyarrow.parquet as pq
 
     with parsing("a Parquet file"), pq.ParquetFile(path) as file:
         about = file.metadata
         groups = (about.row_group(index).total_byte_size for index in range(about.num_row_groups))
         check_size(max(8 * about.num_rows * about.num_columns, sum(groups)), "Parquet values", 3)
-        return file.read()
-
-
-def _parquet_sheet(path: Path, options: Options) -> Sheet:
-    from pyarrow import csv
-
-    table, stream = parquet_table(path), io.BytesIO()
-    names = ["" if name.startswith("__index_level_") else name for name in table.column_names]
-    with parsing("a flat table"):
-        csv.write_csv(table.rename_columns(names), stream, csv.WriteOptions(delimiter="\t"))
-    return Sheet(stream.getvalue(), "\t", 0, stream.tell())
+        frame = file.read().to_pandas()
+    if frame.empty:
+        raise ParameterError("the table is empty.")
+    if not isinstance(frame.index, pd.RangeIndex) or frame.index.name is not None:
+        names = [name or "" for name in frame.index.names]
+        frame = frame.reset_index(names=names, allow_duplicates=True)
+    return ParquetRows(frame.set_axis(list(map(str, frame.columns)), axis=1))
 
 
 def _excel_rows(path: Path, name: str | None, saved_results: bool) -> Iterator[list[str]]:

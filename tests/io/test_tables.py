@@ -96,7 +96,7 @@ def test_a_second_column_of_ids_is_no_variable(write):
 def test_totals_are_set_aside_only_if_they_add_up(write):
     text = "id,a,b,Sum\nx,1,2,3\ny,3,5,8\nTotal,4,,11\n"
     frame, _, set_aside = read(write(text), "columns")
-    assert (frame.to_dict("list"), set_aside) == ({"a": [1, 3], "b": [2, 5]}, ("Total", "Sum"))
+    assert (frame.to_dict("list"), set_aside) == ({"a": [1, 3], "b": [2, 5]}, ("Sum", "Total"))
     assert read_table(write(text.replace("3,5", "9,5")), "columns").shape == (3, 3)
 
 

@@ -5,23 +5,25 @@ Patterns match the `key` of a heading, and a space in a pattern is optional.
 
 import re
 
-from gpucore.data.inputs.headings import any_of as _words
+from gpucore.data.inputs.headings import any_of
 from gpucore.data.inputs.headings import key as key
 from gpucore.data.inputs.lengths import DISTANCES as DISTANCES
 
+_ID = re.compile(r"(?i:(.*[^a-z])?id)|.*[a-z]I[Dd]")
+
 # Columns that may name the rows.
-SYMBOLS = _words(
+SYMBOLS = any_of(
     r"(gene |hgnc |hugo |mgi )?symbols?|(external )?gene (short )?names?|feature name|(pg )?genes"
 )
-NAMES = _words(
+NAMES = any_of(
     SYMBOLS.pattern,
     r"(.*\b)?(id|name)|(sample|gene|probe( set)?|transcript|otu|asv)( id)?|protein (ids|groups?)"
     r"|id ref|entrez.*|pid|features|date|year|index",
 )
-ROW_NUMBERS = _words(r"unnamed 0|x|1|index|id|row|(s |sr |serial )?(no|number)")
+ROW_NUMBERS = any_of(r"unnamed 0|x|1|index|id|row|(s |sr |serial )?(no|number)")
 
 # Columns that describe the variable in their row.
-ANNOTATIONS = _words(
+ANNOTATIONS = any_of(
     # featureCounts, BED, HOMER, salmon, kallisto, RSEM, Cufflinks, BioMart
     r"chr(om(osome)?)?( name)?|seqnames|(chrom|gene|tx|transcript)? (start|end|stop)( pos(ition)?)?"
     r"( bp)?|pos(ition)?|bp|strand|width|tss|locus|copies|(gene |effective |eff |transcript |exon"
@@ -40,19 +42,19 @@ _LEADING = (("label", "group", "numotus"), ("fid", "iid", "pat", "mat", "sex", "
 
 # Figures computed from the samples, by Excel, DESeq2, edgeR or limma. The doubtful ones are also
 # names of samples, and count only next to a sure one.
-STATISTICS = _words(
+STATISTICS = any_of(
     r"(base )?mean|average|avg|ave expr|median|st dev|std( dev| err(or)?)?|variance"
     r"|standard (deviation|error)|log (2|10)? (fc|fold change|ratio)|fold change|lfc( se)?|log cpm"
     r"|(adj )?[pq] val(ue)?|p adj(ust(ed)?)?|fdr|t test|stat|dispersion"
 )
-DOUBTFUL = _words(r"sd|sem?|cv|var|min(imum)?|max(imum)?|sum|total|fc|lr|rank|[bfnptz]")
+DOUBTFUL = any_of(r"sd|sem?|cv|var|min(imum)?|max(imum)?|sum|total|fc|lr|rank|[bfnptz]")
 
 # Kinds of measurement. One sample under two of them must not be read as two samples.
-UNITS = _words(
+UNITS = any_of(
     r"(max )?(lfq )?intensity|ibaq|abundances?|quantity|(read |expected |spectral )?counts?"
     r"|num reads|[fr]pkm|[tcr]pm"
 )
-MEASURES = _words(
+MEASURES = any_of(
     UNITS.pattern, STATISTICS.pattern, r"raw|norm(ali[sz]ed)?|length|peptides|cov|num|frac|signal"
 )
 
@@ -64,7 +66,7 @@ SUMMARY_ROWS = re.compile(
     r"|UN(?:MAPPED|INTEGRATED|GROUPED)(?:\|.*)?|UNKNOWN|UNCLASSIFIED)(?=\n)"
 )
 # Rows just below the header that describe the samples, even if they hold numbers.
-CLASS_ROWS = _words(
+CLASS_ROWS = any_of(
     r"(sample )?(group|class|condition|batch|label|treatment|type)s?|eweight|eorder"
 )
 
@@ -74,16 +76,28 @@ ENDS = (
     ("source", "target"), ("from", "to"), ("src", "dst"), ("tf", "target"), ("regulator", "target"),
     ("regulatory", "target"), ("bait", "prey"), ("1", "2"), ("a", "b"),
 )  # fmt: skip
-NODES = _words("source|target|from|src|tf|regulator|bait|node|vertex|protein|interactor")
+NODES = any_of("source|target|from|src|tf|regulator|bait|node|vertex|protein|interactor")
 WEIGHTS = (
-    _words(r"(edge )?weights?"),
-    _words(r"combined score"),
-    _words(r"score|similarity|confidence|importance|strength|cor(r|relation)?"),
+    any_of(r"(edge )?weights?"),
+    any_of(r"combined score"),
+    any_of(r"score|similarity|confidence|importance|strength|cor(r|relation)?"),
 )
-NOT_WEIGHTS = _words(
+NOT_WEIGHTS = any_of(
     r"(edge |row |su|pm|pubmed |.*interaction )?ids?|index|no|row|unnamed 0|key|label|type"
     r"|interaction|time( stamp)?|date|year|layer"
 )
+
+
+def is_id_heading(heading: str) -> bool:
+    """Tell headings such as 'id', 'Entrez ID' and 'SampleID' from 'lipid' and 'BID'."""
+    return heading.endswith(("d", "D")) and _ID.fullmatch(heading) is not None
+
+
+def is_name_heading(heading: str) -> bool:
+    """Tell whether a column under this heading likely holds names, even if they are numbers."""
+    if not heading or heading[-1].isdigit():  # as the names of most samples and genes end
+        return heading.lower() in ("", "unnamed: 0")
+    return is_id_heading(heading) or bool(NAMES.fullmatch(key(heading)))
 
 
 def leading(keys: list[str]) -> tuple[str, ...]:
@@ -91,6 +105,6 @@ def leading(keys: list[str]) -> tuple[str, ...]:
     return next((known for known in _LEADING if tuple(keys[: len(known)]) == known), ())
 
 
-def has_features(keys: list[str], variables: str | None) -> bool:
+def has_features(keys: list[str], by_rows: bool) -> bool:
     """Tell whether rows are genes or the like. Otherwise, Length may well be a variable."""
-    return variables == "rows" or {"chr", "start", "end"} <= set(keys) or "basemean" in keys
+    return by_rows or {"chr", "start", "end"} <= set(keys) or "basemean" in keys

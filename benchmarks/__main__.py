@@ -14,6 +14,7 @@ BENCHMARKS = {
     "startup": "import, first fit, second process and Ctrl-C",
     "noise": "how often the defaults find a cluster in noise",
     "modules": "CoreModules against regulons, WGCNA, planted modules and counts",
+    "levels": "how often the tests of traits, gene sets and weakening report what is not there",
     "reading": "read_table against pandas, on large tables and edge lists",
     "everything": "every public function and command at two sizes, beside a plain baseline",
     "gpu": "GPU against CPU, stage by stage",

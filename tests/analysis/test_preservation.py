@@ -117,3 +117,17 @@ def test_two_preserved_among_many_are_not_lost_to_the_floor_of_the_draws(adjust)
     found = module_preservation(labels, first, second, adjust=adjust)
     assert found.query("p_adjusted <= 0.01")["cluster"].tolist() == [0, 1]
     assert (found["verdict"][2:] == "not preserved").all()
+
+
+def test_z_summary_is_that_of_wgcna_on_female_and_male_liver(data_dir, expected_dir):
+    # From WGCNA 1.72's modulePreservation with 50 permutations, on the tables made below. The
+    # tolerance is for the random sets, which differ and leave about 12% of noise in the ratio.
+    wgcna = {9: 12.8, 10: 15.0, 11: 7.99, 12: 13.0, 13: 12.0, 14: 16.5, 17: 2.67, 18: 1.92}
+    files = "matrices/FemaleLiver_datExpr.tsv.gz", "studies/liver_male.tsv.gz"
+    female, male = (pd.read_csv(data_dir / file, sep="\t", index_col=0) for file in files)
+    female, male = (table.fillna(table.mean())[female.columns[::2]] for table in (female, male))
+    labels = pd.read_csv(expected_dir / "wgcna_liver.tsv.gz", sep="\t", index_col=0)["module"]
+    labels = labels[female.columns].where(labels.isin(wgcna))
+    found = module_preservation(labels, female, male).set_index("cluster")
+    assert found["z_summary"].to_dict() == pytest.approx(wgcna, rel=0.35)
+    assert found.loc[[10, 18], "verdict"].tolist() == ["preserved", "weakened"]

@@ -26,7 +26,8 @@ anndata.AnnData(table).write_h5ad("table.h5ad")
 table.to_parquet("table.parquet")
 table.to_excel("table.xlsx")
 for suffix in ("h5ad", "parquet", "xlsx"):
-    assert gpucore.read_table(f"table.{suffix}").values.tolist() == table.values.tolist(), suffix
+    found = gpucore.read_table(f"table.{suffix}", variables="columns")
+    assert found.values.tolist() == table.values.tolist(), suffix
 """
 
 
@@ -75,7 +76,7 @@ def main(folder: Path) -> None:
     check_use(folder)
     run(*pip, "uninstall", "-y", "gpucore", cwd=folder)
 
-    run(*install, f"gpucore[io] @ git+{ROOT.as_uri()}", cwd=folder)
+    run(*install, f"git+{ROOT.as_uri()}", "--requirement", "lowest.txt", cwd=folder)
     check_use(folder)
     run(folder / "venv/bin/python", "-c", USE_FILES, cwd=folder)
 

@@ -11,15 +11,23 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import gpucore
+from gpucore.analysis.study import answer
 from gpucore.backends import BackendUnavailableError
 from gpucore.cli.demo import demo
 from gpucore.cli.loading import MATRICES, READING_OPTIONS, as_items, load
 from gpucore.cli.messages import reword
 from gpucore.cli.study import SIDE_FILES, STUDY_OPTIONS, plan_study
-from gpucore.exceptions import warn
+from gpucore.exceptions import (
+    ExcludedVariablesWarning,
+    OutlierWarning,
+    ParameterError,
+    PreparationWarning,
+    warn,
+)
 from gpucore.export.folder import check_folder
 from gpucore.export.report import NO_PICTURES, can_draw
 from gpucore.export.results import headline, result_files, write_files
+from gpucore.export.study import study_files
 from gpucore.plot.names import printable
 from gpucore.values.clustering import Clustering
 
@@ -31,6 +39,8 @@ _MODELS = {
     "dendrogram": ("Multidendrogram", "item", True),
     "cast": ("CAST", "item", False),
 }
+# Most studies have these warnings, so their report lists them at its end and not at its top.
+_ROUTINE = (ExcludedVariablesWarning, OutlierWarning, PreparationWarning)
 _FAILURES = (ValueError, OSError, MemoryError, ImportError, BackendUnavailableError)
 
 
@@ -62,7 +72,7 @@ def say(*lines: str, stream: TextIO | None = None) -> None:
 
 
 def _cluster(
-    command: str, file: Path, folder: Path, options: dict[str, Any], warned: list[str]
+    command: str, file: Path, folder: Path, options: dict[str, Any], warned: dict[str, type]
 ) -> None:
     reading, asked = (
         {name: options.pop(name) for name in names if name in options}
@@ -70,7 +80,7 @@ def _cluster(
     )
     items, similarity = options.pop("items", "samples"), options.get("similarity")
     estimator, unit, has_profile = _MODELS[command]
-    if command == "cluster":
+    if unit == "variable":
         options["whole_forest"] = True  # for tree.graphml
     model = getattr(gpucore, estimator)(**options)
     inputs = [file, *(asked[name] for name in SIDE_FILES if name in asked)]
@@ -85,34 +95,44 @@ def _cluster(
     is_study = command == "modules" or bool(asked)
     if loaded.is_network or similarity in MATRICES:
         if is_study:
-            raise ValueError(f"{file}: a study needs samples, which a network or matrix lacks.")
+            raise ParameterError(f"{file}: a study needs samples, which a network or matrix lacks.")
         model.set_params(similarity="precomputed")
     say(*notes)
     if is_study:
-        data, fitting["covariates"], questions, planned = plan_study(loaded, asked, reading)
+        data, fitting, questions, planned = plan_study(loaded, asked, reading)
+        if command == "cluster":
+            fitting.pop("groups", None)  # only its tests know of donors
         questions = questions._replace(normalize=options.get("normalize", "auto"))
-        check_folder(folder, result_files(unit, has_profile, questions), *inputs)
+        added = study_files(questions, has_families=command == "modules")
+        check_folder(folder, result_files(unit, has_profile, added), *inputs)
         say(*planned)
         notes += planned
 
     clustering = Clustering.of(model.fit(data, **fitting))
     prepared = [] if clustering.preparation is None else [str(clustering.preparation)]
     say(*prepared, headline(clustering))
+    study, routine = None, []
+    if questions is not None:
+        study = answer(clustering, clustering.align(data), questions)
+        for finding in study.samples.findings:
+            say(finding)
+        routine = [text for text, category in warned.items() if category in _ROUTINE]
+    alarms = [text for text in warned if text not in routine]
     with _termination_as_interrupt():
-        paths = write_files(model, data, folder, questions, inputs, notes, warned)
+        paths = write_files(model, data, folder, study, inputs, notes + routine, alarms)
     if not is_study and not can_draw():
         warn(NO_PICTURES)
     say(f"Wrote {', '.join(path.name for path in paths)} in {folder}.")
 
 
 @contextmanager
-def _plain_warnings(parser: argparse.ArgumentParser) -> Iterator[list[str]]:
-    """Print each warning once as it comes, and yield the list of those so far."""
-    warned: list[str] = []
+def _plain_warnings(parser: argparse.ArgumentParser) -> Iterator[dict[str, type]]:
+    """Print each warning once as it comes, and yield the text and category of those so far."""
+    warned: dict[str, type] = {}
 
-    def show(message: Warning | str, *details: object, **more: object) -> None:
+    def show(message: Warning | str, category: type, *details: object, **more: object) -> None:
         if (text := reword(message, parser)) not in warned:
-            warned.append(text)
+            warned[text] = category
             say(f"gpucore: warning: {text}", stream=sys.stderr)
 
     with warnings.catch_warnings():

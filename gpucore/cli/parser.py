@@ -77,6 +77,8 @@ def _modules(add: Callable[..., object]) -> None:
     add("--signed", action="store_true",
         help="do not group variables that correlate negatively (default)")
     add("--unsigned", dest="signed", action="store_false", help="group those too")
+    add("--cohort", dest="cohorts", metavar="COLUMN",
+        help="the trait that names each sample's cohort; modules must then hold in each")
     _table(add, "auto")
 
 
@@ -113,7 +115,9 @@ def _study(add: Callable[..., object]) -> None:
     add("--adjust-for", dest="covariates", action="append", metavar="COLUMN",
         help="remove this trait, such as batch, from the data and the tests; may be repeated")
     add("--donor", dest="groups", metavar="COLUMN",
-        help="the trait that names each cell's donor, who then counts once in a test")
+        help="the trait that names each sample's donor, who then counts once")
+    add("--drop-samples", dest="dropped", action="append", metavar="NAME",
+        help="leave out these samples; takes commas and *, and may be repeated")
     add("--second-cohort", dest="other", type=path, metavar="FILE",
         help="other samples, laid out like FILE, in which to test each module's preservation")
     add("--hubs", dest="n_hubs", type=number(int, 1), metavar="N",

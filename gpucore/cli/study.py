@@ -1,16 +1,19 @@
 """Plan a study from the command's options, before the long work starts."""
 
+from fnmatch import translate
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from gpucore.analysis.design import Design, study_design
 from gpucore.analysis.preservation import shared_variables
+from gpucore.analysis.samples import batch_columns
 from gpucore.analysis.study import Questions, ask
 from gpucore.cli.loading import Loaded, load
 from gpucore.cli.side_files import SIDE_FILE_OPTIONS, load_side_files, named_columns
-from gpucore.data.inputs.annotations import design_matrix, listed
+from gpucore.data.inputs.annotations import listed, typed
 from gpucore.exceptions import ParameterError, warn
 from gpucore.runtime.messages import Parameter
 
@@ -21,6 +24,8 @@ STUDY_OPTIONS = (
     "tested",
     "covariates",
     "groups",
+    "cohorts",
+    "dropped",
     "n_hubs",
     "plot_by",
 )
@@ -31,63 +36,85 @@ class Plan(NamedTuple):
     """What to fit, and what to ask of the result."""
 
     data: pd.DataFrame
-    covariates: pd.DataFrame | None
+    fitting: dict[str, Any]  # the other arguments of `fit`
     questions: Questions
     notes: list[str]
 
 
 def plan_study(loaded: Loaded, options: dict[str, Any], reading: dict[str, Any]) -> Plan:
     """Check every option and side file against the data."""
-    data = loaded.data
+    data, notes = loaded.data, []
     assert isinstance(data, pd.DataFrame)
     side = load_side_files(loaded, options, reading)
-    known, tested = side.known, side.traits
-    covariates, groups, chosen, shown = (
+    known = side.known
+    covariates, groups, cohorts, chosen, shown = (
         named_columns(options, name, known)
-        for name in ("covariates", "groups", "tested", "plot_by")
+        for name in ("covariates", "groups", "cohorts", "tested", "plot_by")
     )
-    if covariates and not (is_whole := _is_adjustable(known[covariates])).all():
+    if "dropped" in options:
+        is_dropped = _named_samples(options["dropped"], data.index)
+        notes.append(f"Left out: {listed(data.index[is_dropped], 30)}.")
+        data, known = data[~is_dropped], known[~is_dropped]
+    # Each cohort has a level of its own, so the tests adjust for it too.
+    adjusted = list(dict.fromkeys(covariates + cohorts))
+    known = known.astype(dict.fromkeys(cohorts, "category"))
+    if adjusted + groups and not (is_whole := _is_complete(known[adjusted + groups])).all():
         data, known = data[is_whole], known[is_whole]
-    tested = [
-        name
-        for name in dict.fromkeys((chosen or tested) + shown)
-        if name not in covariates + groups
-    ]
+    tested = dict.fromkeys((chosen or side.traits) + shown)
+    tested = [name for name in tested if name not in adjusted + groups]
     design = None
     if tested:
-        design = study_design(
-            known[tested + covariates + groups], covariates, groups, data.index, len(data)
-        )
+        columns = known[tested + adjusted + groups]
+        design = study_design(columns, adjusted, groups, data.index, len(data))
+    fitting = {"covariates": known[covariates]} if covariates else {}
+    for name, columns in (("groups", groups), ("cohorts", cohorts)):
+        if columns:
+            fitting[name] = known[columns[0]]
 
-    notes, other = [*side.notes, _describe(design, options.get("traits"), groups)], None
+    notes += [*side.notes, _describe(design, options.get("traits"), groups)]
+    rest = {name: options[name] for name in ("n_hubs", "plot_by") if name in options}
+    rest |= {"batches": batch_columns(known, adjusted), "cohorts": fitting.get("cohorts")}
     if "other" in options:
         second = load(
             options["other"], {k: v for k, v in reading.items() if k not in _OF_ONE_FILE}, None
         )
         if second.is_network:
             raise ParameterError(Parameter("other"), " needs a table of samples, not a network.")
-        shared = shared_variables(data.columns, other := second.data)
+        shared = shared_variables(data.columns, second.data)
+        rest["other"] = second.data
         notes += [*second.notes, f"It has {len(shared):,} of the {data.shape[1]:,} variables."]
-    given = {name: options[name] for name in ("n_hubs", "plot_by") if name in options}
-    questions = ask(data.columns, design, side.sets, side.symbols, other, **given)
-    return Plan(data, known[covariates] if covariates else None, questions, notes + questions.notes)
+    questions = ask(data.columns, design, side.sets, side.symbols, **rest)
+    return Plan(data, fitting, questions, notes + questions.notes)
 
 
-def _is_adjustable(covariates: pd.DataFrame) -> Any:
-    """Mark the samples that have every covariate, and name the others."""
-    gaps = design_matrix(covariates).isna()
+def _named_samples(given: list[str], samples: pd.Index) -> Any:
+    """Mark the samples that these names or patterns find. Commas part them."""
+    names, is_named = samples.astype(str), np.zeros(len(samples), bool)
+    for text in given:
+        for pattern in [text] if text in names else map(str.strip, text.split(",")):
+            found = names == pattern if pattern in names else names.str.match(translate(pattern))
+            if not found.any():
+                problem = f" names {pattern!r}, but the samples are {listed(names, 30)}."
+                raise ParameterError(Parameter("dropped"), problem)
+            is_named |= found
+    if is_named.all():
+        raise ParameterError(Parameter("dropped"), " leaves no sample.")
+    return is_named
+
+
+def _is_complete(needed: pd.DataFrame) -> Any:
+    """Mark the samples that have every covariate, donor and cohort, and name the others."""
+    gaps = pd.DataFrame({name: typed(name, column).isna() for name, column in needed.items()})
     is_whole = ~gaps.any(axis=1).to_numpy()
     if not is_whole.all():
         lack = (
             f"{(~is_whole).sum():,} of {len(gaps):,} samples, such as "
             f"{gaps.index[~is_whole].tolist()[0]!r}, have no value of "
-            f"{listed(gaps.columns[gaps.any().to_numpy()].unique())}"
+            f"{listed(gaps.columns[gaps.any().to_numpy()])}"
         )
         if 2 * is_whole.sum() < len(gaps):
-            raise ParameterError(
-                f"{lack}. Fill it in, or take it out of ", Parameter("covariates"), "."
-            )
-        warn(f"{lack}, so they cannot be adjusted and are left out of the study.")
+            raise ParameterError(f"{lack}. Fill it in, or leave out the option that names it.")
+        warn(f"{lack}, so they are left out of the study.")
     return is_whole
 
 

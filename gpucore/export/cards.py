@@ -1,161 +1,128 @@
-"""What a study's report shows: the grid of clusters and traits, and a card for each cluster."""
+"""Describe one family or module of a study, for its row and its figures in the report."""
 
-from itertools import groupby
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gpucore.analysis.significance import SIGNIFICANT, by_strength, strongest_first
-from gpucore.analysis.study import Study
-from gpucore.export import charts
+from gpucore.analysis.samples import dominant_samples
+from gpucore.analysis.significance import SIGNIFICANT, by_strength
+from gpucore.analysis.study import Answers, Study
 from gpucore.export.study import leading_members
 from gpucore.plot import style
-from gpucore.plot.samples import drawn_trait, pooled, spread, trait_values, z_scores
-from gpucore.plot.traits import shown_traits
-from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.plot.chart import Chart
+from gpucore.plot.hubs import hub_chart, significance_chart
+from gpucore.plot.samples import drawn_trait
+from gpucore.plot.traits import eigengene_chart
 
-MAX_CARDS = 300  # more would stall a browser; the tables have them all
-MAX_COLUMNS = 300  # of a card's heatmap
-_MAX_NAMED, _MAX_OTHERS, _MAX_SETS, _MAX_GENES, _MAX_FINDINGS, _MAX_CHARTS = 30, 30, 5, 8, 4, 2
-
-
-def study_sections(study: Study) -> dict[str, Any]:
-    """Return the template's `grid` and `cards`, with the strongest associations first."""
-    clustering, tests = study.clustering, study.traits
-    order = np.arange(clustering.n_clusters)
-    if tests is not None:
-        order = clustering.clusters.get_indexer(strongest_first(tests, "cluster"))
-    cards = _Cards(study)
-    return {
-        "grid": _grid(study, order[:MAX_CARDS]),
-        "cards": [cards.card(cluster) for cluster in order[:MAX_CARDS].tolist()],
-        "shades": ["#{:02x}{:02x}{:02x}".format(*shade) for shade in charts.DIVERGING],
-        "n_samples": len(study.profiles),
-        "max_columns": MAX_COLUMNS,
-        "has_sets": study.enrichment is not None,
-    }
+_MAX_HUBS, _MAX_TRAITS = 30, 2  # drawn for one cluster
 
 
-def _grid(study: Study, order: Any) -> dict[str, Any] | None:
-    design, tests = study.questions.design, study.traits
-    if design is None or tests is None or not len(traits := shown_traits(tests)):
-        return None
-    is_shown = [contrast.name in traits for contrast in design.contrasts]
-    r, p_values, counts = (
-        tests[name].to_numpy().reshape(-1, len(is_shown))[order][:, is_shown]
-        for name in ("correlation", "p_adjusted", "n_samples")
-    )
-    cells = np.stack([charts.shade(r / 2 + 0.5), r, p_values, counts], axis=2).tolist()
-    shown = [contrast for contrast in design.contrasts if contrast.name in traits]
-    headings: list[tuple[Any, list[Any]]] = []
-    for column, run in groupby(shown, lambda contrast: contrast.column):
-        names = [contrast.name for contrast in run]
-        levels = [str(name).removeprefix(f"{column}=") for name in names]
-        headings.append((column, levels) if len(names) > 2 else ("", names))
-    titles = style.cluster_titles(study.clustering, order, study.questions.symbols)
-    return {
-        "headings": headings,
-        "rows": list(zip(order.tolist(), titles, cells, strict=True)),
-        "n_traits": (len(shown), tests.dropna(subset="p_value")["trait"].nunique()),
-        "n_significant": tests.loc[tests["p_adjusted"] < SIGNIFICANT, "cluster"].nunique(),
-        "covariates": design.covariates.columns.unique().tolist(),
-        "n_groups": None if design.groups is None else int(design.groups.max()) + 1,
-        "level": SIGNIFICANT,
-    }
+class Cards:
+    """Splits the tables of the families, or of the modules, by cluster. Clusters are positions."""
 
+    def __init__(self, study: Study, answers: Answers, noun: str) -> None:
+        self.study, self.answers, self.noun = study, answers, noun
+        clustering, design = answers.clustering, study.questions.design
+        everyone = np.arange(clustering.n_clusters)
+        self.titles = style.cluster_titles(clustering, everyone, study.questions.symbols)
+        self.tests = self._by_cluster(None if design is None else by_strength(answers.traits))
+        sets = answers.enrichment
+        self.sets = self._by_cluster(None if sets is None else sets[sets.p_adjusted < SIGNIFICANT])
+        self.order = sorted(everyone.tolist(), key=self._importance)
+        self.dominant = dominant_samples(clustering)
+        self.comparisons = list(_comparisons(answers))
+        self.preservation = [(name, self._by_cluster(rows)) for _, name, rows in self.comparisons]
+        self.column_of, self.traits = {}, {}
+        if design is not None:
+            self.column_of = {contrast.name: contrast.column for contrast in design.contrasts}
+            self.traits = {name: drawn_trait(column) for name, column in design.traits.items()}
 
-class _Cards:
-    """Splits the study's tables by cluster once, and then describes any cluster."""
+    def anchor(self, cluster: int) -> str:
+        """Return the id of a cluster's row in the page."""
+        return f"{'family' if self.noun == 'family' else 'cluster'}-{cluster}"
 
-    def __init__(self, study: Study) -> None:
-        self.study, self.design = study, study.questions.design
-        self.leaders = list(leading_members(study, min(study.questions.n_hubs, _MAX_NAMED)))
-        self.tests = self._by_cluster(None if study.traits is None else by_strength(study.traits))
-        sets = study.enrichment
-        self.sets = self._by_cluster(
-            None if sets is None else sets[sets["p_adjusted"] < SIGNIFICANT]
-        )
-        self.preservation = self._by_cluster(study.preservation)
-        self.columns, self.traits = {}, {}
-        if self.design is not None:
-            self.columns = {contrast.name: contrast.column for contrast in self.design.contrasts}
-            self.traits = {name: drawn_trait(c) for name, c in self.design.traits.items()}
-
-    def card(self, cluster: int) -> dict[str, Any]:
-        """Describe the cluster at this position."""
-        clustering, symbols = self.study.clustering, self.study.questions.symbols
-        (nodes, membership), profile = self.leaders[cluster], self.study.profiles[:, cluster]
-        centre = None if clustering.representatives is None else clustering.representatives[cluster]
-        names = style.shown_names(clustering, nodes, symbols)
-        about = clustering.index[nodes].tolist(), membership.tolist(), (nodes == centre).tolist()
-        traits = self._drawn_traits(self.tests[cluster])
-        findings = [test for test in self.tests[cluster] if test.p_adjusted < SIGNIFICANT]
+    def card(self, cluster: int, colour: str | None, is_drawn: bool) -> dict[str, Any]:
+        """Describe a cluster. The caller adds the `modules` of a family."""
+        nodes = self.answers.ranked[cluster][0]
         return {
-            "position": cluster,
-            "name": clustering.clusters[cluster],
-            "colour": style.colour(cluster),
-            "size": len(self.study.ranked[cluster][0]),
-            "hubs": list(zip(names, *about, strict=True)),
-            "findings": findings[:_MAX_FINDINGS],
-            "n_findings": len(findings),
-            "sets": [(row, _first_genes(row.genes)) for row in self.sets[cluster][:_MAX_SETS]],
-            "n_sets": len(self.sets[cluster]),
-            "preservation": next(iter(self.preservation[cluster]), None),
-            "charts": [self._chart(trait, profile) for trait in traits],
-            **self._heatmap(cluster, traits, profile),
+            "id": self.anchor(cluster),
+            "noun": self.noun,
+            "title": self.titles[cluster],
+            "colour": colour or style.UNCLUSTERED,
+            "size": len(nodes),
+            "hubs": self._names(nodes[:4]),
+            "top_sample": self.dominant.get(cluster),
+            "findings": [test for test in self.tests[cluster] if test.p_adjusted < SIGNIFICANT],
+            "sets": self.sets[cluster],
+            "preservation": [
+                (name, row) for name, all_ in self.preservation for row in all_[cluster]
+            ],
+            "charts": self._charts(cluster, colour or style.colour(0)) if is_drawn else [],
+            "modules": [],
         }
 
+    def _importance(self, cluster: int) -> tuple[float, float, int]:
+        """Put those that go with a trait first, by their best test, and then the largest."""
+        size, tests = len(self.answers.ranked[cluster][0]), self.tests[cluster]
+        if tests and tests[0].p_adjusted < SIGNIFICANT:
+            return tests[0].p_value, -abs(tests[0].correlation), -size
+        return np.inf, 0.0, -size
+
     def _by_cluster(self, table: pd.DataFrame | None) -> list[list[Any]]:
-        rows: list[list[Any]] = [[] for _ in self.leaders]
+        rows: list[list[Any]] = [[] for _ in self.titles]
         if table is not None:
             table = table.dropna(subset="p_value")
-            positions = self.study.clustering.clusters.get_indexer(table["cluster"])
+            positions = self.answers.clustering.clusters.get_indexer(table["cluster"])
             for position, row in zip(positions, table.itertuples(), strict=True):
                 rows[position].append(row)
         return rows
 
-    def _drawn_traits(self, tests: list[Any]) -> list[pd.Series]:
-        """Choose the traits with the strongest tests; significant groups go before numbers."""
-        groups = [
-            t for t in tests if t.p_adjusted < SIGNIFICANT and t.trait != self.columns[t.trait]
-        ]
-        asked = [self.study.questions.plot_by] * (self.study.questions.plot_by is not None)
-        names = dict.fromkeys(asked + [self.columns[test.trait] for test in (*groups[:1], *tests)])
-        return [self.traits[name] for name in list(names)[:_MAX_CHARTS]]
+    def _names(self, nodes: Any) -> list[Any]:
+        return style.shown_names(self.answers.clustering.index, nodes, self.study.questions.symbols)
 
-    def _chart(self, trait: pd.Series, profile: Floats) -> dict[str, Any]:
+    def _charts(self, cluster: int, colour: str) -> list[Chart]:
+        """Chart the hubs, the eigengene by the traits that it follows best, and every member."""
+        questions, tests = self.study.questions, self.tests[cluster]
+        asked = [] if questions.plot_by is None else [questions.plot_by]
+        telling = [test for test in tests if test.p_adjusted < SIGNIFICANT] or tests[:1]
+        columns = dict.fromkeys(asked + [self.column_of[test.trait] for test in telling])
+        traits = [self.traits[name] for name in list(columns)[:_MAX_TRAITS]]
+        profile = self.answers.profiles[:, cluster]
+
+        hubs, kme = leading_members(self.answers, cluster, min(questions.n_hubs, _MAX_HUBS))
+        names = [
+            f"{style.short(n, 18)} {r:.2f}" for n, r in zip(self._names(hubs), kme, strict=True)
+        ]
+        values = self.study.data.block(hubs) * np.where(kme < 0, -1, 1)
+        charts = [hub_chart(names, values, profile, traits[0] if traits else None)]
+        if tests and self.study.genes is not None:
+            nodes, kme = self.answers.ranked[cluster]
+            r = self.study.genes[f"r_{tests[0].trait}"].to_numpy()[nodes]
+            charts.append(significance_chart(self._names(nodes), kme, r, tests[0].trait, colour))
+        return charts + [self._by_trait(profile, trait, colour) for trait in traits]
+
+    def _by_trait(self, profile: Any, trait: pd.Series, colour: str) -> Chart:
         """Draw the means of donors where they, and not the cells, are what is tested."""
-        assert self.design is not None
-        name, groups, is_pooled = trait.name, self.design.groups, False
+        assert self.study.questions.design is not None
+        groups, title = (
+            self.study.questions.design.groups,
+            f"Eigengene by {style.short(trait.name)}",
+        )
         if groups is not None:
             keys = [np.where(groups < 0, np.nan, groups), trait.reset_index(drop=True)]
             means = pd.Series(profile).groupby(keys, observed=True).mean()
-            if is_pooled := trait.dtype.kind != "f" or len(means) <= groups.max() + 1:
+            if trait.dtype.kind != "f" or len(means) <= groups.max() + 1:
                 trait, profile = means.index.get_level_values(1).to_series(), means.to_numpy()
-        return {"name": name, "is_pooled": is_pooled, **charts.chart(trait, profile)}
-
-    def _heatmap(self, cluster: int, traits: list[pd.Series], profile: Floats) -> dict[str, Any]:
-        """Sort the samples by the first trait and then by the eigengene, and pool neighbours."""
-        (named, membership), (nodes, others) = self.leaders[cluster], self.study.ranked[cluster]
-        rest = np.flatnonzero(~np.isin(nodes, named))
-        rest = rest[spread(len(rest), _MAX_OTHERS)]
-        order = np.lexsort((profile, *map(trait_values, traits[:1])))
-        scores = self._scores(np.append(named, nodes[rest]), np.append(membership, others[rest]))
-        rows = pooled(np.column_stack([profile, scores])[order], MAX_COLUMNS).T
-        middles = order[pooled(np.arange(len(order), dtype=float), MAX_COLUMNS).astype(int)]
-        return {
-            "strips": [charts.strip(trait.iloc[middles]) for trait in traits],
-            "eigengene": charts.heat(rows[:1]),
-            "named": charts.heat(rows[1 : 1 + len(named)]),
-            "others": charts.heat(rows[1 + len(named) :]) if len(rest) else "",
-            "n_others": (len(rest), len(nodes) - len(named)),
-        }
-
-    def _scores(self, nodes: Ids, membership: Floats) -> Floats:
-        return z_scores(self.study.data.block(nodes)) * np.where(membership < 0, -1, 1)
+                title += ", a mean for each donor"
+        return eigengene_chart(title, profile, trait, colour)
 
 
-def _first_genes(genes: str) -> str:
-    names = genes.split(", ", _MAX_GENES)
-    return ", ".join(names[:_MAX_GENES]) + ", …" * (len(names) > _MAX_GENES)
+def _comparisons(answers: Answers) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """Yield the names of two cohorts, and the table of preservation from the first to the other."""
+    if answers.cohort_preservation is not None:
+        for (first, other), table in answers.cohort_preservation.groupby(["reference", "cohort"]):
+            yield style.short(first, 16), style.short(other, 16), table
+    if answers.preservation is not None:
+        yield "this study", "the second cohort", answers.preservation

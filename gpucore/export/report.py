@@ -1,18 +1,20 @@
-"""Write the report: one HTML file that needs nothing else."""
+"""Write a report: one HTML file that needs nothing else."""
 
 import base64
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+from markupsafe import Markup
 
 from gpucore.export.figures import Picture
+from gpucore.export.svg import svg
 from gpucore.plot.names import printable
 from gpucore.plot.style import colour
 from gpucore.runtime.optional import install_hint
+from gpucore.values.clustering import Clustering
 from gpucore.version import __version__
 
 MAX_CLUSTERS, MAX_NAMES = 2000, 100_000  # more would stall a browser; the tables have them all
@@ -21,62 +23,55 @@ _HEADINGS = {"min_similarity": "lowest direct similarity", "top_sample_share": "
 
 
 def can_draw() -> bool:
-    """Tell whether the report will have pictures."""
+    """Tell whether a report other than a study's will have pictures."""
     return find_spec("matplotlib") is not None
 
 
-def write_report(
-    path: Path,
-    *,
-    clusters: pd.DataFrame,
-    pictures: Iterable[Picture],
-    parameters: Mapping[str, Any],
-    files: Sequence[str],
-    study: Mapping[str, Any] | None,
-    **texts: Any,
-) -> None:
-    """Write the page. `clusters` has a row for each, with its `members` as a list.
-
-    `study` is what `study_sections` gives. `texts` are the template's `title`, `method`,
-    `headline`, `unit`, `noun`, `notes` and `warnings`.
-    """
+def write_page(path: Path, kind: str, values: Mapping[str, Any]) -> None:
+    """Fill in the template of this kind, "clusters" or "study", which has a script of its own."""
     import jinja2
 
-    loader = jinja2.PackageLoader("gpucore.export")
     templates = jinja2.Environment(
-        loader=loader,
+        loader=jinja2.PackageLoader("gpucore.export"),
         autoescape=True,
         finalize=_cell,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["p_value"] = _p_value
-    shown = clusters.head(MAX_CLUSTERS)
-    columns = shown.drop(columns="members")
-    script = templates.get_template("search.js").render()
-    page = templates.get_template("report.html").stream(
-        version=__version__,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        columns=[
+    templates.filters |= {"p_value": _p_value, "counted": counted, "svg": svg}
+    script = templates.get_template(f"{kind}.js").render()
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    page = templates.get_template(f"{kind}.html").stream(
+        values, version=__version__, script=Markup(script), script_hash=digest
+    )
+    page.dump(str(path), encoding="utf-8")
+
+
+def cluster_sections(clustering: Clustering, pictures: Iterable[Picture]) -> dict[str, Any]:
+    """Return the table and the pictures of clusters.html."""
+    shown = clustering.summary().head(MAX_CLUSTERS)
+    columns, colours = shown.drop(columns="members"), map(colour, range(len(shown)))
+    return {
+        "unit": clustering.unit,
+        "columns": [
             (_HEADINGS.get(name, name.replace("_", " ")), column.dtype.kind in "iuf")
             for name, column in columns.items()
         ],
-        rows=zip(
-            columns.itertuples(), map(colour, range(len(shown))), shown["members"], strict=True
-        ),
-        n_shown=len(shown),
-        n_clusters=len(clusters),
-        max_members=MAX_NAMES // max(len(shown), 1),
-        largest=max(map(len, shown["members"]), default=0),
-        pictures=list(pictures) if study or can_draw() else [Picture("Pictures", NO_PICTURES)],
-        study=study,
-        with_cards={card["position"] for card in study["cards"]} if study else (),
-        parameters=parameters,
-        files=files,
-        **texts,
-    )
-    page.dump(str(path), encoding="utf-8")
+        "rows": zip(columns.itertuples(), colours, shown["members"], strict=True),
+        "n_shown": len(shown),
+        "n_clusters": clustering.n_clusters,
+        "max_members": MAX_NAMES // max(len(shown), 1),
+        "largest": max(map(len, shown["members"]), default=0),
+        "pictures": list(pictures) if can_draw() else [Picture("Pictures", NO_PICTURES)],
+    }
+
+
+def counted(count: int, noun: str) -> str:
+    """Write "1 family" or "1,200 families"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {'families' if noun == 'family' else f'{noun}s'}"
 
 
 def _p_value(value: float) -> str:
@@ -84,4 +79,9 @@ def _p_value(value: float) -> str:
 
 
 def _cell(value: Any) -> str:
-    return "" if value is None else f"{value:.3f}" if isinstance(value, float) else printable(value)
+    """Spell whatever a template shows."""
+    if isinstance(value, Markup):
+        return value
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    return "" if value is None else printable(value)

@@ -1,7 +1,6 @@
 """Gather what a fitted model has to say, and write it all."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -11,18 +10,20 @@ from warnings import catch_warnings, simplefilter
 import pandas as pd
 
 from gpucore.analysis.naming import named_clustering
-from gpucore.analysis.study import Questions, answer, ask
+from gpucore.analysis.samples import batch_columns
+from gpucore.analysis.study import Study, answer, ask
 from gpucore.analysis.traits import fitted_design
 from gpucore.core.functions import maximum_spanning_forest
+from gpucore.data.inputs.annotations import matched_rows
 from gpucore.data.inputs.parameters import check_integer
 from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning
-from gpucore.export.cards import study_sections
 from gpucore.export.figures import core_pictures, item_pictures
 from gpucore.export.folder import MANIFEST, check_folder, replacing
 from gpucore.export.graphml import node_table, write_graphml
-from gpucore.export.report import write_report
-from gpucore.export.study import study_files, with_symbols, write_answers
-from gpucore.export.tables import write_gmt, write_table
+from gpucore.export.report import cluster_sections, counted, write_page
+from gpucore.export.sections import study_sections
+from gpucore.export.study import study_files, write_answers
+from gpucore.export.tables import with_symbols, write_clusters, write_table
 from gpucore.values.clustering import Clustering
 from gpucore.values.graphs import SpanningForest
 from gpucore.version import __version__
@@ -32,7 +33,6 @@ _METHODS = {
     "CoreModules": "Co-expression modules",
     "MultiscaleClustering": "Multiscale modularity",
 }
-_NOUNS = {"CoreModules": "module"}
 _HEADLINE = {"min_cluster_size": "τ = {:,}", "min_coherence": "ξ = {:.6g}", "scale": "scale {:.6g}"}
 _UNLISTED = ("whole_forest", "bounds")
 
@@ -63,6 +63,7 @@ def write_study(
     traits: Any = None,
     covariates: Any = None,
     groups: Any = None,
+    cohorts: Any = None,
     gene_sets: Any = None,
     gene_names: Any = None,
     other: Any = None,
@@ -79,6 +80,8 @@ def write_study(
         As in `write_results`.
     traits, covariates, groups
         As in `trait_associations`.
+    cohorts : Series or array, optional
+        The cohort of each sample, as in the fit. Each is compared with the largest.
     gene_sets, gene_names
         As in `gene_set_enrichment`. The symbols also name the genes in the report.
     other
@@ -100,95 +103,97 @@ def write_study(
     """
     n_hubs = check_integer("n_hubs", n_hubs, 1)
     clustering = named_clustering(model, X)
-    data = clustering.align(X)
-    design = None if traits is None else fitted_design(clustering, data, traits, covariates, groups)
-    questions = ask(data.variables, design, gene_sets, gene_names, other, n_hubs, plot_by)
-    notes = [*notes, *questions.notes]
-    return write_files(model, X, folder, questions, [] if source is None else [source], notes, ())
+    data, design, batches = clustering.align(X), None, None
+    if traits is not None:
+        design = fitted_design(clustering, data, traits, covariates, groups)
+        known = matched_rows(traits, data.samples, len(design.traits), "traits")
+        batches = batch_columns(known, design.covariates.columns)
+    if cohorts is not None:
+        cohorts = matched_rows(cohorts, data.samples, data.values.shape[0], "cohorts").iloc[:, 0]
+    rest = {"batches": batches, "cohorts": cohorts, "other": other}
+    questions = ask(
+        data.variables, design, gene_sets, gene_names, n_hubs=n_hubs, plot_by=plot_by, **rest
+    )
+    study, inputs = answer(clustering, data, questions), [] if source is None else [source]
+    return write_files(model, X, folder, study, inputs, [*notes, *questions.notes], ())
 
 
 def write_files(
     model: Any,
     X: Any,
     folder: str | PathLike[str],
-    questions: Questions | None,
+    study: Study | None,
     inputs: Sequence[str | PathLike[str]],
     notes: Sequence[str],
     warnings: Sequence[str],
 ) -> list[Path]:
-    """Write the results, and a study's if there are `questions`. The first input gave X."""
+    """Write the results, and those of the study if there is one. The first input gave X."""
     clustering, folder = named_clustering(model, X), Path(folder).expanduser()
     files = [Path(file).expanduser() for file in inputs]
-    names = result_files(clustering.unit, clustering.profile is not None, questions)
+    added = [] if study is None else study_files(study.questions, study.families is not None)
+    names = result_files(clustering.unit, clustering.profile is not None, added)
     check_folder(folder, names, *files)
-    noun, parameters = _NOUNS.get(clustering.method, "cluster"), _parameters(clustering)
-    source = files[0].absolute().name if files else None
+    parameters, source = _parameters(clustering), files[0].absolute().name if files else None
     record = {"gpucore": __version__, "model": clustering.method, "parameters": parameters}
-    has_tree = "tree.graphml" in names
-    data = clustering.align(X) if questions or (has_tree and clustering.axis) else None
-    study = answer(clustering, data, questions) if questions and data else None
-    clusters, symbols = clustering.summary(), questions and questions.symbols
+    symbols = None if study is None else study.questions.symbols
+    noun, notes = _noun(clustering), [*notes, *map(str, filter(None, [clustering.preparation]))]
+    page = {
+        "title": source or f"{noun.title()}s",
+        "method": _METHODS.get(clustering.method, clustering.method),
+        "noun": noun,
+        "parameters": parameters,
+        "files": names[:-1],
+    }
 
     with replacing(folder, {**record, "input": source}, *files) as new:
         write_table(with_symbols(clustering.variables(), symbols, slice(None)), new / names[0])
-        table = clusters.drop(columns="members").reset_index()
-        write_table(with_symbols(table, symbols, clustering.representatives), new / "clusters.tsv")
-        write_gmt(map(_gene_set, clusters.itertuples()), new / "clusters.gmt")
+        write_clusters(clustering, symbols, new / "clusters", "cluster")
         pictures = item_pictures(clustering)
-        if has_tree:
-            forest = _whole_forest(clustering, X if data is None else data.values)
+        if "tree.graphml" in names:
+            forest = _whole_forest(clustering, X, study)
             edges = pd.DataFrame(forest.edges._asdict(), copy=False)
             write_graphml(node_table(clustering), edges, new / "tree.graphml")
             pictures = core_pictures(clustering, X, forest)
         if clustering.profile is not None:
             write_table(clustering.profile, new / "profile.tsv")
-        if study is not None:
+        if study is None:
+            page |= {"headline": headline(clustering), "notes": notes, "warnings": warnings}
+            page |= cluster_sections(clustering, pictures)
+        else:
             write_answers(study, model, new)
-        write_report(
-            new / "report.html",
-            clusters=clusters if symbols is None else _by_symbol(clustering, symbols),
-            pictures=() if study else pictures,
-            parameters=parameters,
-            files=names[:-1],
-            study=study and study_sections(study),
-            title=source or f"{noun.title()}s",
-            method=_METHODS.get(clustering.method, clustering.method),
-            headline=headline(clustering),
-            unit=clustering.unit,
-            noun=noun,
-            notes=[*notes, *map(str, filter(None, [clustering.preparation]))],
-            warnings=warnings,
-        )
+            page |= study_sections(study, noun, notes, warnings)
+        write_page(new / "report.html", "clusters" if study is None else "study", page)
     return [folder / name for name in (*names, MANIFEST)]
 
 
-def result_files(unit: str, has_profile: bool, questions: Questions | None = None) -> list[str]:
+def result_files(unit: str, has_profile: bool, of_study: Sequence[str] = ()) -> list[str]:
     """Name the files for a clustering of variables or of items."""
-    own = ["tree.graphml"] * (unit == "variable") + ["profile.tsv"] * has_profile
-    own += study_files(questions) if questions else []
-    return [f"{unit}s.tsv", "clusters.tsv", "clusters.gmt", *own, "report.html"]
+    names = [f"{unit}s.tsv", "clusters.tsv", "clusters.gmt"]
+    if unit == "variable":
+        names.append("tree.graphml")
+    if has_profile:
+        names.append("profile.tsv")
+    return [*names, *of_study, "report.html"]
 
 
 def headline(model: Any) -> str:
     """Sum a fit up in a sentence."""
     clustering = Clustering.of(model)
-    count, labels, settings = clustering.n_clusters, clustering.labels, clustering.settings
-    share = f"{(labels >= 0).sum():,} of " * (clustering.unit == "variable")
+    labels, settings = clustering.labels, clustering.settings
+    clusters = counted(clustering.n_clusters, _noun(clustering))
+    found = f"{len(labels):,} {clustering.unit}s in {clusters}"
+    if clustering.unit == "variable":
+        found = f"{(labels >= 0).sum():,} of {found}"
     used = [
         text.format(settings[name])
         for name, text in _HEADLINE.items()
         if isinstance(settings.get(name), Real)
     ]
-    clusters = f"{count:,} {_NOUNS.get(clustering.method, 'cluster')}{'s' * (count != 1)}"
-    found = f"{share}{len(labels):,} {clustering.unit}s in {clusters}"
     return f"{found}, at {' and '.join(used)}." if used else f"{found}."
 
 
-def _by_symbol(clustering: Clustering, symbols: pd.Index) -> pd.DataFrame:
-    """Return the summary in names such as "Lep (P123)", so that a search finds either."""
-    pairs = zip(symbols, clustering.index, strict=True)
-    names = [f"{a} ({b})" if isinstance(a, str) and a != b else b for a, b in pairs]
-    return replace(clustering, names=pd.Index(names, tupleize_cols=False)).summary()
+def _noun(clustering: Clustering) -> str:
+    return "module" if clustering.method == "CoreModules" else "cluster"
 
 
 def _parameters(clustering: Clustering) -> dict[str, Any]:
@@ -197,29 +202,25 @@ def _parameters(clustering: Clustering) -> dict[str, Any]:
     return {name: value for name, value in settings if value is not None and name not in _UNLISTED}
 
 
-def _gene_set(cluster: Any) -> tuple[str, str, list[Any]]:
-    name = getattr(cluster, "representative", None)
-    description = "na" if pd.isna(name) else f"representative {name}"
-    return f"cluster_{cluster.Index}", description, cluster.members
-
-
-def _whole_forest(clustering: Clustering, X: Any) -> SpanningForest:
-    """Return the fit's forest if it is whole, and otherwise build it from the aligned X."""
-    forest, settings, measure = clustering.forest, clustering.settings, clustering.measure
-    is_kept_whole = settings.get("whole_forest") or settings.get("method") == "standard"
-    # Prepared data may be too large to make dense, so its tree is the one that the fit kept.
-    if forest and (is_kept_whole or clustering.preparation or forest.n_edges == forest.n_nodes - 1):
-        return forest
+def _whole_forest(clustering: Clustering, X: Any, study: Study | None) -> SpanningForest:
+    """Return the fit's forest if it is whole, and otherwise build it from X as the fit saw it."""
+    forest, settings = clustering.forest, clustering.settings
     given = {} if clustering.refit is None else clustering.refit.get_params(deep=False)
-    fitted_by = settings.get("similarity", measure.name)  # for cosine, `measure` is another
+    options = {name: given[name] for name in ("backend", "n_jobs", "client") if name in given}
+    options["similarity"] = "precomputed"
+    if clustering.axis is not None:
+        data = clustering.align(X) if study is None else study.data
+        X, options["covariates"] = data.values, data.covariates
+        options["normalize"] = "none" if data.model is None else data.model.normalize
+        # After cosine or adjusting, the clustering's own measure is not the one that was asked for.
+        options["similarity"] = settings.get("similarity", clustering.measure.name)
+    is_kept_whole = settings.get("whole_forest") or settings.get("method") == "standard"
+    if forest and (is_kept_whole or forest.n_edges == forest.n_nodes - 1):
+        return forest
     with catch_warnings():
         for category in (ExcludedVariablesWarning, FallbackWarning):  # the fit gave these
             simplefilter("ignore", category)
         forest = maximum_spanning_forest(
-            X,
-            similarity="precomputed" if clustering.axis is None else fitted_by,
-            signed=measure.signed,
-            min_overlap=clustering.min_overlap,
-            **{name: given[name] for name in ("backend", "n_jobs", "client") if name in given},
+            X, signed=clustering.measure.signed, min_overlap=clustering.min_overlap, **options
         )
     return SpanningForest(*clustering.align_edges(forest), forest.n_nodes, clustering.names)

@@ -1,12 +1,13 @@
 """Write tab-separated tables and GMT gene sets."""
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from gpucore.plot.names import printable
+from gpucore.values.clustering import Clustering
 
 _FORMULA = re.compile(r'[\s"]*[=+\-@]')
 _SIGNED_NUMBER = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -29,11 +30,24 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
     frame.to_csv(path, sep="\t", index=False, lineterminator="\n")
 
 
-def write_gmt(sets: Iterable[tuple[str, str, Iterable[object]]], path: Path) -> None:
-    """Write a line for each (name, description, members)."""
-    with path.open("w", encoding="utf-8", newline="\n") as stream:
-        for name, description, members in sets:
-            stream.write("\t".join(map(_gmt_cell, (name, description, *members))) + "\n")
+def with_symbols(table: pd.DataFrame, symbols: pd.Index | None, nodes: Any) -> pd.DataFrame:
+    """Add the symbol of the variable that each row stands for, if there are symbols."""
+    if symbols is None or nodes is None:
+        return table
+    return table.assign(symbol=symbols.to_numpy()[nodes])
+
+
+def write_clusters(clustering: Clustering, symbols: pd.Index | None, stem: Path, noun: str) -> None:
+    """Write the summary as `stem`.tsv, and a gene set for each cluster as `stem`.gmt."""
+    summary = clustering.summary()
+    table = summary.drop(columns=["members", noun], errors="ignore").rename_axis(noun).reset_index()
+    write_table(with_symbols(table, symbols, clustering.representatives), stem.with_suffix(".tsv"))
+    with stem.with_suffix(".gmt").open("w", encoding="utf-8", newline="\n") as stream:
+        for cluster in summary.itertuples():
+            name = getattr(cluster, "representative", None)
+            description = "na" if pd.isna(name) else f"representative {name}"
+            cells = f"{noun}_{cluster.Index}", description, *cluster.members
+            stream.write("\t".join(map(_gmt_cell, cells)) + "\n")
 
 
 def _gmt_cell(name: object) -> str:

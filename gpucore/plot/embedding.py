@@ -14,7 +14,7 @@ from gpucore.data.inputs.annotations import matched_rows, variable_symbols
 from gpucore.exceptions import ParameterError
 from gpucore.plot import style
 from gpucore.plot.axes import PLAIN_TEXT, get_panels
-from gpucore.plot.samples import Z_LIMIT
+from gpucore.plot.samples import Z_SCORE
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.messages import Parameter
 
@@ -54,7 +54,7 @@ def embedding(
     titles = style.cluster_titles(clustering, chosen, variable_symbols(gene_names, data.variables))
     area = float(np.clip(12_000 / len(points), 1, 30))  # square points; the dots just fill a panel
     dots: dict[str, Any] = {"s": area, "lw": 0, "rasterized": True}
-    scale: dict[str, Any] = {"cmap": "coolwarm", "vmin": -Z_LIMIT, "vmax": Z_LIMIT}
+    scale: dict[str, Any] = {"cmap": "coolwarm", "vmin": Z_SCORE.low, "vmax": Z_SCORE.high}
     for ax, cluster, title in zip(axes, chosen, titles, strict=True):
         order = np.argsort(profiles[:, cluster])
         drawn = ax.scatter(*points[order].T, c=profiles[order, cluster], **dots, **scale)

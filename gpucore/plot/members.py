@@ -9,17 +9,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucore.analysis.naming import named_clustering
+from gpucore.analysis.samples import spread
 from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.annotations import variable_symbols
 from gpucore.plot import style
 from gpucore.plot.axes import PLAIN_TEXT, get_axes, get_panels
+from gpucore.plot.canvas import colour_scale
 from gpucore.plot.samples import (
-    Z_LIMIT,
+    Z_SCORE,
     level_runs,
     pooled,
     sample_trait,
     share,
-    spread,
     trait_values,
     z_scores,
 )
@@ -61,7 +62,6 @@ def heatmap(
     ax = get_axes(ax, (10.0, 7.5))
     if not chosen:
         return style.say_no_cluster(ax)
-    from matplotlib import colormaps
     from matplotlib.collections import LineCollection
 
     members = _members(clustering).loc[chosen]
@@ -69,11 +69,8 @@ def heatmap(
         members.iloc[spread(len(members), MAX_ROWS)],
         _samples(table, trait, MAX_SAMPLES),
     )
-    colours = colormaps["RdBu_r"].with_extremes(bad="0.6")
-    scale: dict[str, Any] = {"cmap": colours, "vmin": -Z_LIMIT, "vmax": Z_LIMIT}
-    drawn = ax.imshow(
-        _scores(table, samples, rows).T, aspect="auto", interpolation="nearest", **scale
-    )
+    scores = _scores(table, samples, rows).T
+    drawn = ax.imshow(scores, aspect="auto", interpolation="nearest", **colour_scale(Z_SCORE))
     bar = ax.figure.colorbar(drawn, ax=ax, shrink=0.4, aspect=14, pad=0.02, extend="both")
     bar.set_label("z-score")
 
@@ -144,7 +141,9 @@ def profiles(
         is_last_row = panel // 3 == (len(axes) - 1) // 3
         if not is_sorted:
             _name_samples(ax, table, samples, trait, 16 if trait is not None else 8, is_last_row)
-    label = _sample_label(table, samples, trait) + ", sorted by each panel's mean" * is_sorted
+    label = _sample_label(table, samples, trait)
+    if is_sorted:
+        label += ", sorted by each panel's mean"
     if len(samples) > MAX_POINTS:
         label += f", averaged to {MAX_POINTS} points"
     axes[0].figure.supxlabel(label, size=10, **PLAIN_TEXT)

@@ -4,23 +4,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from gpucore.backends.scores import standardise
 from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.annotations import matched_rows, typed
 from gpucore.data.measures import Pearson
 from gpucore.exceptions import ParameterError
+from gpucore.plot import style
+from gpucore.plot.chart import DIVERGING, RISING, Key
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.messages import Parameter
 
-Z_LIMIT = 2.5  # of the colour scale, in standard deviations
+Z_SCORE = Key("z-score", DIVERGING, -2.5, 2.5)
 _FEW_VALUES = 6  # numbers that take no more values than this, such as doses, are drawn as groups
-
-
-def spread(count: int, limit: int) -> NDArray[np.intp]:
-    """Choose at most `limit` evenly spaced positions, the first among them."""
-    return np.linspace(0, count - 1, min(count, limit)).round().astype(np.intp)
 
 
 def share(shown: int, total: int) -> str:
@@ -68,6 +64,22 @@ def trait_values(trait: pd.Series) -> Floats:
         return trait.to_numpy()
     codes = trait.cat.codes.to_numpy()
     return np.where(codes < 0, np.nan, codes)
+
+
+def trait_key(trait: pd.Series) -> tuple[Floats, Key]:
+    """Return the values by which to colour the samples, and the key to their colours."""
+    values, title = trait_values(trait), style.short(trait.name)
+    if trait.dtype.kind == "f":
+        # One extreme value would leave all the others in one shade.
+        low, high = trait.quantile([0.02, 0.98])
+        return values, Key(title, RISING, low, high if high > low else low + 1)
+    names, colours = list(map(style.short, trait.cat.categories)), style.MANY_COLOURS
+    if len(names) > len(colours):
+        last = len(colours) - 1
+        names[last:] = [f"{len(names) - last:,} others"]
+        colours = (*colours[:last], style.UNCLUSTERED)
+    names = names or ["unknown"]
+    return values, Key.of_categories(title, names, colours[: len(names)])
 
 
 def level_runs(trait: pd.Series) -> list[tuple[int, Any, int, int]]:

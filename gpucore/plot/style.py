@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpucore.exceptions import ParameterError
 from gpucore.plot.axes import PLAIN_TEXT
 from gpucore.plot.names import printable
 from gpucore.runtime.dtypes import Floats
@@ -19,6 +20,11 @@ UNCLUSTERED = "#c4c8cc"
 PALETTE = (
     "#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#8c564b", "#e377c2", "#b5b61c",
     "#17becf", "#393b79", "#e7a800", "#0b6e4f", "#a3195b", "#5fa8f5", "#f0705a", "#74c043",
+)  # fmt: skip
+# For a key, in which no colour may repeat. The added ones are too pale for thin lines.
+MANY_COLOURS = (
+    *PALETTE, "#aec7e8", "#ffbb78", "#98df8a", "#ff9896", "#c5b0d5", "#c49c94", "#f7b6d2",
+    "#dbdb8d", "#9edae5", "#637939", "#843c39", "#7b4173", "#ffe119", "#000000",
 )  # fmt: skip
 NAME_SIZE = 8.0
 PANELS = 12  # clusters that get a panel by default
@@ -50,16 +56,16 @@ def chosen(clustering: Clustering, clusters: Any, limit: int) -> list[int]:
     wanted = list(dict.fromkeys(clusters if pd.api.types.is_list_like(clusters) else [clusters]))
     found = clustering.clusters.get_indexer(wanted)
     if (found < 0).any():
-        raise ValueError(
-            f"There is no cluster {wanted[found.argmin()]!r}: the model has "
-            f"{clustering.n_clusters}."
+        absent = wanted[found.argmin()]
+        raise ParameterError(
+            f"There is no cluster {absent!r}: the model has {clustering.n_clusters}."
         )
     return found.tolist()
 
 
-def shown_names(clustering: Clustering, nodes: Any, symbols: pd.Index | None) -> list[Any]:
+def shown_names(variables: pd.Index, nodes: Any, symbols: pd.Index | None) -> list[Any]:
     """Give these variables' symbols, and the names of those that have none."""
-    names = clustering.index[nodes].tolist()
+    names = variables[nodes].tolist()
     if symbols is None:
         return names
     return [a if isinstance(a, str) else b for a, b in zip(symbols[nodes], names, strict=True)]
@@ -72,7 +78,7 @@ def cluster_titles(
     titles = [short(name) for name in clustering.clusters[clusters]]
     if clustering.representatives is None:
         return titles
-    names = shown_names(clustering, clustering.representatives[clusters], symbols)
+    names = shown_names(clustering.index, clustering.representatives[clusters], symbols)
     return [f"{title}: {short(name)}" for title, name in zip(titles, names, strict=True)]
 
 

@@ -1,6 +1,6 @@
 """Draw how clusters go with what is known of the samples."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,14 +9,30 @@ from numpy.typing import NDArray
 
 from gpucore.analysis.naming import named_clustering
 from gpucore.analysis.profiles import cluster_profiles
+from gpucore.analysis.samples import spread
 from gpucore.analysis.significance import SIGNIFICANT, strongest_first
 from gpucore.data.inputs.annotations import variable_symbols
 from gpucore.data.inputs.arrays import to_host
 from gpucore.data.inputs.parameters import check_integer
 from gpucore.exceptions import ParameterError
 from gpucore.plot import style
-from gpucore.plot.axes import PLAIN_TEXT, get_axes, get_panels
-from gpucore.plot.samples import sample_trait, share
+from gpucore.plot.axes import get_axes, get_panels
+from gpucore.plot.canvas import draw
+from gpucore.plot.chart import (
+    BAR_HEIGHT,
+    CORRELATION,
+    GREY,
+    INK,
+    Axis,
+    Bars,
+    Chart,
+    Dots,
+    Grid,
+    Lines,
+    Texts,
+)
+from gpucore.plot.samples import sample_trait, share, trait_values
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.messages import Parameter
 from gpucore.values.clustering import Clustering
 
@@ -25,6 +41,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
 
 MAX_TRAITS = 60  # columns of a module-trait heatmap
+MAX_LEVELS, MAX_DOTS = 14, 1000  # boxes and dots in one chart
+_FEW = 30  # a box of up to this many samples shows them all
+_DARK = 0.6  # a cell with a stronger correlation needs white figures
 
 
 def trait_heatmap(
@@ -52,35 +71,13 @@ def trait_heatmap(
     """
     max_clusters = check_integer("max_clusters", max_clusters, 1)
     clustering, tests = Clustering.of(model), to_host(tests)
-    rows, columns = strongest_first(tests, "cluster")[:max_clusters], shown_traits(tests)
-    ax = get_axes(ax, (4 + 0.38 * len(columns), 2.6 + 0.22 * len(rows)))
-    if not len(rows) or not len(columns):
-        return style.say_no_cluster(ax)
-    from matplotlib import colormaps
-
-    r, p_values = (
-        tests.pivot(index="cluster", columns="trait", values=name).loc[rows, columns].to_numpy()
-        for name in ("correlation", "p_adjusted")
-    )
-    colours = colormaps["RdBu_r"].with_extremes(bad="0.6")
-    drawn = ax.imshow(r, cmap=colours, vmin=-1, vmax=1, aspect="auto", interpolation="nearest")
-    ax.figure.colorbar(drawn, ax=ax, shrink=0.5, aspect=14, pad=0.02, label="correlation")
-    for (row, column), value in zip(
-        np.argwhere(p_values < SIGNIFICANT), r[p_values < SIGNIFICANT], strict=True
-    ):
-        ink = "white" if abs(value) > 0.6 else "black"
-        text = ax.text(column, row, f"{value:.2f}", ha="center", va="center", size=7, color=ink)
-        text.set_in_layout(False)
+    rows = strongest_first(tests, "cluster")[:max_clusters]
+    if not len(shown_traits(tests)):
+        return style.say_no_cluster(get_axes(ax))
     symbols = variable_symbols(gene_names, clustering.index)
     titles = style.cluster_titles(clustering, style.chosen(clustering, rows, 0), symbols)
-    ax.set_yticks(range(len(rows)), titles, size=style.NAME_SIZE, **PLAIN_TEXT)
-    slant: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
-    names = [style.short(name, 44) for name in columns]
-    ax.set_xticks(range(len(columns)), names, size=style.NAME_SIZE, **slant, **PLAIN_TEXT)
-    ax.set_ylabel(f"{share(len(rows), clustering.n_clusters)} clusters")
-    ax.tick_params(length=0)
-    ax.spines[:].set_visible(False)
-    return ax
+    count = f"{share(len(rows), clustering.n_clusters)} clusters"
+    return draw(trait_chart(tests, rows, Axis.of_rows(count, titles)), ax)
 
 
 def shown_traits(tests: pd.DataFrame) -> pd.Index:
@@ -88,6 +85,27 @@ def shown_traits(tests: pd.DataFrame) -> pd.Index:
     tested = tests.dropna(subset="p_value")
     traits = pd.Index(tests["trait"].unique())
     return traits[traits.isin(strongest_first(tested, "trait")[:MAX_TRAITS])]
+
+
+def trait_chart(tests: pd.DataFrame, clusters: pd.Index, rows: Axis) -> Chart:
+    """Chart the tests of these clusters, which `rows` names."""
+    traits = shown_traits(tests)
+    r, p_values = (
+        tests.pivot(index="cluster", columns="trait", values=name).loc[clusters, traits].to_numpy()
+        for name in ("correlation", "p_adjusted")
+    )
+    tips = [
+        f"{traits[column]}: r = {value:.2f}, adjusted p = {p_values[row, column]:.2g}"
+        for (row, column), value in np.ndenumerate(r)
+    ]
+    row, column = np.nonzero(p_values < SIGNIFICANT)
+    figures = [f"{value:.2f}" for value in r[row, column]]
+    inks = np.where(abs(r[row, column]) > _DARK, "#ffffff", INK)
+    cells = Grid(r, CORRELATION, rows.stop, rows.start, tips)
+    columns = Axis.of_columns("", [style.short(name, 36) for name in traits])
+    cell_width = np.clip(480 / len(traits), 29, 110)  # a few traits get room for level headings
+    size = cell_width * len(traits), 19 * len(clusters)
+    return Chart("", columns, rows, [cells, Texts(column, row, figures, inks)], [CORRELATION], size)
 
 
 def eigengenes(
@@ -115,36 +133,52 @@ def eigengenes(
     data, chosen = clustering.align(X), style.chosen(clustering, clusters, style.PANELS)
     if (trait := sample_trait(by, data, "by")) is None:
         raise ParameterError(Parameter("by"), " needs a value for each sample.")
-    levels = [] if trait.dtype.kind == "f" else trait.cat.categories
-    axes = get_panels(figure, len(chosen), max(1.9, 0.6 + 0.17 * len(levels)))
+    n_boxes = 0 if trait.dtype.kind == "f" else min(trait.nunique(), MAX_LEVELS)
+    axes = get_panels(figure, len(chosen), max(2.1, 0.9 + 0.17 * n_boxes))
     if not chosen:
         return np.array([style.say_no_cluster(axes[0])])
     profiles = cluster_profiles(clustering, data)
     titles = style.cluster_titles(clustering, chosen, variable_symbols(gene_names, data.variables))
     for ax, cluster, title in zip(axes, chosen, titles, strict=True):
-        profile, colour = profiles[:, cluster], style.colour(cluster)
-        ax.set_title(title, loc="left", size=9, **PLAIN_TEXT)
-        ax.tick_params(labelsize=style.NAME_SIZE)
-        if len(levels):
-            _boxes(ax, profile, trait, colour)
-        else:
-            size = float(np.clip(50 / np.sqrt(len(profile)), 1, 4))
-            ax.plot(trait.to_numpy(), profile, "o", ms=size, mew=0, color=colour, alpha=0.7)
-    names = (style.short(trait.name), "eigengene")[:: -1 if len(levels) else 1]
-    axes[0].figure.supxlabel(names[0], size=10, **PLAIN_TEXT)
-    axes[0].figure.supylabel(names[1], size=10, **PLAIN_TEXT)
+        draw(eigengene_chart(title, profiles[:, cluster], trait, style.colour(cluster)), ax)
     return axes
 
 
-def _boxes(ax: "Axes", profile: Any, trait: pd.Series, colour: str) -> None:
-    codes, levels = trait.cat.codes.to_numpy(), trait.cat.categories
-    groups = [profile[(codes == code) & ~np.isnan(profile)] for code in range(len(levels))]
-    places = np.arange(len(levels))
-    cuts = [np.quantile(g, (0, 0.25, 0.5, 0.75, 1)) if len(g) else [np.nan] * 5 for g in groups]
-    low, first, middle, third, high = np.array(cuts).T
-    ax.hlines(places, low, high, color="0.4", lw=0.7, zorder=1)
-    ax.barh(places, third - first, 0.6, first, color=colour, zorder=2)
-    ax.vlines(middle, places - 0.3, places + 0.3, color="black", lw=1.2, zorder=3)
-    ax.set_yticks(places, list(map(style.short, levels)), **PLAIN_TEXT)
-    ax.set_ylim(len(levels) - 0.4, -0.6)
-    ax.tick_params(labelleft=ax.get_subplotspec().is_first_col())  # type: ignore[union-attr]
+def eigengene_chart(title: str, profile: Floats, trait: pd.Series, colour: str) -> Chart:
+    """Chart an eigengene against a trait: as dots for numbers, and as boxes for categories."""
+    values, name = trait_values(trait), style.short(trait.name, 30)
+    is_known = ~np.isnan(values + profile)
+    values, profile = values[is_known], profile[is_known]
+    eigengene = Axis.of_numbers("eigengene", profile)
+    if trait.dtype.kind == "f" or not len(values):
+        shown = spread(len(values), MAX_DOTS)
+        if len(shown) < len(values):
+            name += f" ({share(len(shown), len(values))} samples)"
+        dots = Dots(values[shown], profile[shown], colour)
+        return Chart(title, Axis.of_numbers(name, values), eigengene, [dots])
+
+    groups = pd.Series(profile).groupby(values.astype(int))
+    medians = groups.median()
+    codes = (medians - medians.median()).abs().nlargest(MAX_LEVELS).index.sort_values()
+    if len(codes) < len(medians):
+        name = f"{name}: the {len(codes)} most extreme of {len(medians):,}"
+    rows = Axis.of_rows(name, [style.short(level) for level in trait.cat.categories[codes]])
+    boxes = _boxes([profile[values == code] for code in codes], colour)
+    return Chart(title, eigengene, rows, boxes, size=(240, max(17 * len(codes), 120)))
+
+
+def _boxes(groups: Sequence[Floats], colour: str) -> list[Any]:
+    """Mark each group's range, quartiles and median, and the samples of a small group."""
+    rows = np.arange(len(groups), dtype=float)
+    quantiles = [np.quantile(group, (0, 0.25, 0.5, 0.75, 1)) for group in groups]
+    low, first, median, third, high = np.transpose(quantiles)
+    edges = rows[:, None] + [-BAR_HEIGHT / 2, BAR_HEIGHT / 2]
+    few = [group if len(group) <= _FEW else group[:0] for group in groups]
+    heights = rows.repeat([len(group) for group in few])
+    jitter = np.resize([0, -0.16, 0.16, -0.08, 0.08], len(heights))
+    return [
+        Lines(np.column_stack([low, high]), np.column_stack([rows, rows]), GREY),
+        Bars(first, third, rows, colour),
+        Lines(np.column_stack([median, median]), edges),
+        Dots(np.concatenate(few), heights + jitter),
+    ]

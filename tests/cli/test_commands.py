@@ -184,7 +184,7 @@ def test_an_interrupted_run_leaves_the_earlier_one(run, frame, monkeypatch, numb
     def interrupt(*arguments, **options):
         signal.raise_signal(number)
 
-    monkeypatch.setattr("gpucore.export.results.write_report", interrupt)
+    monkeypatch.setattr("gpucore.export.results.write_page", interrupt)
     status, _, err = run(CLUSTER, "--tau 2")
     assert (status, err) == (130, "gpucore: interrupted.\n")
     assert snapshot(Path("out")) == before

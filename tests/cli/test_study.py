@@ -93,6 +93,62 @@ def test_cluster_prepares_the_data_and_builds_one_forest(run, study, monkeypatch
     assert Path("out/tree.graphml").read_text().count("<edge") == 119
 
 
+def test_modules_writes_the_whole_tree_and_the_families(run, study):
+    assert run(TRAITS, "--test diet").status == 0
+    assert Path("out/tree.graphml").read_text().count("<edge") == 119
+    families = gpucore.load("out/result.npz").families()
+    expected = gpucore.trait_associations(families, study[0], study[1][["diet"]])
+    found = table("family_traits").rename(columns={"family": "cluster"})
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False)
+    hubs, genes = gpucore.hub_genes(families, study[0]), table("gene_traits").set_index("variable")
+    np.testing.assert_allclose(genes["family_membership"][hubs["variable"]], hubs["membership"])
+
+
+def test_a_sample_of_the_wrong_tissue_is_named_and_can_be_dropped(run, study):
+    counts = study[0].copy()
+    counts.loc["s7"] = np.random.default_rng(0).lognormal(5, 1.5, 120).astype(int)
+    counts.T.to_csv("counts.tsv", sep="\t")
+    assert "Far from the other samples: 's7' (" in run(TRAITS).out
+    assert table("sample_checks").query("is_outlier")["sample"].tolist() == ["s7"]
+    status, out, _ = run(TRAITS, "--drop-samples s7,s8 --drop-samples s4?")
+    assert (status, "Far from" in out) == (0, False)
+    kept = counts.drop(["s7", "s8", *counts.index[40:]])
+    assert table("eigengenes")["sample"].tolist() == kept.index.tolist()
+    expected = gpucore.CoreModules(normalize="counts").fit(kept)
+    assert table("variables")["cluster"].tolist() == expected.labels_.tolist()
+
+
+def test_consensus_modules_are_compared_between_cohorts(run):
+    rng, names = np.random.default_rng(0), [f"s{row}" for row in range(120)]
+    X = pd.DataFrame(0.4 * rng.normal(size=(120, 100)), names).add_prefix("g")
+    X.iloc[:, :10] += rng.normal(size=(120, 1))
+    X.iloc[:70, 10:20] += rng.normal(size=(70, 1))  # in the north alone
+    X.to_csv("both.csv")
+    pd.DataFrame({"site": ["north"] * 70 + ["south"] * 50}, names).to_csv("samples.csv")
+    options = "--variables columns --traits samples.csv --out out --cohort site"
+    assert run("modules both.csv", options).status == 0
+    labels = table("variables")["cluster"].to_numpy()
+    assert labels[:20].tolist() == [0] * 10 + [-1] * 10
+    (kept,) = table("cohort_preservation").itertuples()
+    assert (kept.reference, kept.cohort, kept.verdict) == ("north", "south", "preserved")
+    pairs = np.triu_indices((labels == 0).sum(), 1)
+    densities = [part.loc[:, labels == 0].corr().values[pairs].mean() for part in (X[:70], X[70:])]
+    assert [kept.density_reference, kept.density] == pytest.approx(densities, abs=1e-5)
+    assert "Preservation in south" in Path("out/report.html").read_text("utf-8")
+
+
+def test_donors_reach_the_fit(run, study, monkeypatch):
+    fit, given = gpucore.CoreModules.fit, {}
+
+    def recorded(model, X, **arguments):
+        given.update(arguments)
+        return fit(model, X, **arguments)
+
+    monkeypatch.setattr("gpucore.CoreModules.fit", recorded)
+    assert run(TRAITS, "--donor mouse").status == 0
+    assert pd.factorize(given["groups"])[0].tolist() == study[1]["mouse"].tolist()
+
+
 def test_samples_without_a_covariate_are_left_out_by_name(run, study):
     study[1].drop("s5").to_csv("samples.csv")
     status, _, err = run(TRAITS, "--adjust-for batch")
@@ -114,6 +170,8 @@ def test_samples_without_a_covariate_are_left_out_by_name(run, study):
         ("--adjust-for batch", "nothing is known of the samples. Give --traits"),
         ("--traits samples.csv --donor Mouse", "--donor names 'Mouse', but the columns are 'diet'"),
         ("--traits samples.csv --donor diet", "--donor has 2 group(s)"),
+        ("--drop-samples s1,s99", "--drop-samples names 's99', but the samples are 's0'"),
+        ("--drop-samples s*", "--drop-samples leaves no sample"),
         ("--second-cohort other.tsv", "--second-cohort has 0 of the 120 variables"),
     ],
 )
@@ -145,5 +203,5 @@ def test_mouse_liver_in_one_command(run, data_dir):
     )
     assert table("traits").query("trait == 'weight_g'")["correlation"].abs().max() > 0.55
     page = Path("out/report.html").read_text("utf-8")
-    assert page.count("<article") == len(table("clusters"))
-    assert page.index("Modules and traits") < page.index('id="clusters"')
+    assert page.count('<details class="card"') == len(table("clusters")) + len(table("families"))
+    assert page.index("<h2>Samples") < page.index("Families and traits") < page.index('id="cards"')

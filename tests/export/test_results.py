@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from gpucore import CoreClustering
-from gpucore.datasets import make_modules
+from gpucore import CoreClustering, CoreModules, maximum_spanning_forest
+from gpucore.datasets import make_counts, make_modules
 from gpucore.export import write_results
 from tests.export.names import CONTROLS, FORMULAS, NAMES, named_pairs, read_tsv, snapshot
 
@@ -102,3 +102,15 @@ def test_a_model_of_a_cudf_frame_gives_the_same_files(tmp_path, rapids):
         write_results(model.fit(data), data, tmp_path / name)
     assert not isinstance(model.summary(), pd.DataFrame)
     assert snapshot(tmp_path / "cudf") == snapshot(tmp_path / "pandas")
+
+
+@pytest.mark.usefixtures("no_matplotlib")
+def test_the_tree_of_a_prepared_fit_is_whole(tmp_path):
+    counts = make_counts(60, 200, n_programmes=2)
+    options = {"normalize": "counts", "signed": True}
+    model = CoreModules(**options).fit(counts.X, covariates={"batch": counts.batch})
+    write_results(model, counts.X, tmp_path)
+    weights = [w for _, _, w in nx.read_graphml(tmp_path / "tree.graphml").edges(data="weight")]
+    expected = maximum_spanning_forest(counts.X, covariates={"batch": counts.batch}, **options)
+    assert model.forest_.n_edges < expected.n_edges
+    assert sorted(weights) == sorted(expected.weight)

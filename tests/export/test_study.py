@@ -9,7 +9,8 @@ import pytest
 from PIL import Image
 
 import gpucore
-from gpucore.export import charts, write_study
+from gpucore.export import write_study
+from gpucore.plot.samples import Z_SCORE
 from tests.analysis.cases import fit, planted
 from tests.export.names import read_tsv
 
@@ -23,9 +24,11 @@ def table(path):
     return pd.read_csv(path, sep="\t", float_precision="round_trip")
 
 
-def pictures(page, alt):
-    found = re.findall(rf'<img alt="{alt}"[^>]*base64,([^"]+)"', page)
-    return [np.array(Image.open(io.BytesIO(base64.b64decode(text)))) for text in found]
+def pictures(page):
+    """Return the pixels of each heatmap of hubs: its strips and its genes, then its ramps."""
+    charts = [text for text in page.split("<svg")[1:] if "Hub genes" in text]
+    found = [re.findall('base64,([^"]+)"', text) for text in charts]
+    return [[np.array(Image.open(io.BytesIO(base64.b64decode(t)))) for t in ts] for ts in found]
 
 
 def test_the_files_agree_with_the_functions(tmp_path):
@@ -45,6 +48,9 @@ def test_the_files_agree_with_the_functions(tmp_path):
     expected = gpucore.eigengenes(model, X).add_prefix("cluster_").rename_axis("sample")
     found = table(tmp_path / "eigengenes.tsv").set_index("sample")
     pd.testing.assert_frame_equal(found, expected, check_names=False)
+    expected = gpucore.gene_significance(model, X, TRAITS).reset_index()
+    found = table(tmp_path / "gene_traits.tsv").drop(columns="symbol")
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False)
     assert read_tsv(tmp_path / "variables.tsv")["symbol"].tolist() == ["", *SYMBOLS.values()]
     pd.testing.assert_frame_equal(gpucore.load(tmp_path / "result.npz").summary(), model.summary())
 
@@ -52,7 +58,10 @@ def test_the_files_agree_with_the_functions(tmp_path):
     names = dict(network.nodes(data="name"))
     assert set(names.values()) == {*hubs["variable"], *model.summary()["representative"]}
     assert all(n["label"] == SYMBOLS.get(n["name"], "g0") for n in network.nodes.values())
-    assert nx.number_connected_components(network) == 3
+    between = [(u, v) for u, v, flag in network.edges(data="is_between_modules") if flag]
+    assert {names[end] for ends in between for end in ends} == {*hubs.query("rank == 1").variable}
+    assert nx.is_connected(network)
+    assert nx.number_connected_components(nx.restricted_view(network, [], between)) == 3
     for u, v, edge in network.edges(data=True):
         r = X[names[u]].corr(X[names[v]])
         assert (edge["weight"], edge["correlation"]) == pytest.approx((abs(r), r))
@@ -64,28 +73,30 @@ def test_a_heatmap_holds_the_z_scores_in_the_order_of_its_trait(tmp_path):
     page, hubs = (tmp_path / "report.html").read_text("utf-8"), gpucore.hub_genes(labels, X)
     order = TRAITS["weight"].sort_values(kind="stable").index
     scores = ((X - X.mean()) / X.std(ddof=0)).loc[order, hubs["variable"]]
-    expected = charts.shade(scores.to_numpy() * np.sign(hubs["membership"].to_numpy()) / 5 + 0.5)
-    (drawn,) = pictures(page, "Heatmap of the hubs")
+    expected = Z_SCORE.codes(scores.to_numpy() * np.sign(hubs["membership"].to_numpy()))
+    drawn = pictures(page)[0][2]
     known = TRAITS["weight"].count()
     np.testing.assert_array_equal(drawn.T[:known], expected[:known] + 1)
-    assert re.findall("<figcaption>Eigengene by (.*)<", page) == ["weight", "diet"]
+    assert re.findall(">Eigengene by (.*?)<", page) == ["weight", "diet"]
 
 
 def test_many_cells_and_modules_stay_within_bounds(tmp_path, monkeypatch):
-    monkeypatch.setattr("gpucore.export.cards.MAX_CARDS", 4)
-    rng, labels, donor = np.random.default_rng(0), np.arange(18) // 3, np.arange(10_000) % 70
-    cells = rng.normal(size=(10_000, 6))[:, labels] + rng.normal(size=(10_000, 18))
+    for name, limit in {"MAX_FAMILIES": 2, "_N_LARGEST": 1, "MAX_DRAWN": 3}.items():
+        monkeypatch.setattr(f"gpucore.export.sections.{name}", limit)
+    rng, labels, donor = np.random.default_rng(0), np.arange(18) // 3, np.arange(5_000) % 70
+    cells = rng.normal(size=(5_000, 6))[:, labels] + rng.normal(size=(5_000, 18))
     traits = {
-        "kind": (cells[:, 15].argsort().argsort() // 150).astype(str).astype(object) + "th",
+        "kind": (cells[:, 15].argsort().argsort() // 75).astype(str).astype(object) + "th",
         "ill": donor % 2,
     }
     write_study(labels, cells, tmp_path, traits=traits, groups=donor, plot_by="kind")
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert [image.shape for image in pictures(page, "Heatmap of the hubs")] == [(3, 300)] * 4
-    assert re.findall(r'<article id="cluster-(\d)', page)[0] == "5"
-    for words in ("4 of 6 clusters", "14 most extreme of 67", "60 strongest of 68", "each donor"):
+    assert {images[2].shape for images in pictures(page)} == {(3, 300)}
+    assert len(pictures(page)) <= 4
+    assert re.findall(r'id="cluster-(\d)', page)[0] == "5"
+    for words in ("other 4 clusters", "14 most extreme of 67", "38 others", "each donor", "1,500"):
         assert words in page
-    assert len(page) < 150_000
+    assert len(page) < 500_000
 
 
 @pytest.mark.parametrize("labels", [[-1] * 30, ["a"] * 29 + ["<b>"]])

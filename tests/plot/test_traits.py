@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 import gpucore
 from gpucore import plot
+from gpucore.exceptions import ParameterError
 from tests.analysis.cases import fit, planted
 from tests.export.names import MATH
 
@@ -41,4 +42,17 @@ def test_eigengenes_get_boxes_or_dots(model):
     assert [label.get_text() for label in ax.get_yticklabels()] == expected.index.tolist()
     ax.figure.savefig(io.BytesIO(), format="png")
     (ax,) = plot.eigengenes(model, X, X["g0"], clusters=[1], figure=Figure())
-    np.testing.assert_allclose(ax.lines[0].get_xydata(), np.column_stack([X["g0"], profile]))
+    np.testing.assert_allclose(ax.collections[0].get_offsets(), np.column_stack([X["g0"], profile]))
+
+
+def test_genes_are_drawn_by_their_kme_and_their_correlation_with_the_trait(model):
+    table = gpucore.gene_significance(model, X, TRAITS)
+    ax = plot.gene_significance(table, 1, MATH[1], Figure().subplots())
+    members = X.loc[:, model.labels_ == 1]
+    expected = [members.corrwith(y) for y in (gpucore.eigengenes(model, X)[1], X["g6"])]
+    np.testing.assert_allclose(ax.collections[0].get_offsets(), np.transpose(expected))
+    ax.figure.savefig(io.BytesIO(), format="png")
+    with pytest.raises(ParameterError, match="not among"):
+        plot.gene_significance(table, 1, "height")
+    with pytest.raises(ParameterError, match="no cluster 7"):
+        plot.gene_significance(table, 7, MATH[1])

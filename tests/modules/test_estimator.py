@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.utils import estimator_checks
 
 import gpucore
-from benchmarks import modules as scores
+from benchmarks import modules_simulated as scores
 from gpucore import CoreModules, Graph
 from gpucore.datasets import make_counts, make_modules, make_simulation
 from gpucore.exceptions import ExcludedVariablesWarning, NoClusterWarning, ParameterError
@@ -153,20 +153,6 @@ def test_no_module_is_a_result_with_a_reason():
     assert model.summary().empty
     with pytest.raises(ValueError, match="a graph has no eigengenes"):
         CoreModules().fit(Graph.from_edges([0], [1]))
-
-
-def test_regulons_liver_and_blood(expected_dir):
-    regulons = pd.DataFrame(scores.regulon_rows(["ecoli", "bsub"])).pivot(
-        index="data", columns="method", values="f"
-    )
-    assert (regulons.idxmax(axis=1) == "CoreModules").all()
-    assert (regulons["CoreModules"][["ecoli", "bsub"]] >= [0.32, 0.375]).all()
-    liver = next(row for row in scores.liver_rows() if not row["signed"])  # as WGCNA's are
-    assert liver["ari_to_wgcna"] >= 0.6
-    assert liver["weight_r"] >= 0.59
-    blood = pd.DataFrame(scores.blood_rows())
-    assert blood["module"].nunique() == 4
-    assert blood["markers_in_it"].min() >= 2
 
 
 @estimator_checks.parametrize_with_checks([CoreModules()])

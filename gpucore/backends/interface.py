@@ -203,6 +203,11 @@ class ColumnSums(ABC):
     ) -> Any:
         """Return the defined sum S of each node's entries times `profiles[owner]`."""
 
+    def within(self, columns: Columns, groups: Clusters, weights: Floats) -> Any:
+        """Return `project` of each member on its group's row of `add`."""
+        sums = self.add(columns, groups, weights, False)
+        return self.project(columns, groups.members, groups.owners, sums, False)
+
     @abstractmethod
     def multiply(self, columns: Columns, nodes: Ids, profiles: Any) -> Any:
         """Return the products of each node's entries with every column of `profiles`."""

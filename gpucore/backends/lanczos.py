@@ -10,17 +10,20 @@ from gpucore.runtime.dtypes import Floats
 # Multiplies each group's part of a vector by the group's matrix.
 Product = Callable[[Clusters, Floats], Floats]
 
-_STEPS = 12  # before a restart; enough where one component stands out
-_MOST_RESTARTS = 60  # where none does, any mixture of the leading ones is as good
+# Steps between restarts. The first few are enough where one component stands out. Where none does
+# even after all of them, any mixture of the leading ones is as good.
+_STEPS = (7, *[12] * 60)
 _SETTLED = 1e-11  # the residual, as a share of the eigenvalue
 
 
 def leading_vectors(product: Product, groups: Clusters, start: Floats) -> Floats:
     """Return each group's leading eigenvector, of length 1, by Lanczos's method with restarts."""
     vector, is_open = start.copy(), np.ones(len(groups.offsets) - 1, np.bool_)
-    for _ in range(_MOST_RESTARTS):
+    for steps in _STEPS:
         places = np.flatnonzero(is_open[groups.owners])
-        values, vector[places], errors = lanczos(product, groups.take(is_open), vector[places])
+        values, vector[places], errors = lanczos(
+            product, groups.take(is_open), vector[places], steps
+        )
         is_open[is_open] = errors > _SETTLED * values
         if not is_open.any():
             break
@@ -28,7 +31,7 @@ def leading_vectors(product: Product, groups: Clusters, start: Floats) -> Floats
 
 
 def lanczos(
-    product: Product, groups: Clusters, start: Floats, steps: int = _STEPS
+    product: Product, groups: Clusters, start: Floats, steps: int
 ) -> tuple[Floats, Floats, Floats]:
     """Estimate the leading eigenvalues from below. Return them, their vectors and residuals."""
     sizes, count = groups.sizes, len(groups.offsets) - 1

@@ -65,11 +65,15 @@ class HeldColumns(UnitColumns):
         return cls(backend, dataset_columns(dataset, backend), dataset.measure)
 
     def within(self, groups: Clusters, weights: Floats) -> Floats:
-        parts = [
-            self.project(batch, self.add(batch, weights[members]))
-            for _, members, batch in self.batches(groups)
-        ]
-        return np.concatenate([np.empty(0), *parts])
+        products = np.empty(len(weights))
+        for _, places, batch in self.batches(groups):
+            if self._has_background:
+                products[places] = self.project(batch, self.add(batch, weights[places]))
+            else:
+                scale = self.scale[batch.members]
+                found = self.backend.sums.within(self.columns, batch, weights[places] * scale)
+                products[places] = self.backend.fetch(found)[0] * scale
+        return products
 
     def profiles(self, groups: Clusters, weights: Floats) -> Profiles:
         sums = self.add(groups, weights)

@@ -27,7 +27,7 @@ class Factors(NamedTuple):
     closeness: Floats  # and with the score itself
 
 
-def estimate_factors(unit: UnitColumns, labels: Ids, rounds: int = 3) -> Factors:
+def estimate_factors(unit: UnitColumns, labels: Ids, rounds: int = 2) -> Factors:
     """Weigh the members equally, and in each further round by Bartlett's rule."""
     groups = Clusters.of(labels)
     owners, signs = groups.owners, _signs(unit, groups)
@@ -52,7 +52,7 @@ def are_one_factor(unit: UnitColumns, groups: Clusters, n_samples: int) -> Flags
 
     The residuals of m members are noise if their largest eigenvalue is within (1 + sqrt(m / n))².
     """
-    value, vector, _ = lanczos(unit.within, groups, _signs(unit, groups), steps=5)
+    value, vector, _ = lanczos(unit.within, groups, _signs(unit, groups), steps=4)
     loadings = np.zeros(len(unit.count))
     loadings[groups.members] = first = vector * np.sqrt(np.maximum(value, 0))[groups.owners]
 
@@ -65,7 +65,7 @@ def are_one_factor(unit: UnitColumns, groups: Clusters, n_samples: int) -> Flags
         ) / lengths
 
     start = np.cos(1000 * first)  # as good as random, but it follows the members in any order
-    largest = lanczos(residual_correlations, groups, start, steps=8)[0]
+    largest = lanczos(residual_correlations, groups, start, steps=6)[0]
     return largest <= _NOISE_EDGE * (1 + np.sqrt(groups.sizes / max(n_samples - 2, 1))) ** 2
 
 

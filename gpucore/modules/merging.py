@@ -25,8 +25,9 @@ from gpucore.runtime.memory import require_memory
 # Corrected correlations: from the first, two scores count as one, and from the second, a branch is
 # worth testing for one factor.
 SAME_FACTOR, RELATED = 0.9, 0.5
-# A score leans towards the noise of the members that chose it. In three rounds that has faded.
-_LEAST_ROUNDS = 3
+# A score leans towards the noise of the members that chose it. That has faded in three rounds,
+# or once under 1% of the variables move.
+_ROUNDS, _SETTLED = 3, 0.01
 
 
 class Merged(NamedTuple):
@@ -37,18 +38,20 @@ class Merged(NamedTuple):
 def merge_cores(source: Source, cores: Ids) -> Merged:
     """Give each variable to its closest group, merge groups, and repeat until none merge."""
     unit, modules = source.unit, np.arange(cores.max() + 1, dtype=np.int32)
-    factors = estimate_factors(unit, cores)
+    followers, factors = cores, estimate_factors(unit, cores)
     for n_rounds in count(1):
         offers = closest_groups(source, cores, factors.scores)
-        followers = joined(source, cores, offers)
+        before, followers = followers, joined(source, cores, offers)
+        n_moved = np.count_nonzero(followers != before)
         factors = estimate_factors(unit, followers)
         merged = _same_factor(corrected_scores(factors), unit.measure.signed)
         if merged.max() == modules.max() and n_rounds > 1:
             merged = _one_factor_branches(source, factors)
         if merged.max() < modules.max():
             modules, cores = merged[modules], relabelled(cores, merged)
-            factors = estimate_factors(unit, relabelled(followers, merged))
-        elif n_rounds >= _LEAST_ROUNDS:
+            followers = relabelled(followers, merged)
+            factors = estimate_factors(unit, followers)
+        elif n_rounds >= _ROUNDS or (n_rounds > 1 and n_moved <= _SETTLED * len(before)):
             break
     return Merged(modules, followers)
 

@@ -6,11 +6,14 @@ import numpy as np
 
 from gpucore.backends.cpu.simd import defined_sum
 from gpucore.backends.interface import Clusters, Columns, ColumnSums
-from gpucore.runtime.dtypes import Floats, Ids, Offsets
-from gpucore.runtime.jit import jit, lean
+from gpucore.runtime.dtypes import Floats, Ids, Index, Offsets
+from gpucore.runtime.jit import lean
+from gpucore.runtime.prefetch import prefetch
 from gpucore.runtime.threads import over_ranges
 
 _TASK_VALUES = 1 << 20  # that are worth starting a thread for
+# Members lie far apart in memory, so the first values of one a few places on are asked for early.
+_AHEAD, _PREFETCHED = 3, 128
 
 
 class CpuSums(ColumnSums):
@@ -29,19 +32,27 @@ class CpuSums(ColumnSums):
         self._run(_project, count, count, columns, nodes, owners, profiles, presence, products)
         return products
 
-    def multiply(self, columns: Columns, nodes: Ids, profiles: Floats) -> Floats:
-        products = np.zeros((len(nodes), profiles.shape[1]))
-        _multiply(columns, nodes, profiles, products)  # callers share out blocks of nodes
+    def within(self, columns: Columns, groups: Clusters, weights: Floats) -> Floats:
+        products, count = np.empty(len(weights)), len(groups.offsets) - 1
+        self._run(_within, count, len(weights), columns, *groups, weights, products)
         return products
 
+    def multiply(self, columns: Columns, nodes: Ids, profiles: Floats) -> Floats:
+        products = np.zeros((len(nodes), profiles.shape[1]))
+        _multiply(columns, nodes, profiles, np.empty(columns.n_samples), products)
+        return products  # on one thread, since callers share out blocks of nodes
+
     def _run(self, loop: Any, size: int, n_columns: int, columns: Columns, *args: Any) -> None:
+        def run(first: int, last: int) -> None:
+            loop(first, last, columns, np.empty((2, columns.n_samples)), *args)
+
         n_values = n_columns * len(columns.values) // len(columns.mean)
         grain = size * _TASK_VALUES // max(n_values, 1)
-        over_ranges(loop, size, columns, *args, n_threads=self._n_threads, grain=grain)
+        over_ranges(run, size, n_threads=self._n_threads, grain=grain)
 
 
 @lean
-def _entries(columns: Columns, node: int, presence: bool, room: Floats) -> int:
+def _entries(columns: Columns, node: Index, presence: bool, room: Floats) -> int:
     """Write what a column's stored values add to its background, and return their number."""
     start = columns.starts[node]
     values = columns.values[start : columns.stops[node]]
@@ -59,63 +70,101 @@ def _entries(columns: Columns, node: int, presence: bool, room: Floats) -> int:
     return len(values)
 
 
-@jit
+@lean
+def _add_group(
+    columns: Columns, nodes: Ids, weights: Floats, presence: bool, room: Floats, total: Floats
+) -> None:
+    for k in range(len(nodes)):
+        if k + _AHEAD < len(nodes):
+            start = columns.starts[nodes[k + _AHEAD]]
+            for place in range(start, start + min(columns.n_samples, _PREFETCHED), 8):
+                prefetch(columns.values, place)
+        size, weight = _entries(columns, np.int64(nodes[k]), presence, room), weights[k]
+        if columns.is_sparse:
+            rows = columns.rows[columns.starts[nodes[k]] :]
+            for place in range(size):
+                total[np.uint64(rows[place])] += weight * room[place]
+        else:
+            for row in range(size):
+                total[row] += weight * room[row]
+
+
+@lean
+def _product(columns: Columns, node: Index, profile: Floats, presence: bool, room: Floats) -> float:
+    size = _entries(columns, node, presence, room)
+    if columns.is_sparse:
+        rows = columns.rows[columns.starts[node] :]
+        for place in range(size):
+            room[place] *= profile[np.uint64(rows[place])]
+    else:
+        for row in range(size):
+            room[row] *= profile[row]
+    return defined_sum(room, 0, size)
+
+
+@lean
 def _add(
     first: int,
     last: int,
     columns: Columns,
+    room: Floats,
     members: Ids,
     offsets: Offsets,
     weights: Floats,
     presence: bool,
     sums: Floats,
 ) -> None:
-    room = np.empty(columns.n_samples)
     for group in range(first, last):
-        total = sums[group]
-        for k in range(offsets[group], offsets[group + 1]):
-            entries, weight = room[: _entries(columns, members[k], presence, room)], weights[k]
-            if columns.is_sparse:
-                rows = columns.rows[columns.starts[members[k]] :]
-                for place in range(len(entries)):
-                    total[np.uint64(rows[place])] += weight * entries[place]
-            else:
-                for row in range(len(entries)):
-                    total[row] += weight * entries[row]
+        start, stop = offsets[group], offsets[group + 1]
+        nodes = members[start:stop]
+        _add_group(columns, nodes, weights[start:stop], presence, room[0], sums[group])
 
 
-@jit
+@lean
 def _project(
     first: int,
     last: int,
     columns: Columns,
+    room: Floats,
     nodes: Ids,
     owners: Ids,
     profiles: Floats,
     presence: bool,
     products: Floats,
 ) -> None:
-    room = np.empty(columns.n_samples)
     for k in range(first, last):
-        terms, profile = room[: _entries(columns, nodes[k], presence, room)], profiles[owners[k]]
-        if columns.is_sparse:
-            rows = columns.rows[columns.starts[nodes[k]] :]
-            for place in range(len(terms)):
-                terms[place] *= profile[np.uint64(rows[place])]
-        else:
-            for row in range(len(terms)):
-                terms[row] *= profile[row]
-        products[k] = defined_sum(room, 0, len(terms))
+        products[k] = _product(columns, np.int64(nodes[k]), profiles[owners[k]], presence, room[0])
 
 
-@jit
-def _multiply(columns: Columns, nodes: Ids, profiles: Floats, products: Floats) -> None:
-    room = np.empty(columns.n_samples)
+@lean
+def _within(
+    first: int,
+    last: int,
+    columns: Columns,
+    room: Floats,
+    members: Ids,
+    offsets: Offsets,
+    weights: Floats,
+    products: Floats,
+) -> None:
+    """Take both steps for one group at a time, while its columns are in the cache."""
+    total, presence = room[1], np.bool_(False)
+    for group in range(first, last):
+        start, stop = offsets[group], offsets[group + 1]
+        total[:] = 0.0
+        _add_group(columns, members[start:stop], weights[start:stop], presence, room[0], total)
+        for k in range(start, stop):
+            products[k] = _product(columns, np.int64(members[k]), total, presence, room[0])
+
+
+@lean
+def _multiply(
+    columns: Columns, nodes: Ids, profiles: Floats, room: Floats, products: Floats
+) -> None:
     for k in range(len(nodes)):
-        entries = room[: _entries(columns, nodes[k], False, room)]
         start = columns.starts[nodes[k]]
-        for place in range(len(entries)):
+        for place in range(_entries(columns, np.int64(nodes[k]), np.bool_(False), room)):
             row = columns.rows[start + place] if columns.is_sparse else place
-            entry = entries[place]
+            entry = room[place]
             for profile in range(profiles.shape[1]):
                 products[k, profile] += entry * profiles[row, profile]

@@ -12,6 +12,7 @@ from gpucore.dendrogram.rounding import MAX_DECIMALS, SIGNIFICANT
 from gpucore.dendrogram.rows import new_rows
 from gpucore.pairwise.distances import Distances
 from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.values.clustering import is_linkage
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,13 @@ class Tree:
                 latest[kept] = n_items + node
             children[node].append(latest[absorbed])
         return children
+
+    def is_consistent(self) -> bool:
+        """Tell whether the joins make a tree of the leaves, which SciPy takes on trust."""
+        n_items = len(self.leaves)
+        has_each_leaf = np.array_equal(np.sort(self.leaves), np.arange(n_items))
+        has_each_gap = len(self.gaps) == n_items - 1
+        return has_each_leaf and has_each_gap and is_linkage(self.linkage_matrix(), n_items)
 
     def cut(self, height: float) -> NDArray[np.intp]:
         """Label the clusters formed at or below a height, in order of their first items."""

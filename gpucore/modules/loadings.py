@@ -28,6 +28,17 @@ class Loadings(NamedTuple):
     shift: Floats
     spread: Floats
 
+    def are_for(self, labels: Ids) -> bool:
+        """Tell whether the arrays have the members and the shapes that these labels need."""
+        by_member, by_module = (self.loadings, self.centre, self.slope), (self.shift, self.spread)
+        count = len(self.members)
+        return (
+            bool(np.isin(self.members, np.flatnonzero(labels >= 0)).all())
+            and all(array.shape == (count,) for array in by_member)
+            and all(array.shape == (labels.max() + 1,) for array in by_module)
+            and (count == 0 or self.knots.shape[:-1] == (count, 2))
+        )
+
 
 def describe_modules(source: Source, labels: Ids, representatives: Ids) -> tuple[Floats, Loadings]:
     """Return each variable's kME in its own module, and the loadings."""

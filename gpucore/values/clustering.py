@@ -248,6 +248,12 @@ class Clustering(Stored):
             return False
         if self.forest is not None and self.forest.n_nodes != count:
             return False
+        if self.preparation is not None and not self.preparation.is_for(count):
+            return False
+        if "loadings" in self.details and not self.details["loadings"].are_for(self.labels):
+            return False
+        if self.module_tree is not None and not is_linkage(self.module_tree, self.n_clusters):
+            return False
         tables = (self.cluster_columns, self.n_clusters), (self.member_columns, count)
         return len(self.clusters) == self.n_clusters and all(
             np.shape(column) in ((), (length,))
@@ -257,6 +263,16 @@ class Clustering(Stored):
 
     def __repr__(self) -> str:
         return f"Clustering({len(self.labels):,} {self.unit}s, n_clusters={self.n_clusters})"
+
+
+def is_linkage(matrix: Floats, n_leaves: int) -> bool:
+    """Tell whether each row of a SciPy linkage matrix joins two unused, earlier nodes."""
+    n_joins = max(n_leaves - 1, 0)
+    if matrix.shape != (n_joins, 4):
+        return False
+    nodes = matrix[:, :2]
+    is_earlier = nodes.max(axis=1) < n_leaves + np.arange(n_joins)
+    return is_earlier.all() and np.array_equal(np.sort(nodes, axis=None), np.arange(2 * n_joins))
 
 
 def _are_within(ids: Ids, start: int, stop: int) -> bool:

@@ -5,6 +5,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+from dataclasses import is_dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -78,6 +79,25 @@ def test_a_stored_clustering_recalls_the_covariates_of_its_samples(values):
     X = INPUTS.split("counts", [])[0]
     found = gpucore.eigengenes(values["clustering of counts with covariates"], X)
     np.testing.assert_allclose(found, HELD["eigengenes"], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "part", "field", "damage"),
+    [
+        ("ranks", "loadings", "knots", lambda knots: knots[:, :1]),
+        ("plain", "loadings", "members", lambda members: members + 1000),
+        ("sparse counts", "preparation", "trend", lambda trend: trend[:, :1]),
+        ("tree", "tree", "absorbed", np.zeros_like),
+    ],
+)
+def test_load_checks_the_arrays_within_a_model(name, part, field, damage, tmp_path):
+    found = unpickled(FORMAT_1 / "values.pickle")[name].to_clustering()
+    parts = vars(found) if part == "preparation" else found.details
+    changed = replace if is_dataclass(parts[part]) else type(parts[part])._replace
+    parts[part] = changed(parts[part], **{field: damage(getattr(parts[part], field))})
+    gpucore.save(found, tmp_path / "model")
+    with pytest.raises(gpucore.exceptions.ParameterError, match="is damaged"):
+        gpucore.load(tmp_path / "model")
 
 
 def test_old_models_work_with_todays_functions():

@@ -54,6 +54,16 @@ class SampleModel:
         is_adjusted = self.known is not None or self.mixing is not None
         return Pearson(self.measure.signed) if is_adjusted else self.measure
 
+    def is_for(self, n_variables: int) -> bool:
+        """Tell whether the arrays have the shapes that so many variables need."""
+        if self.sizes is not None and not (
+            self.sizes.weights.shape == self.sizes.rates.shape == (n_variables,)
+        ):
+            return False
+        if self.mixing is None or self.trend is None:
+            return True
+        return self.trend.shape == (n_variables, self.mixing.shape[1])
+
     def with_gaps(self, values: Any) -> Any:
         """Return the values with NaN for what was not measured."""
         if not self.zeros_are_gaps:

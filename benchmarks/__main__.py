@@ -16,6 +16,7 @@ BENCHMARKS = {
     "modules": "CoreModules against regulons, WGCNA, planted modules and counts",
     "levels": "how often the tests of traits, gene sets and weakening report what is not there",
     "study": "the command gpucore modules against reading and fitting alone, on bulk studies",
+    "embeddings": "deduplicate against NumPy and faiss on real vectors, and its memory",
     "reading": "read_table against pandas, on large tables and edge lists",
     "everything": "every public function and command at two sizes, beside a plain baseline",
     "gpu": "GPU against CPU, stage by stage",

@@ -17,8 +17,9 @@ from scipy import sparse
 
 from benchmarks.baselines import unit_columns, usable_backends
 from benchmarks.checks import check_data_fit, check_graph_fit, check_modules_fit
+from benchmarks.embeddings import THRESHOLD, check_deduplicated, make_embeddings
 from benchmarks.timing import measure
-from gpucore import CoreClustering, CoreModules, Graph
+from gpucore import Clustering, CoreClustering, CoreModules, Graph, deduplicate
 from gpucore.datasets import fetch_road, fetch_yeast, make_counts, make_modules, make_roads
 from gpucore.runtime.threads import stream
 
@@ -48,6 +49,19 @@ class Planted(NamedTuple):
 
     X: Any
     labels: np.ndarray
+
+
+class Deduplication:
+    """`deduplicate`, in the shape of the estimators that are timed beside it."""
+
+    def __init__(self, backend: str) -> None:
+        self.backend = backend
+
+    def fit(self, X: np.ndarray) -> None:
+        self._found = deduplicate(X, THRESHOLD, backend=self.backend)
+
+    def to_clustering(self) -> Clustering:
+        return self._found
 
 
 def _planted_modules(p: int) -> Planted:
@@ -139,6 +153,14 @@ GOALS = (
     Case(
         _MODULES + "CoreModules", _planted_modules, 1_000_000, 400, goal=2.0, estimator=CoreModules
     ),
+    Case(
+        "{:,} x 384 synthetic embeddings, deduplicate",
+        make_embeddings,
+        1_000_000,
+        200,
+        goal=3.0,
+        estimator=Deduplication,
+    ),
 )
 COMPARISONS = (
     Case(_MODULES + "defaults", _modules, 20_000, 300),
@@ -208,11 +230,13 @@ def time_fit(part: str, index: int, backend: str, quick: bool) -> dict[str, Any]
         trials.append(_staged_fit(fitted, X))
     _latest.update(model=fitted, X=X)
     best = min(trials, key=sum)
-    results = fitted.labels_, fitted.summary()["coherence"].to_numpy(), fitted.representatives_
+    found = fitted.to_clustering()
+    levels = found.cluster_columns.get("coherence", found.member_columns.get("similarity"))
+    results = [each for each in (found.labels, levels, found.representatives) if each is not None]
     return {
         "seconds": sum(best),
         **dict(zip(STAGES, best, strict=True)),
-        "clusters": fitted.n_clusters_,
+        "clusters": found.n_clusters,
         "host_peak_gb": _peak_gigabytes(),
         "cupy_pool_gb": pool and pool.total_bytes() / 1e9,
         "digest": hashlib.sha256(b"".join(map(np.ndarray.tobytes, results))).hexdigest()[:12],
@@ -225,6 +249,8 @@ def check_fit() -> dict[str, Any]:
     model, X = _latest["model"], _latest["X"]
     if isinstance(X, Planted):
         check_modules_fit(model, X.labels)
+    elif isinstance(model, Deduplication):
+        check_deduplicated(model.to_clustering(), X)
     elif isinstance(X, Graph):
         check_graph_fit(model, X)
     else:
@@ -265,6 +291,8 @@ def _input(make: Callable[[int], Any], size: int) -> Any:
 
 def _staged_fit(model: Any, X: Any) -> list[float]:
     """Return the seconds of each stage. Stages return host arrays, so the device has finished."""
+    if isinstance(model, Deduplication):
+        return [0.0, measure(partial(model.fit, X), 1, warm=False).best, 0.0]
     estimator = sys.modules[type(model).__module__]
     last_step = "describe_modules" if isinstance(model, CoreModules) else "describe_clusters"
     spent = dict.fromkeys(("open_source", last_step), 0.0)

@@ -76,6 +76,7 @@ def test_notebook_runs(path, data_dir, tmp_path, monkeypatch):
     monkeypatch.setenv("GPUCORE_DATA", str(data_dir))
     monkeypatch.delenv("MPLBACKEND", raising=False)
     notebook = nbformat.read(path, as_version=4)
-    assert not any(cell.get("outputs") for cell in notebook.cells)
+    for cell in notebook.cells:  # stored outputs must not pass for those of this run
+        cell.get("outputs", []).clear()
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
     assert any(cell.get("outputs") for cell in notebook.cells)

@@ -262,10 +262,12 @@ def _reasons(source: Source, kept: Ids, level: float) -> NDArray[np.object_]:
     samples = source.samples[found.sample].tolist()
     reasons = np.full(source.n_nodes, "", object)
     for k, twin in enumerate(twins.tolist()):
-        code = " and any others that hold its far-off values" if found.is_code[k] else ""
+        left_out = f"sample {samples[k]!r}"
+        if found.is_code[k]:
+            left_out = f"the samples that hold a far-off code, such as {samples[k]!r}"
         reasons[pairs.second[k]] = (
             f"its similarity to {twin!r} falls from {pairs.weight[k]:.2f} to "
-            f"{found.without[k]:.2f} without sample {samples[k]!r}{code}"
+            f"{found.without[k]:.2f} without {left_out}"
         )
     return reasons
 

@@ -12,13 +12,14 @@ from gpucore.data.inputs.arrays import is_on_device, to_host
 from gpucore.data.inputs.matching import positions
 from gpucore.data.inputs.matrices import canonical_csc
 from gpucore.data.inputs.rapids import is_rapids, returned_table
+from gpucore.data.inputs.square import refuse_symmetric
 from gpucore.data.inputs.tables import Table, as_table, describe
 from gpucore.data.measures import Measure, get_measure
 from gpucore.data.measures.overlap import resolve_overlap, shared_samples
 from gpucore.exceptions import ExcludedVariablesWarning, ParameterError, warn
 from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.memory import require_memory
-from gpucore.runtime.messages import Parameter
+from gpucore.runtime.messages import Message, Parameter
 from gpucore.runtime.progress import progress
 from gpucore.selection.pairs import (
     Pairs,
@@ -31,6 +32,9 @@ from gpucore.selection.turns import stand_ins
 from gpucore.values.clustering import Clustering
 
 _PAIR_BYTES = 64  # a pair's 16, while the list is joined, sorted and named
+_AS_SIMILARITIES = Message(
+    "use CAST or CoreClustering with ", Parameter("similarity", "precomputed")
+)
 
 
 def deduplicate(
@@ -82,6 +86,7 @@ def deduplicate(
     """
     check_threshold(threshold)
     table, measure = as_table(X), get_measure(similarity, signed=True)
+    refuse_symmetric(table.values, _AS_SIMILARITIES)
     n_rows, n_values = table.values.shape
     ranks = _ranks(priority, n_rows, table.samples)
     chosen = choose_backend(backend, X, n_rows**2 * n_values / 2, n_jobs)
@@ -139,6 +144,7 @@ def similar_pairs(
     left, measure = as_table(X), get_measure(similarity, signed=True)
     n_rows, n_values = left.values.shape
     if Y is None:
+        refuse_symmetric(left.values, _AS_SIMILARITIES)
         right, tables, n_pairs = left, {"X": left}, n_rows**2 / 2
     else:
         right = _with_columns_of(left, as_table(Y))

@@ -155,6 +155,7 @@ FRAME = pd.DataFrame(np.eye(2), ["a", "b"], ["x", "y"])
     [
         (lambda: deduplicate(FRAME, 90), "threshold must be above 0"),
         (lambda: similar_pairs(FRAME, np.nan), "threshold must be"),
+        (lambda: similar_pairs(np.corrcoef(vectors("modules")[20:]), 0.9), "square and symmetric"),
         (lambda: deduplicate(FRAME, priority=[1]), "each of 2 rows"),
         (lambda: deduplicate(FRAME, priority=["a", "b"]), "numbers or dates"),
         (lambda: deduplicate(FRAME, priority=pd.Series([1, 2])), "does not name each row"),

@@ -179,6 +179,8 @@ def test_rows_of_a_code_cost_no_column(code, n_rows, similarity):
     X[7 : 7 + n_rows] = code
     selector = CoreSelector(similarity=similarity).fit(X)
     assert selector.support_.sum() == 20
+    n_explained = selector.summary()["reason"].str.endswith("far-off code, such as 7").sum()
+    assert n_explained == (19 if similarity == "pearson" else 0)
     assert (selector.stand_in_[[3, 4]] == selector.stand_in_[[20, 21]]).all()
 
 

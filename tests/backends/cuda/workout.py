@@ -42,6 +42,8 @@ def _fit_all():
         assert CoreClustering(backend="cuda", **options).fit(X).n_clusters_
 
     fit(samples.data("copies", 0, 19, 301).astype(np.float32), method="standard")
+    for kind in ("modules", "gaps"):  # these stay float32 on the device
+        fit(samples.data(kind, 0, 19, 21).astype(np.float32), similarity="cosine")
     fit(samples.data("modules", 0, 30, 21), similarity="bicor", min_coherence="auto")
     fit(samples.data("gaps", 0, 9001, 9), similarity="spearman", min_cluster_size=2)
     with mock.patch.object(screen.LongScreen, "_all_sums", None):

@@ -30,6 +30,12 @@ def test_float32_gives_the_bits_of_the_oracle(backend, form, gaps):
     np.testing.assert_array_equal(given.toarray() if sparse.issparse(given) else given, X)
 
 
+def test_long_columns(backend):
+    X = (samples.data("modules", 0, n=8300, p=9) + 0.5).astype(np.float32)
+    found = gpucore.maximum_spanning_forest(X, similarity="cosine", backend=backend)
+    assert oracle.edge_list(found) == oracle.forest(oracle.weights(X, similarity="cosine"))
+
+
 def test_agrees_with_scikit_learn():
     X = np.delete(vectors(), [4, 5], axis=1).astype(float)
     expected = cosine_similarity(X.T)

@@ -103,6 +103,15 @@ def test_device_arrays_stay_where_they_are(simulator, cupy):
     assert similar_pairs(X[:100], 0.9, on_device[100:])["source"].tolist() == list(range(30))
 
 
+def test_cudf_in_and_out(rapids):
+    import cudf
+
+    X = pd.DataFrame({"x": [1.0, 0.0, 2.0], "y": [0.0, 1.0, 0.1]}, list("abc"))
+    assert deduplicate(cudf.from_pandas(X)).variables()["representative"].tolist() == list("aba")
+    found = similar_pairs(cudf.from_pandas(X), 0.9).to_pandas()
+    pd.testing.assert_frame_equal(found, similar_pairs(X, 0.9))
+
+
 def peak_bytes(function, *arguments):
     tracemalloc.start()
     result = function(*arguments, backend="cpu", n_jobs=1)

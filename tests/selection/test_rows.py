@@ -75,7 +75,7 @@ def test_both_match_the_oracle_on_every_back_end(backend, kind, listed_pairs):
 
 def test_enough_rows_to_screen_by_a_prefix_and_to_halve():
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((5000, 96), np.float32)
+    X = rng.standard_normal((5000, 128), np.float32)
     X[:1500] = X[rng.integers(1500, 1504, 1500)] + 0.33 * X[:1500]
     X[2000:3000] = X[3000:4000] + 0.48 * X[2000:3000]
     X = rng.permutation(X)

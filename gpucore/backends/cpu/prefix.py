@@ -14,7 +14,7 @@ from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.threads import serial_blas
 
 # Below these, a prefix would be nearly the whole column, or choosing it would cost what it saves.
-LOWEST_LEVEL, FEWEST_NODES, FEWEST_SAMPLES = 0.5, 4096, 64
+LOWEST_LEVEL, FEWEST_NODES, FEWEST_SAMPLES = 0.5, 4096, 128
 
 _N_LENGTHS = 24  # that are tried
 _DRAWN_SHARE, _MOST_DRAWN = 1 / 100, 1024  # nodes on each side; their pairs cost 1% of a sweep

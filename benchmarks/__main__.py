@@ -1,6 +1,8 @@
 """Run gpucore's benchmarks. Each prints a table and writes it, as TSV and JSON, to a folder."""
 
 import argparse
+import subprocess
+import sys
 import warnings
 from importlib import import_module
 from pathlib import Path
@@ -54,8 +56,15 @@ def main() -> None:
     ):
         warnings.simplefilter("ignore", getattr(exceptions, name))
     arguments.out.mkdir(parents=True, exist_ok=True)
-    for name in arguments.names or ["overview"]:
-        import_module(f"benchmarks.{name}").run(arguments.out, arguments.quick)
+    names = arguments.names or ["overview"]
+    if len(names) == 1:
+        import_module(f"benchmarks.{names[0]}").run(arguments.out, arguments.quick)
+        return
+    # Each gets a process, since one process cannot use both a GPU and the simulated device.
+    options = ["--out", str(arguments.out), *(["--quick"] if arguments.quick else [])]
+    for name in names:
+        if status := subprocess.call([sys.executable, "-m", "benchmarks", name, *options]):
+            sys.exit(status)
 
 
 if __name__ == "__main__":

@@ -10,11 +10,15 @@ from benchmarks.__main__ import BENCHMARKS
 from benchmarks.checks import check_data_fit, check_graph_fit
 from gpucore import CoreClustering, Graph
 from tests import samples
+from tests.softgpu import CuPyLoadedError
 
 
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_benchmark_writes_its_table(name, data_dir, tmp_path):
-    import_module(f"benchmarks.{name}").run(tmp_path, quick=True)
+    try:
+        import_module(f"benchmarks.{name}").run(tmp_path, quick=True)
+    except CuPyLoadedError:
+        pytest.skip("it counts on the simulated device, and this process uses a GPU")
     documents = [json.loads(path.read_text()) for path in tmp_path.glob("*.json")]
     assert documents
     assert all(document["rows"] and document["machine"]["cpu"] for document in documents)

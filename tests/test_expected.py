@@ -46,7 +46,7 @@ def test_yeast(backend, expected_dir, method):
 def test_new_york(backend, scale, expected_dir, new_york, run):
     expected = json.loads((expected_dir / "road_NY.json").read_text())[run]
     options = {name: expected[name] for name in ("method", "min_cluster_size", "min_coherence")}
-    centres = backend == "cpu" or scale > 1 or run == 1  # emulated searches are slow
+    centres = backend == "cpu" or scale > 1 or run == 1  # simulated searches are slow
     model = CoreClustering(backend=backend, representative="center" if centres else None, **options)
     model.fit(new_york)
     digest = hashlib.sha256(model.labels_.astype("<i4").tobytes()).hexdigest()

@@ -18,17 +18,21 @@ from tests.softgpu.libraries import cublas, cusparse, thrust
 from tests.softgpu.machine import ARCHITECTURE, MEMORY, Machine
 
 
+class CuPyLoadedError(RuntimeError):
+    """CuPy is bound to the real driver already, so this process cannot simulate a device."""
+
+
 @contextmanager
 def simulated_gpu(memory=MEMORY, seed=0):
     """Switch the device on, and yield its `Machine`. While it is off, CuPy finds no driver."""
     machine = connect()
-    machine.state.is_on = True
+    was_on, machine.state.is_on = machine.state.is_on, True
     _prepare_cupy()
     machine.reset(memory, seed)
     try:
         yield machine
     finally:
-        machine.state.is_on, machine.state.architecture = False, ARCHITECTURE
+        machine.state.is_on, machine.state.architecture = was_on, ARCHITECTURE
 
 
 @cache
@@ -47,7 +51,7 @@ def connect():
     CuPy copies function pointers from cuda-bindings as it loads, so they are replaced before that.
     """
     if "cupy_backends" in sys.modules:
-        raise RuntimeError("The simulated device must be connected before CuPy is imported.")
+        raise CuPyLoadedError("The simulated device must be connected before CuPy is imported.")
     from cuda.bindings import cydriver, cyruntime
 
     machine = Machine()

@@ -18,7 +18,7 @@ def ignore(amount: float) -> None:
 
 def is_watched() -> bool:
     """Tell whether messages go to a terminal or a notebook."""
-    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    return bool(sys.modules.get("ipykernel") or (sys.stderr and sys.stderr.isatty()))
 
 
 @contextmanager

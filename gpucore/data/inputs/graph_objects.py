@@ -25,7 +25,7 @@ class Links(NamedTuple):
 def graph_library(value: Any) -> str | None:
     """Return "networkx" or "igraph" for a graph of that library or of a subclass, or else None."""
     for name in ("networkx", "igraph"):
-        if name in sys.modules and isinstance(value, sys.modules[name].Graph):
+        if sys.modules.get(name) and isinstance(value, sys.modules[name].Graph):
             return name
     return None
 

@@ -22,6 +22,10 @@ _FAULTS = {
         "some samples repeat others, exactly or nearly, and count once. Keep one of each, or "
         "their mean."
     ),
+    Cause.GROUPS: Message(
+        "they hold neither within the groups of repeated samples, nor among the means of so few "
+        "groups. Add donors."
+    ),
     Cause.SERIAL: Message(
         "of serial dependence: each sample resembles the one before, so unrelated variables drift "
         "together. Cluster the changes from one sample to the next",

@@ -18,8 +18,8 @@ from gpucore.data.inputs.matrices import (
 )
 from gpucore.data.inputs.rapids import returned_table
 from gpucore.data.measures import Measure, Pearson
-from gpucore.data.samples.amounts import examine
-from gpucore.data.samples.depth import Sizes, rounded
+from gpucore.data.samples.amounts import are_log_counts, examine
+from gpucore.data.samples.depth import Sizes, rounded, share_detected
 from gpucore.data.samples.model import SampleModel
 from gpucore.data.samples.regression import Regression, orthonormal, regress_out
 from gpucore.runtime.dtypes import Flags, Floats, Integers
@@ -73,13 +73,25 @@ class Dataset:
 
     @cached_property
     def depth(self) -> Floats | None:
-        """The size factors of a table of counts, whether or not it was divided by them."""
+        """The size factors of a table of counts, whether or not it was divided by them.
+
+        Of counts that came normalised and logged, only the share that is not 0 still shows depth.
+        """
         if self.factors is not None:
             return self.factors
+        if self.came_logged:
+            return share_detected(self.values)
         found = examine(self.values)
         if found.kind != "counts" or found.zeros_are_gaps:
             return None
-        return rounded(Sizes.fit(self.values, found.unit).factors(self.values))
+        sizes = Sizes.fit(self.values, found.unit)
+        factors = rounded(sizes.factors(self.values))
+        return factors if sizes.are_followed(self.values, factors) else None
+
+    @cached_property
+    def came_logged(self) -> bool:
+        """Whether the values as given are logarithms of counts."""
+        return self.factors is None and are_log_counts(self.values)
 
     @cached_property
     def n_nonzero(self) -> Integers:

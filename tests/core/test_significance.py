@@ -68,9 +68,11 @@ def test_p_values_agree_with_permutation_draws(family, n):
             chosen = np.argsort(-drawn)[rank]
             pairs = pair_up(np.array([a, b[orders[chosen]]]), np.array([0]), np.array([1]))
             expected = np.mean(drawn >= drawn[chosen] * (1 - 1e-9))
-            ratios.append(permutation_tail(pairs, np.zeros(1))[0] / expected)
+            ratios.append(permutation_tail(pairs, np.zeros(1), np.ones(1))[0] / expected)
     assert 0.8 < np.median(ratios) < 1.6
-    assert 0.5 < min(ratios) <= max(ratios) < 3
+    assert min(ratios) > 0.5
+    # A pair that rests on an outlier gets a higher p-value on purpose.
+    assert max(ratios) < (10 if family == "log-normal" else 3)
 
 
 def test_the_test_only_takes_members_away_and_coherence_follows():

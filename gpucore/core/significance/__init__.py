@@ -9,18 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucore.backends.interface import Correlation, Groups
-from gpucore.core.significance.causes import Cause
-from gpucore.core.significance.pairs import Limits, PairTest
-from gpucore.core.significance.trees import all_edges, best_trees, inner_edges, surviving_members
+from gpucore.backends.interface import Groups
+from gpucore.core.significance.rows import Cause
+from gpucore.core.significance.stages import StagedTest
+from gpucore.core.significance.trees import pairs_with_anchors, spanning_trees, surviving_members
 from gpucore.core.source import Source
 from gpucore.core.thresholds import FALSE_ALARM_RATE, edge_tail
-from gpucore.runtime.dtypes import Ids
+from gpucore.runtime.dtypes import Flags, Floats, Ids
+from gpucore.runtime.threads import serial_blas
 from gpucore.values.graphs import Edges
 
 __all__ = ["Cause", "Tested", "significant"]
-
-_MOST_RETRIED = 64  # members of a group whose every pair may be tested
 
 
 class Tested(NamedTuple):
@@ -40,48 +39,48 @@ def significant(
     p-value of at most `edge_tail` of s. Only pairs that weigh `level` or more count.
     `forest` saves work where it spans the groups.
     """
-    assert isinstance(source.weights, Correlation)
-    labels, count = groups.labels, len(groups.coherence)
-    if not count:
+    labels = groups.labels
+    if not len(groups.coherence):
         return Tested(groups, np.empty(0, np.int32), None)
-    n_usable, sizes = len(source.usable), np.bincount(labels + 1)[1:]
-    tails = np.zeros(sizes.max() + 1)
-    own = edge_tail(n_usable, np.arange(size, len(tails)), size, source.weights.measure.signed)
-    tails[size:] = np.maximum.accumulate(own)
+    sizes = np.bincount(labels + 1)[1:]
+    limits = _limits_by_size(source, size, sizes.max())
     # Any variable outside a group could attach itself to any member by chance.
-    stray = FALSE_ALARM_RATE / (sizes * np.maximum(n_usable - sizes, 1))
-    test, limits = (
-        PairTest(source),
-        Limits(np.minimum(stray, tails[size]), tails[size], tails[sizes]),
-    )
+    stray = FALSE_ALARM_RATE / (sizes * np.maximum(len(source.usable) - sizes, 1))
+    trees = spanning_trees(source, labels, forest, level)
 
-    edges = inner_edges(source, groups, forest)
-    trees = best_trees(source, labels, edges)
-    owner = labels[trees.u]
-    p_values, causes = test.p_values(trees, owner, limits.take(owner))
-    is_kept = surviving_members(labels, trees, p_values, tails, stray)
+    with serial_blas():  # the same sums with any number of threads
+        test = StagedTest(source, labels, np.minimum(stray, limits[size]), limits[sizes])
+        p_values, causes = test.p_values(trees)
+        is_kept = surviving_members(labels, trees, p_values, limits, stray)
 
-    # The heaviest pairs may be the very ones that an outlier makes, so the others get their turn.
-    is_hopeful = np.bincount(owner, p_values <= np.sqrt(tails[size]), count) > 0
-    has_lost = np.bincount(labels[is_kept], minlength=count) < sizes
-    if (is_retried := is_hopeful & has_lost & (sizes <= _MOST_RETRIED)).any():
-        others = all_edges(source, labels, is_retried, level)
-        edges = Edges.join([edges, others])
-        others = others.take(~(is_kept[others.u] & is_kept[others.v]))
-        more = test.p_values(others, labels[others.u], limits.take(labels[others.u]))[0]
-        tested = Edges.join([trees, others]), np.append(p_values, more)
-        is_kept = surviving_members(labels, *tested, tails, stray)
+        # The heaviest pairs may be the very ones that an outlier or a gap makes, so others get
+        # their turn, unless no pair of the group came halfway to passing.
+        is_close = p_values <= np.sqrt(limits[size])
+        others = pairs_with_anchors(source, labels, trees, p_values, is_close, is_kept, level)
+        if others.size:
+            both = np.append(p_values, test.p_values(others)[0])
+            is_kept = surviving_members(labels, Edges.join([trees, others]), both, limits, stray)
 
     dropped = np.flatnonzero((labels >= 0) & ~is_kept).astype(np.int32)
     if not len(dropped):
         return Tested(groups, dropped, None)
-    edges = edges.take(is_kept[edges.u] & is_kept[edges.v])
-    if is_retried.any() or source.has_gaps or edges.size > trees.size - len(dropped):
-        edges = source.backend.spanning_forest([edges], source.n_nodes)
-    coherence = np.full(count, np.inf)
-    np.minimum.at(coherence, labels[edges.u], edges.weight)
-    stays = coherence < np.inf
-    numbers = np.where(is_kept, (np.cumsum(stays) - 1)[labels], -1).astype(np.int32)
-    failures = causes[~stays[owner] & (p_values > tails[size])]
-    cause = Cause(int(np.bincount(failures).argmax())) if len(failures) else None
-    return Tested(Groups(numbers, coherence[stays]), dropped, cause)
+    is_lost = ~np.isin(labels[trees.u], labels[is_kept]) & (p_values > limits[size])
+    cause = Cause(int(np.bincount(causes[is_lost]).argmax())) if is_lost.any() else None
+    return Tested(_remaining(source, labels, is_kept, trees, level), dropped, cause)
+
+
+def _limits_by_size(source: Source, smallest: int, largest: int) -> Floats:
+    """Return the p-value at which each number of connected members passes; 0 for too few."""
+    sizes = np.arange(smallest, largest + 1)
+    tails = edge_tail(len(source.usable), sizes, smallest, source.correlation.measure.signed)
+    return np.append(np.zeros(smallest), np.maximum.accumulate(tails))
+
+
+def _remaining(source: Source, labels: Ids, is_kept: Flags, trees: Edges, level: float) -> Groups:
+    """Number the groups that still have members, and find the coherence of those members."""
+    numbers = np.full(len(labels), -1, np.int32)
+    numbers[is_kept] = np.unique(labels[is_kept], return_inverse=True)[1]
+    trees = spanning_trees(source, numbers, trees, level)
+    coherence = np.full(numbers.max() + 1, np.inf)
+    np.minimum.at(coherence, numbers[trees.u], trees.weight)
+    return Groups(numbers, coherence)

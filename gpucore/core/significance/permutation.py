@@ -5,77 +5,83 @@ event give the far tail: that the largest values meet, and that ties fall as the
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from gpucore.data.measures.null import gaussian_tail
-from gpucore.runtime.dtypes import Flags, Floats, Integers
+from gpucore.runtime.dtypes import Floats, Integers
 from gpucore.runtime.jit import jit
 
-_PEELED = 4  # samples that may carry a correlation between them
-_LARGE, _TALL = 32, 64  # among many samples, so many values may each make a pair on their own
+_OUTLIERS = 4  # samples that may carry a correlation between them; the moments account for more
+# Two outliers meet once in n orders. But in real data, one odd sample is extreme in many variables,
+# so a meeting never counts as rarer than once in this many. It then takes four to make a pair.
+_RAREST_MEETING = 20
 
 
 class Pairs(NamedTuple):
-    """Pairs of columns on their shared samples, each centred and of length 1."""
+    """Pairs of columns. With a and b their shared values, centred and of length 1, r = Σab."""
 
-    a: Floats  # a row for each pair: its `shared` values, then zeros
-    b: Floats
-    shared: Floats
+    values: Floats  # a row for each column, with NaN for gaps
+    u: Integers
+    v: Integers
+    shared: Floats  # the number of samples
     r: Floats
-    cubes: Floats  # the sum of a³ times that of b³
-    fourths_a: Floats
+    cubes: Floats  # Σa³ Σb³
+    fourths_a: Floats  # Σa⁴
     fourths_b: Floats
     peak: Floats  # the largest |a| times the largest |b|
-    own_lag: Floats  # the mean of the two columns' autocorrelations
-    residual_lag: Floats  # the autocorrelation of their difference
+    r_without: Floats  # the sample with the largest product, the two largest, and so on
 
-    def take(self, index: Flags) -> "Pairs":
-        return Pairs._make(field[index] for field in self)
-
-
-def pair_up(
-    values: Floats,
-    u: Integers,
-    v: Integers,
-    sign: Floats | None = None,
-    memory: Floats | None = None,
-) -> Pairs:
-    """Pair rows u and v of `values`, which has NaN for gaps; b is turned to make r positive.
-
-    A given `sign` turns b instead. Each value loses what the one before it predicts, where
-    `memory` is the correlation between neighbouring samples.
-    """
-    a, b = np.empty((2, len(u), values.shape[1]))
-    figures, turned = np.empty((8, len(u))), np.zeros(len(u)) if sign is None else sign
-    _pair_up(values, u, v, turned, np.zeros(len(u)) if memory is None else memory, a, b, figures)
-    return Pairs(a, b, *figures)
+    def take(self, index: Any) -> "Pairs":
+        return Pairs(self.values, *(field[index] for field in self[1:]))
 
 
-def permutation_tail(pairs: Pairs, enough: Floats) -> Floats:
-    """Return two-sided p-values. One that is at most `enough` may be an upper bound instead."""
+def pair_up(values: Floats, u: Integers, v: Integers) -> Pairs:
+    """Pair the rows u and v of `values`."""
+    figures, r_without = _describe(values, u, v)
+    return Pairs._make([values, u, v, *figures, r_without])
+
+
+def permutation_tail(pairs: Pairs, lowest: Floats, highest: Floats) -> Floats:
+    """Return two-sided p-values. Outside `lowest` to `highest` they are only bounds."""
     with np.errstate(all="ignore"):
-        p = _chernoff_bound(pairs)
-        if (is_open := p > enough).any():
-            rest = pairs.take(is_open)
-            closer = _moment_tail(rest)
-            if (is_peaked := _PEELED * rest.peak > rest.r).any():
-                meeting = _meeting_chance(rest.take(is_peaked))
-                closer[is_peaked] = np.maximum(closer[is_peaked], meeting)
-            closer += tie_chance(rest)
-            p[is_open] = np.fmin(p[is_open], closer)
-    return np.where((pairs.r > 0) & (pairs.shared > 2), np.fmin(p, 1.0), 1.0)
+        bound, outliers = _chernoff_bound(pairs), _outlier_tail(pairs, lowest)
+        p = bound.copy()
+        k = np.flatnonzero((bound > lowest) & (outliers <= highest))
+        p[k] = _moment_tail(pairs.take(k))
+        k = k[p[k] <= highest[k]]
+        p[k] += np.maximum(tie_chance(pairs.take(k)), 1 / special.gamma(pairs.shared[k] + 1))
+    p = np.maximum(np.fmin(p, bound), outliers)
+    return np.where(pairs.shared > 2, np.fmin(p, 1.0), 1.0)
+
+
+def tie_chance(pairs: Pairs) -> Floats:
+    """Return the probability of the pair's contingency table, or 0 if no values are tied."""
+    a, b = pairs.values[pairs.u], pairs.values[pairs.v]
+    a[np.isnan(b)] = np.nan
+    b[np.isnan(a)] = np.nan
+    margins = _log_ties(a) + _log_ties(b)
+    cells = _log_ties(a + math.pi * b)  # equal only where both are
+    return np.where(margins > 0, np.exp(margins - cells - special.gammaln(pairs.shared + 1)), 0.0)
+
+
+def _log_ties(values: Floats) -> Floats:
+    """Return, for each row, the log of the number of orders that leave it unchanged."""
+    ordered, places = np.sort(values, axis=1), np.arange(1, values.shape[1])
+    run_starts = np.maximum.accumulate(np.where(ordered[:, 1:] == ordered[:, :-1], 0, places), 1)
+    return np.log1p(np.arange(values.shape[1]))[places - run_starts].sum(axis=1)
 
 
 def _chernoff_bound(pairs: Pairs) -> Floats:
     """Bound the tail by the moments of single products a_i b_j, none of which exceeds `peak`."""
-    m, r, peak = pairs.shared, pairs.r, pairs.peak
+    m, r, peak = pairs.shared, np.abs(pairs.r), pairs.peak
+    # Every slope gives a bound. The best is Bennett's, or a little steeper.
     x = np.log1p(r * peak * (m - 1)) * np.array([[1.0], [1.25], [1.6]])
     slope, rest = x / peak, np.expm1(x) - x * (1 + x * (1 / 2 + x / 6))
     cumulants = slope * slope * (1 / 2 + slope * np.abs(pairs.cubes) / 6) / (m - 1)
-    cumulants += pairs.fourths_a * pairs.fourths_b * rest / (m * (peak * peak) ** 2)
+    cumulants += pairs.fourths_a * pairs.fourths_b * rest / (m * peak**4)
     return 2 * np.exp((cumulants - slope * r).min(axis=0))
 
 
@@ -84,8 +90,8 @@ def _moment_tail(pairs: Pairs) -> Floats:
     m, s, t = pairs.shared, pairs.fourths_a, pairs.fourths_b
     fourth = (3 - 6 * s) * (3 - 6 * t) / np.maximum(m - 3, 1) + 6 * (2 * s - 1) * (2 * t - 1)
     fourth = ((fourth / (m - 2) + 4 * s * t + 3 * (1 - s) * (1 - t)) / (m - 1) + s * t) / m
-    skew, kurtosis = m * pairs.cubes * np.sqrt(m - 1) / (m - 2), fourth * (m - 1) ** 2
-    z = pairs.r * np.sqrt(m - 1)
+    skew = np.sign(pairs.r) * m * pairs.cubes * np.sqrt(m - 1) / (m - 2)
+    kurtosis, z = fourth * (m - 1) ** 2, np.abs(pairs.r) * np.sqrt(m - 1)
 
     total = np.maximum(6 * (kurtosis - skew**2 - 1) / (6 + 3 * skew**2 - 2 * kurtosis), 1e-9)
     width = np.sqrt((total + 2) ** 2 * skew**2 + 16 * (total + 1))
@@ -94,108 +100,75 @@ def _moment_tail(pairs: Pairs) -> Floats:
     p = special.betainc(beta, alpha, np.clip(1 - mean - reach, 0, 1))
     p += special.betainc(alpha, beta, np.clip(mean - reach, 0, 1))
 
-    if (is_heavy := 2 * kurtosis >= 6 + 3 * skew**2 - 1e-6).any():
-        z, excess = z[is_heavy], np.maximum(kurtosis[is_heavy] - 3, 1e-6)
-        shape, freedom = 4 / np.maximum(skew[is_heavy] ** 2, 1e-4), 4 + 6 / excess
-        gamma = special.gammaincc(shape, shape + z * np.sqrt(shape))
-        student = 2 * special.stdtr(freedom, -z * np.sqrt(freedom / (freedom - 2)))
-        p[is_heavy] = np.maximum(gamma, student)
+    is_heavy = 2 * kurtosis >= 6 + 3 * skew**2 - 1e-6  # no beta has such moments
+    z, excess = z[is_heavy], np.maximum(kurtosis[is_heavy] - 3, 1e-6)
+    shape, freedom = 4 / np.maximum(skew[is_heavy] ** 2, 1e-4), 4 + 6 / excess
+    gamma = special.gammaincc(shape, shape + z * np.sqrt(shape))
+    student = 2 * special.stdtr(freedom, -z * np.sqrt(freedom / (freedom - 2)))
+    p[is_heavy] = np.maximum(gamma, student)
     return p
 
 
-def _meeting_chance(pairs: Pairs) -> Floats:
+def _outlier_tail(pairs: Pairs, enough: Floats) -> Floats:
     """Return the chance that the few largest values meet, and that the rest do as well as here."""
-    a, b, m, rows = pairs.a.copy(), pairs.b.copy(), pairs.shared, np.arange(len(pairs.r))
-    sum_a, sum_b, squares_a, squares_b, product = 0.0, 0.0, 1.0, 1.0, pairs.r
-    earlier, best = np.ones(len(m)), np.zeros(len(m))
-    for peeled in range(_PEELED):
-        top = (a * b).argmax(axis=1)
-        x, y = a[rows, top], b[rows, top]
-        as_large_a = np.count_nonzero(a * x[:, None] >= (x * x)[:, None], axis=1)
-        as_large_b = np.count_nonzero(b * y[:, None] >= (y * y)[:, None], axis=1)
-        ways = as_large_a * as_large_b if peeled else _ways(a, b, x * y, as_large_a * as_large_b)
-        a[rows, top] = b[rows, top] = 0.0
-        meeting = np.where(x * y > 0, earlier * np.minimum(ways / m, 1), 0)
-        earlier = earlier * np.maximum(as_large_a, as_large_b) / m
-        m, sum_a, sum_b, product = m - 1, sum_a - x, sum_b - y, product - x * y
-        squares_a, squares_b = squares_a - x * x, squares_b - y * y
-        left_a, left_b = squares_a - sum_a**2 / m, squares_b - sum_b**2 / m
-        r = (product - sum_a * sum_b / m) / np.sqrt(left_a * left_b)
-        half = gaussian_tail(m, r) / 2
-        as_well = np.maximum(np.where(r > 0, half, 1 - half), 1 / special.gamma(m + 1))
-        as_well = np.where(np.minimum(left_a, left_b) > 1e-13, as_well, 1.0)
-        best = np.fmax(best, np.where(m >= 2, meeting * as_well, 0.0))
-    return best
-
-
-def _ways(a: Floats, b: Floats, product: Floats, least: Floats) -> Floats:
-    """Count the meetings of two large values that give this product or more, of either sign."""
-    if a.shape[1] <= _TALL:
-        return least
-    a, b = (np.partition(np.abs(values), -_LARGE, axis=1)[:, -_LARGE:] for values in (a, b))
-    reach = a[:, :, None] * b[:, None, :] >= product[:, None, None]
-    return np.maximum(np.count_nonzero(reach, axis=(1, 2)), least)
-
-
-def tie_chance(pairs: Pairs, if_tied: bool = False) -> Floats:
-    """Return the probability of the contingency table. Without ties: 1 / n!, or 0 `if_tied`."""
-    is_shared = np.arange(pairs.a.shape[1]) < pairs.shared[:, None]
-    a, b = np.where(is_shared, pairs.a, np.nan), pairs.b + np.where(is_shared, 0, np.nan)
-    ties = _log_ties(a) + _log_ties(b)
-    if (has_ties := ties > 0).any():
-        ties[has_ties] -= _log_ties(a[has_ties] + math.pi * b[has_ties])
-    return np.exp(ties - special.gammaln(pairs.shared + 1)) * (has_ties | (not if_tied))
-
-
-def _log_ties(values: Floats) -> Floats:
-    """Return, for each row, the log of the number of orders that leave it unchanged."""
-    ordered = np.sort(values, axis=1)
-    is_new = ordered[:, 1:] != ordered[:, :-1]
-    if is_new.all():
-        return np.zeros(len(values))
-    places = np.arange(1, values.shape[1])
-    run = places - np.maximum.accumulate(is_new * places, axis=1)
-    return np.log1p(np.arange(values.shape[1]))[run].sum(axis=1)
+    n, n_out = pairs.shared[:, None], np.arange(1, _OUTLIERS + 1)
+    half = gaussian_tail(n - n_out, pairs.r_without, enough[:, None]) / 2
+    as_well = np.where(pairs.r_without * pairs.r[:, None] > 0, half, 1 - half)
+    return np.max(as_well / np.minimum(n, _RAREST_MEETING) ** n_out, axis=1)
 
 
 @jit
-def _pair_up(
-    values: Floats, u: Integers, v: Integers, sign: Floats, memory: Floats,
-    all_a: Floats, all_b: Floats, figures: Floats,
-) -> None:  # fmt: skip
-    n = values.shape[1]
+def _describe(values: Floats, u: Integers, v: Integers) -> tuple[Floats, Floats]:
+    figures, r_without = np.empty((6, len(u))), np.zeros((len(u), _OUTLIERS))
+    a, b = np.empty(values.shape[1]), np.empty(values.shape[1])
     for pair in range(len(u)):
-        first, second, a, b = values[u[pair]], values[v[pair]], all_a[pair], all_b[pair]
-        m, last, rho, sum_a, sum_b = 0, -1, memory[pair], 0.0, 0.0
-        for i in range(n):
-            x, y = first[i], second[i]
-            if x + y != x + y:
-                continue
-            if rho != 0:
-                before, last = last, i
-                if before < 0:
-                    continue
-                kept = rho if i == before + 1 else math.pow(rho, i - before + 0.0)
-                scale = 1 / math.sqrt(1 - kept * kept)
-                x, y = (x - kept * first[before]) * scale, (y - kept * second[before]) * scale
-            a[m], b[m], m, sum_a, sum_b = x, y, m + 1, sum_a + x, sum_b + y
-        mean_a, mean_b, aa, bb, ab = sum_a / m, sum_b / m, 0.0, 0.0, 0.0
+        m = _centre_shared(values[u[pair]], values[v[pair]], a, b)
+        ab = a2 = b2 = a3 = b3 = a4 = b4 = top_a = top_b = 0.0
         for i in range(m):
-            x, y = a[i] - mean_a, b[i] - mean_b
-            aa, bb, ab = aa + x * x, bb + y * y, ab + x * y
-        if sign[pair] == 0:
-            sign[pair] = 1.0 if ab >= 0 else -1.0
-        scale_a, scale_b = 1 / math.sqrt(aa), sign[pair] / math.sqrt(bb)
-        a3 = b3 = a4 = b4 = top_a = top_b = own = residual = last_x = last_y = 0.0
-        for i in range(m):
-            x, y = (a[i] - mean_a) * scale_a, (b[i] - mean_b) * scale_b
-            a[i], b[i], xx, yy = x, y, x * x, y * y
-            a3, b3, a4, b4 = a3 + xx * x, b3 + yy * y, a4 + xx * xx, b4 + yy * yy
-            top_a, top_b = xx if xx > top_a else top_a, yy if yy > top_b else top_b
-            own, residual = own + x * last_x + y * last_y, residual + (x - y) * (last_x - last_y)
-            last_x, last_y = x, y
-        for i in range(m, n):
-            a[i] = b[i] = 0.0
-        r, out = ab * scale_a * scale_b, figures[:, pair]
-        out[0], out[1], out[2], out[3], out[4] = m, r, a3 * b3, a4, b4
-        out[5], out[6], out[7] = math.sqrt(top_a * top_b), own / 2, residual / (2 - 2 * r + 1e-9)
+            x, y = a[i], b[i]
+            ab, a2, b2, a3, b3 = ab + x * y, a2 + x * x, b2 + y * y, a3 + x**3, b3 + y**3
+            a4, b4, top_a, top_b = a4 + x**4, b4 + y**4, max(top_a, abs(x)), max(top_b, abs(y))
+        scale = math.sqrt(a2 * b2)
+        found = (
+            float(m),
+            ab / scale,
+            a3 * b3 / scale**3,
+            a4 / a2**2,
+            b4 / b2**2,
+            top_a * top_b / scale,
+        )
+        for k, figure in enumerate(found):
+            figures[k, pair] = figure
+        _leave_out(a[:m], b[:m], a2, b2, ab, r_without[pair])
+    return figures, r_without
+
+
+@jit
+def _centre_shared(first: Floats, second: Floats, a: Floats, b: Floats) -> int:
+    """Put the values that both have in a and b, centred, and return their number."""
+    m, sum_a, sum_b = 0, 0.0, 0.0
+    for i in range(len(first)):
+        a[m], b[m] = first[i], second[i]
+        if not math.isnan(first[i] + second[i]):
+            m, sum_a, sum_b = m + 1, sum_a + first[i], sum_b + second[i]
+    a -= sum_a / m
+    b -= sum_b / m
+    return m
+
+
+@jit
+def _leave_out(a: Floats, b: Floats, a2: float, b2: float, ab: float, r: Floats) -> None:
+    """Fill `r` as the samples that add most to Σab are left out, one after another."""
+    sign, sum_a, sum_b = math.copysign(1.0, ab), 0.0, 0.0
+    rounding_a, rounding_b = 1e-13 * a2, 1e-13 * b2
+    for k in range(min(len(r), len(a) - 2)):
+        top, largest, m = 0, 0.0, len(a) - k - 1
+        for i in range(m + 1):
+            if sign * a[i] * b[i] > largest:
+                top, largest = i, sign * a[i] * b[i]
+        x, y = a[top], b[top]
+        a[top], b[top] = a[m], b[m]
+        sum_a, sum_b, a2, b2, ab = sum_a - x, sum_b - y, a2 - x * x, b2 - y * y, ab - x * y
+        left_a, left_b = a2 - sum_a**2 / m, b2 - sum_b**2 / m
+        if left_a > rounding_a and left_b > rounding_b:
+            r[k] = (ab - sum_a * sum_b / m) / math.sqrt(left_a * left_b)

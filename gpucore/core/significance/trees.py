@@ -1,126 +1,104 @@
 """Choose the pairs to test in each group, and read the verdict off their p-values."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from gpucore.backends.gather import host_values
-from gpucore.backends.interface import Clusters, Correlation, Groups, block_corners
-from gpucore.core.clusters import list_members
-from gpucore.core.details import batches
+from gpucore.core.forest import pair_weights, stream_forest
 from gpucore.core.source import Source
 from gpucore.runtime.dtypes import Flags, Floats, Ids
 from gpucore.runtime.jit import jit
-from gpucore.runtime.unionfind import find, unite
+from gpucore.runtime.progress import ignore
+from gpucore.runtime.unionfind import find, singletons, unite
 from gpucore.values.graphs import Edges
 
-BLOCK_ENTRIES = 1 << 20  # of the groups' weight matrices that are held at once
-_OVERLAP_ROWS = 256  # enough to tell which pairs share the most samples
+_SMALL = 64  # members; weighing all their pairs is quicker than a search for the forest
+_ANCHORS = 16  # of a group; more would cost time, and hardly save another member
 
 
-def inner_edges(source: Source, groups: Groups, forest: Edges | None) -> Edges:
-    """Return edges that hold each group's maximum spanning tree, and none below its coherence.
+def spanning_trees(source: Source, labels: Ids, forest: Edges | None, level: float) -> Edges:
+    """Return each group's maximum spanning tree, group by group. It reaches `level`."""
+    forest = forest or Edges.empty()
+    inside = forest.take((labels[forest.u] == labels[forest.v]) & (labels[forest.u] >= 0))
+    sizes = np.bincount(labels + 1)[1:]
+    n_edges = np.bincount(labels[inside.u], minlength=len(sizes))
+    if len(unspanned := np.flatnonzero(n_edges < sizes - 1)):
+        found, pairs = [inside], []
+        for members in _members(labels, unspanned):
+            if len(members) <= _SMALL:
+                pairs.append(members[np.array(np.triu_indices(len(members), 1))])
+            else:
+                found.append(stream_forest(source.weights, members, level, source.seed, ignore))
+        found.append(_weighed(source, pairs, level))
+        inside = source.backend.spanning_forest(found, source.n_nodes)
+    return inside.take(np.argsort(labels[inside.u], kind="stable"))
 
-    With gaps, the heaviest pairs are often those that share few samples, so all pairs are wanted.
+
+def pairs_with_anchors(
+    source: Source,
+    labels: Ids,
+    trees: Edges,
+    p_values: Floats,
+    is_close: Flags,
+    is_kept: Flags,
+    level: float,
+) -> Edges:
+    """Pair each member that was not kept with those of its group that have the best p-values.
+
+    Only groups with a pair that `is_close` take part. The number of pairs is linear in their size.
     """
-    labels = groups.labels
-    if forest is not None and not source.has_gaps:
-        inside = forest.take((labels[forest.u] == labels[forest.v]) & (labels[forest.u] >= 0))
-        if inside.size == np.count_nonzero(labels >= 0) - len(groups.coherence):
-            return inside
-    found = []
-    for edges, n_members in _blocks(source, groups):
-        is_small = edges.size < 32 * n_members  # otherwise memory would not be linear
-        found.append(edges if is_small else _thinned(source, labels, edges))
-    return Edges.join(found)
-
-
-def all_edges(source: Source, labels: Ids, chosen: Flags, level: float) -> Edges:
-    """Return the pairs that reach `level` inside the chosen groups, group by group."""
-    numbers = np.append(np.where(chosen, np.cumsum(chosen) - 1, -1), -1).astype(np.int32)
-    groups = Groups(numbers[labels], np.full(np.count_nonzero(chosen), level))
-    return Edges.join([edges for edges, _ in _blocks(source, groups)])
-
-
-def best_trees(source: Source, labels: Ids, edges: Edges) -> Edges:
-    """Return a spanning tree of each group, group by group, of the pairs with the most evidence."""
-    if edges.size > np.count_nonzero(labels >= 0) - labels.max() - 1:
-        edges = _most_evident(source, edges)
-    return edges.take(np.argsort(labels[edges.u], kind="stable"))
+    best, weight = np.ones(len(labels)), np.zeros(len(labels))
+    for end in (trees.u, trees.v):
+        np.minimum.at(best, end, p_values)
+        np.add.at(weight, end, trees.weight)
+    pairs = []
+    for members in _members(labels, np.intersect1d(labels[trees.u[is_close]], labels[~is_kept])):
+        anchors = members[np.lexsort((-weight[members], best[members]))[:_ANCHORS]]
+        ends = np.array(np.meshgrid(members[~is_kept[members]], anchors)).reshape(2, -1)
+        pairs.append(np.unique(np.sort(ends[:, ends[0] != ends[1]], axis=0), axis=1))
+    return _weighed(source, pairs, level)
 
 
 def surviving_members(
-    labels: Ids, trees: Edges, p_values: Floats, tails: Floats, stray: Floats
+    labels: Ids, edges: Edges, p_values: Floats, limits: Floats, stray: Floats
 ) -> Flags:
     """Tell which variables stay in their group.
 
-    `tails[s]` is the p-value at which s connected members pass. The first set of a group to pass
+    `limits[s]` is the p-value at which s connected members pass. The first set of a group to pass
     then takes in the members that pairs with a p-value of at most the group's `stray` lead to.
     """
-    order = np.argsort(p_values, kind="stable")
-    parent, seeds = np.full(len(labels), -1, np.int32), np.full(len(stray), -1, np.int32)
-    is_kept = np.zeros(len(labels), np.bool_)
-    u, v, _ = trees.take(order)
-    _grow(u, v, p_values[order], labels, tails, stray, parent, seeds, is_kept)
-    return is_kept
+    order = np.lexsort((-edges.weight, p_values))
+    return _connect(edges.u[order], edges.v[order], p_values[order], labels, limits, stray)
 
 
-def _blocks(source: Source, groups: Groups) -> Iterator[tuple[Edges, int]]:
-    """Yield, for some groups at a time, the pairs that reach their coherence, and their size."""
-    assert isinstance(source.weights, Correlation)
-    clusters = list_members(groups)
-    for part, batch in batches(clusters, np.diff(clusters.offsets) ** 2, BLOCK_ENTRIES):
-        (blocks,) = source.backend.fetch(source.weights.cluster_blocks(batch))
-        yield _block_edges(blocks, batch, groups.coherence[part]), len(batch.members)
+def _members(labels: Ids, chosen: Ids) -> list[Ids]:
+    """List the members of each chosen group, in ascending order."""
+    nodes = np.flatnonzero(np.isin(labels, chosen)).astype(np.int32)
+    nodes = nodes[np.argsort(labels[nodes], kind="stable")]
+    return np.split(nodes, np.searchsorted(labels[nodes], chosen, side="right"))[:-1]
 
 
-def _block_edges(blocks: Floats, batch: Clusters, floors: Floats) -> Edges:
-    sizes = np.diff(batch.offsets)
-    corners = block_corners(batch.offsets)
-    entries = np.flatnonzero(blocks >= np.repeat(floors, sizes**2))
-    owner = np.searchsorted(corners, entries, side="right") - 1
-    i, j = np.divmod(entries - corners[owner], sizes[owner])
-    u, v = (batch.members[batch.offsets[owner] + k] for k in (i, j))
-    return Edges(u, v, blocks[entries]).take(u < v)
-
-
-def _thinned(source: Source, labels: Ids, edges: Edges) -> Edges:
-    heaviest = source.backend.spanning_forest([edges], source.n_nodes)
-    return Edges.join([heaviest, _most_evident(source, edges)]) if source.has_gaps else heaviest
-
-
-def _most_evident(source: Source, edges: Edges) -> Edges:
-    """Return the spanning forest by Gaussian log-likelihood, which counts shared samples."""
-    if not source.has_gaps:
-        return source.backend.spanning_forest([edges], source.n_nodes)
-    assert isinstance(source.weights, Correlation)
-    columns = source.weights.columns
-    nodes, ends = np.unique([edges.u, edges.v], return_inverse=True)
-    step = -(-columns.n_samples // _OVERLAP_ROWS)
-    seen = np.packbits(~np.isnan(host_values(source.backend, columns, nodes, step)), axis=1)
-    u, v = ends.reshape(2, -1)
-    shared = step * np.bitwise_count(seen[u] & seen[v]).sum(axis=1, dtype=np.int64)
-    evidence = -np.maximum(shared - 2, 1) * np.log1p(-np.minimum(edges.weight**2, 1 - 1e-9))
-    chosen = source.backend.spanning_forest([edges._replace(weight=evidence)], source.n_nodes)
-    return chosen._replace(weight=source.weights.measure.weigh(source.weights.pairs(*chosen[:2])))
+def _weighed(source: Source, pairs: list[Ids], level: float) -> Edges:
+    """Return those of the pairs, given as arrays of two rows, that reach `level`."""
+    if not pairs:
+        return Edges.empty()
+    u, v = np.ascontiguousarray(np.hstack(pairs))
+    weights = pair_weights(source.weights, u, v)
+    return Edges(u, v, weights).take(weights >= level)
 
 
 @jit
-def _grow(
-    u: Ids, v: Ids, p_values: Floats, labels: Ids, tails: Floats, stray: Floats,
-    parent: Ids, seeds: Ids, is_kept: Flags,
-) -> None:  # fmt: skip
+def _connect(u: Ids, v: Ids, p_values: Floats, labels: Ids, limits: Floats, stray: Floats) -> Flags:
+    parent = singletons(len(labels))
+    seeds = np.full(len(stray), -1, np.int32)  # a member of each group's largest set that passed
     for edge in range(len(u)):
         group, a, b = labels[u[edge]], find(parent, u[edge]), find(parent, v[edge])
         if a != b and (seeds[group] < 0 or p_values[edge] <= stray[group]):
             root = unite(parent, a, b)
-            size, best = -parent[root], seeds[group]
-            passes = tails[size] > 0 and p_values[edge] <= tails[size]
-            if passes and (best < 0 or size > -parent[find(parent, best)]):
+            size, seed = -parent[root], seeds[group]
+            passes = limits[size] > 0 and p_values[edge] <= limits[size]
+            if passes and (seed < 0 or size > -parent[find(parent, seed)]):
                 seeds[group] = root
-    for edge in range(len(u)):
-        seed = seeds[labels[u[edge]]]
-        if seed >= 0 and find(parent, u[edge]) == find(parent, seed):
-            is_kept[u[edge]] = True
-        if seed >= 0 and find(parent, v[edge]) == find(parent, seed):
-            is_kept[v[edge]] = True
+    is_kept = np.zeros(len(labels), np.bool_)
+    for node, group in enumerate(labels):
+        if group >= 0 and seeds[group] >= 0:
+            is_kept[node] = find(parent, node) == find(parent, seeds[group])
+    return is_kept

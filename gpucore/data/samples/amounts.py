@@ -23,6 +23,7 @@ _WIDE_RANGE = 4.0  # of the columns' means, from the 10th to the 90th percentile
 # about 0 or less for their logarithms.
 _LEAST_GROWTH = 0.4
 _SKEWED = 0.1  # of the average column; amounts that vary by 5% reach it
+_HIGHEST_LOG = 30.0  # of a count, in base 2
 _NEARLY_ALL = 0.9  # of the columns follow depth, and no module is so large
 
 
@@ -57,6 +58,17 @@ def examine(values: Any, kind: str = "auto") -> Amounts:
     unit = _one_count(typical)
     is_shallow = np.median(typical[typical > 0]) < 10 * unit
     return Amounts(kind, unit, bool(is_shallow), zeros_are_gaps)
+
+
+def are_log_counts(values: Any) -> bool:
+    """Tell whether a table with zeros, that holds no amounts, would hold counts if unlogged."""
+    rows = values[spaced(values.shape[0], _ROWS)]
+    xp, entries = array_module(rows), stored(rows)
+    has_zeros = sparse.issparse(rows) or (entries == 0).any()
+    if not has_zeros or (entries > _HIGHEST_LOG).any() or not (entries % 1 > 0).any():
+        return False
+    unlogged = with_stored(rows, xp.expm1(entries.astype(np.float64)))
+    return examine(rows).kind == "none" and examine(unlogged).kind == "counts"
 
 
 def _sampled_columns(rows: Any) -> tuple[Floats, Floats]:
@@ -130,10 +142,7 @@ def _follows_depth(columns: Floats) -> bool:
     """Tell whether nearly all columns rise with the level of the others in the same sample."""
     excess = np.nan_to_num(np.sqrt(columns) / np.nanmean(np.sqrt(columns), axis=0) - 1)
     others = excess.sum(axis=1, keepdims=True) - excess
-    products = np.sum(excess * others, axis=0)
-    # A depth that matters gives a correlation of over 0.3.
-    least = 0.3 * np.linalg.norm(excess, axis=0) * np.linalg.norm(others, axis=0)
-    return bool(np.mean(products > least) >= _NEARLY_ALL)
+    return bool(np.mean(np.sum(excess * others, axis=0) > 0) >= _NEARLY_ALL)
 
 
 def _are_noisy_whole_numbers(columns: Floats) -> bool:

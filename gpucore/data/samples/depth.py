@@ -42,12 +42,23 @@ class Sizes:
             factors = _factors(counts, gaps, weights, rates)
             rates = _ratio(totals, _over_observed(gaps, factors, axis=0))
             chi_squared = _ratio(_times(squares.T, _ratio(ones, factors)), rates) - totals
-            weights = _weights(chi_squared / np.maximum(n_seen - 1, 1), rates, unit)
+            weights = _weights(chi_squared / np.maximum(n_seen - 1, 1), rates, totals, unit)
         return cls(rounded(weights), rounded(rates))
 
     def factors(self, values: Any, variables: Any = slice(None)) -> Floats:
         """Return the size factors of samples that hold these variables; 0 if they are empty."""
         return _factors(*_split(values), self.weights[variables], self.rates[variables])
+
+    def are_followed(self, values: Any, factors: Floats) -> bool:
+        """Tell whether the typical abundant gene is in proportion to the factors.
+
+        Its slope on them is then 1. It is 0 if they only follow one module of a few.
+        """
+        rows = fitted_rows(values.shape[0])
+        centred = factors[rows] - factors[rows].mean()
+        products = _times(_split(values[rows])[0].T, centred)
+        slopes = _ratio(products, self.rates * (centred @ centred))
+        return bool(np.median(slopes[self.rates >= np.quantile(self.rates, 0.9)]) > 0.5)
 
 
 @dataclass(frozen=True)
@@ -68,16 +79,25 @@ class DepthCurves:
         return np.exp(-0.5 * self.powers(factors) @ self.log_variance)
 
 
+def share_detected(values: Any) -> Floats:
+    """Return, for each sample, the share of its observed values that are above 0."""
+    entries = stored(values)
+    detected = to_host(with_stored(values, entries > 0).sum(axis=1))
+    missing = to_host(with_stored(values, entries != entries).sum(axis=1))
+    return _ratio(detected, values.shape[1] - missing)
+
+
 def fitted_rows(n_samples: int) -> slice:
     """Return the rows from which the genes' weights are learnt."""
     return spaced(n_samples, _MOST_ROWS)
 
 
-def _weights(noise: Floats, rates: Floats, unit: float) -> Floats:
+def _weights(noise: Floats, rates: Floats, totals: Floats, unit: float) -> Floats:
     """Weigh genes by their variance over their mean, which for counts is 1 + dispersion x mean."""
     if not rates.any():
         return np.ones(len(rates))
     is_abundant = rates >= min(AMPLE * unit, np.quantile(rates[rates > 0], 0.75))
+    is_abundant &= totals >= min(AMPLE * unit, totals[is_abundant].max())  # or they show nothing
     dispersions = (noise[is_abundant] - unit) / rates[is_abundant]
     # The lower quartile is a quiet gene's even if half of all genes change.
     quiet = unit + max(np.quantile(dispersions, 0.25), 0.0) * rates

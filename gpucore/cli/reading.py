@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from gpucore.cli.values import number
+from gpucore.cli.values import encoding, number
 from gpucore.io import FORMATS
 
 
@@ -24,9 +24,10 @@ def add_reading_options(add: Callable[..., object]) -> None:
     add("--separator", type=_separator, metavar="CHARACTER",
         help="between cells; tab is spelled tab (default: found from the content)")
     add("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
-    add("--encoding", type=_encoding, help="default: UTF-8")
+    add("--encoding", type=encoding, help="default: UTF-8")
     add("--sheet", help="the sheet of a workbook")
-    add("--layer", help="a layer of an h5ad file, or raw; a relation of a Pajek network")
+    add("--layer",
+        help="a layer of an h5ad file, or raw; the column of each sample's file; a Pajek relation")
     add("--feature-type", metavar="TYPE",
         help="the features of a 10x matrix to read, or all (default: Gene Expression)")
     add("--source", metavar="COLUMN", help="an edge list's first end, by heading or number")
@@ -41,11 +42,3 @@ def add_reading_options(add: Callable[..., object]) -> None:
 
 def _separator(text: str) -> str:
     return "\t" if text in ("tab", r"\t") else text
-
-
-def _encoding(text: str) -> str:
-    try:
-        " ".encode(text)
-    except LookupError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a text encoding") from None
-    return text

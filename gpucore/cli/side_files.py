@@ -11,7 +11,7 @@ import pandas as pd
 
 from gpucore.analysis.design import is_identifier
 from gpucore.cli.loading import Loaded
-from gpucore.cli.values import path
+from gpucore.cli.values import encoding, path
 from gpucore.data.inputs.annotations import (
     as_category,
     kind_by_heading,
@@ -23,10 +23,19 @@ from gpucore.data.inputs.annotations import (
     warn_of_absent,
 )
 from gpucore.exceptions import ParameterError, warn
-from gpucore.io import read_annotations, read_gmt
+from gpucore.io import read_annotations, read_gene_sets
 from gpucore.runtime.messages import Message, Parameter
 
-SIDE_FILE_OPTIONS = ("traits", "gene_sets", "gene_names", "symbol_column", "categorical", "numeric")
+# Each side file has its own reading options: --traits-sheet is the `sheet` of --traits.
+_FLAGS = {"encoding": "encoding", "sheet": "sheet", "decimal": "decimal", "row_names": "names_from"}
+_READING = {"traits": [*_FLAGS], "gene_names": [*_FLAGS], "gene_sets": ["encoding", "sheet"]}
+SIDE_FILE_OPTIONS = (
+    *_READING,
+    *(f"{file}_{_FLAGS[option]}" for file, options in _READING.items() for option in options),
+    "symbol_column",
+    "categorical",
+    "numeric",
+)
 _FEW_LEVELS = 12  # batches are seldom more, and measurements seldom take fewer values
 _SYMBOL_HEADINGS = ("symbol", r"gene.?name", r"^(gene|name)s?$")  # the first to match decides
 
@@ -48,30 +57,53 @@ def add_side_file_options(add: Callable[..., object]) -> None:
     add("--categorical", action="append", metavar="COLUMN",
         help="this trait's numbers are codes, as of batches; may be repeated")
     add("--numeric", action="append", metavar="COLUMN", help="they are amounts; may be repeated")
-    add("--gene-sets", type=path, metavar="GMT", help="sets to test for over-representation")
+    add("--gene-sets", type=path, metavar="FILE",
+        help="sets to test for over-representation: GMT, or a table of terms and genes")
     add("--gene-names", type=path, metavar="FILE", help="a table from variables to gene symbols")
     add("--symbol-column", metavar="COLUMN", help="its column of symbols, if it has several")
+    for file, options in _READING.items():
+        for option in options:
+            flag = _flag(Parameter(_FLAGS[option]))
+            add(_flag(Parameter(f"{file}_{_FLAGS[option]}")), metavar="TEXT",
+                type=encoding if option == "encoding" else str,
+                help=f"as {flag}, for {_flag(Parameter(file))}")
 # fmt: on
 
 
-def load_side_files(loaded: Loaded, options: dict[str, Any], reading: dict[str, Any]) -> SideFiles:
-    """Read the files that `options` names. `reading` has the options of the data's own file."""
-    text = {name: reading[name] for name in ("encoding",) if name in reading}
-    known, traits, notes = _annotations(loaded, options, text)
+def load_side_files(loaded: Loaded, options: dict[str, Any]) -> SideFiles:
+    """Read the files that `options` names. FILE's own reading options do not reach them."""
+    known, traits, notes = _annotations(loaded, options)
     known, kinds = _with_kinds(known, traits, options)
-    symbols, sets = loaded.symbols, None
+    variables, symbols, sets = loaded.data.columns, loaded.symbols, None
     if "gene_names" in options:
-        variables = loaded.data.columns
-        symbols = _symbols(options["gene_names"], variables, options.get("symbol_column"), text)
+        table = _read(read_annotations, "gene_names", variables, options)
+        symbols = _symbols(table, options["gene_names"], options.get("symbol_column"))
     if "gene_sets" in options:
-        sets = read_gmt(options["gene_sets"], **text)
+        genes = [*variables, *([] if symbols is None else symbols)]
+        sets = _read(read_gene_sets, "gene_sets", genes, options)
     return SideFiles(
         known, traits, symbols, sets, [note.for_command(_flag) for note in notes + kinds]
     )
 
 
+def _read(reader: Callable[..., Any], file: str, names: Any, options: dict[str, Any]) -> Any:
+    """Read a side file with its own options, and make an error advise those."""
+    own = {option: f"{file}_{_FLAGS[option]}" for option in _READING[file]}
+    given = {option: options[name] for option, name in own.items() if name in options}
+    try:
+        return reader(options[file], names, **given)
+    except ParameterError as error:
+        parts = [
+            Parameter(own.get(part.name, part.name), part.value)
+            if isinstance(part, Parameter)
+            else part
+            for part in Message(error).parts
+        ]
+        raise ParameterError(*parts) from error
+
+
 def _annotations(
-    loaded: Loaded, options: dict[str, Any], text: dict[str, Any]
+    loaded: Loaded, options: dict[str, Any]
 ) -> tuple[pd.DataFrame, list[Any], list[Message]]:
     """Return all that is known of the samples, and the columns that are traits by default."""
     samples = loaded.data.index
@@ -83,7 +115,7 @@ def _annotations(
             [] if "tested" in options else [n for n, c in own.items() if _is_trait(n, c)],
             [],
         )
-    table = read_annotations(options["traits"], samples, **text)
+    table = _read(read_annotations, "traits", samples, options)
     given, remarks = matched_with_remarks(table, samples, len(samples), "traits")
     warn_of_absent(table, samples, "traits")
     return (
@@ -192,15 +224,12 @@ def named_columns(options: dict[str, Any], name: str, known: pd.DataFrame) -> li
     return list(dict.fromkeys(headings))
 
 
-def _symbols(
-    path: Path, variables: pd.Index, column: str | None, text: dict[str, Any]
-) -> pd.Series:
+def _symbols(table: pd.DataFrame, path: Path, column: str | None) -> pd.Series:
     """Pick the column of symbols: the one asked for, one headed so, or the only one."""
-    table = read_annotations(path, variables, **text)
     searches = ([n for n in table if re.search(p, str(n), re.I)] for p in _SYMBOL_HEADINGS)
     varying = [name for name in table if table[name].nunique() > 1 or table.shape[1] == 1]
     found = next(filter(None, searches), varying) if column is None else [column]
-    if len(found) > 1 and table.columns.inferred_type == "integer":
+    if len(found) > 1 and all(str(name).isdecimal() for name in table):
         found = found[:1]  # no header, as in the features of 10x
     if len(found) != 1 or found[0] not in table:
         raise ParameterError(

@@ -45,7 +45,7 @@ def plan_study(loaded: Loaded, options: dict[str, Any], reading: dict[str, Any])
     """Check every option and side file against the data."""
     data, notes = loaded.data, []
     assert isinstance(data, pd.DataFrame)
-    side = load_side_files(loaded, options, reading)
+    side = load_side_files(loaded, options)
     known = side.known
     covariates, groups, cohorts, chosen, shown = (
         named_columns(options, name, known)

@@ -32,3 +32,11 @@ def path(text: str) -> Path:
     if not text:  # an unset shell variable, which would otherwise mean the current folder
         raise argparse.ArgumentTypeError("the path is empty")
     return Path(text).expanduser()
+
+
+def encoding(text: str) -> str:
+    try:
+        " ".encode(text)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a text encoding") from None
+    return text

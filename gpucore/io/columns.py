@@ -30,6 +30,7 @@ class Layout(NamedTuple):
     numbers: Sequence[int] = ()
     flags: Sequence[int] = ()  # columns of True and False, which as numbers are 1 and 0
     texts: Sequence[int] = ()
+    marks: Sequence[int] = ()  # those of the texts in which a + sets its row aside
     classes: Sequence[Row] = ()  # rows above the body that describe the columns
     notes: Sequence[str] = ()  # sentences below it
     skips_comments: bool = False  # even those that have a cell for each column

@@ -46,6 +46,7 @@ _SIGNATURES = {
     rb"(?i:\s*<(\?xml|!doctype|html|graphml|gexf))": "a web page or XML. Export it as CSV",
     rb'\s*(\[\s*)?\{\s*"': "JSON, such as BIOM or Cytoscape writes. Export it as TSV",
     rb"(Creator [^\n]*\n|Version [^\n]*\n)*graph\s*\[": "a GML network. Export its edges as CSV",
+    rb"!gaf-version": "a GAF file. Keep its genes and terms, which are columns 3 and 5",
     rb"version https://git-lfs": "a Git LFS pointer. Fetch the file itself with git lfs pull",
 }
 

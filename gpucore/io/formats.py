@@ -18,8 +18,9 @@ from gpucore.io.files import UNPACKERS, PathLike, open_text, plain_name, reading
 from gpucore.io.h5ad import read_h5ad
 from gpucore.io.networks import read_market_network
 from gpucore.io.pajek import pajek_contents
+from gpucore.io.per_sample import read_per_sample
 from gpucore.io.tables import read_plain
-from gpucore.io.tenx import read_10x
+from gpucore.io.tenx import find_matrix, read_10x
 from gpucore.io.types import Contents, Options
 from gpucore.io.workbooks import STORES, store_of
 from gpucore.runtime.messages import Message, Parameter
@@ -39,6 +40,7 @@ _READERS: dict[str, tuple[Callable[[Path, Options], Contents], set[str]]] = {
     "geo": (read_geo, _TABLE | _TEXT),
     "h5ad": (read_h5ad, _TABLE | {"layer"}),
     "10x": (read_10x, _TABLE | {"feature_type", "encoding"}),
+    "per-sample": (read_per_sample, _TABLE | _TEXT | {"layer"}),
     "edges": (read_edges, _EDGES),
     "mtx": (read_market_network, set()),
     "dimacs": (dimacs_contents, {"max_length", "encoding"}),
@@ -65,8 +67,12 @@ _SET_VARIABLES = Message(
 _ADVICE = {
     ".gctx": "a GCTX file. Convert it to GCT with cmapPy or cmapR",
     ".ods": "an OpenDocument workbook. Save it as .xlsx",
+    ".gmx": "a GMX file, with a column for each gene set. Transpose it, and save it as .gmt",
+    ".gaf": "a GAF file. Keep its genes and terms, as with: grep -v '^!' FILE | cut -f3,5",
+    ".cls": "a CLS file, which names no sample. Make a table of each sample's name and class",
+    ".loom": "a Loom file. Convert it with: anndata.io.read_loom(FILE).write_h5ad('cells.h5ad')",
     ".biom": "a BIOM file. Convert it with: biom convert --to-tsv",
-    **dict.fromkeys((".loom", ".h5seurat", ".h5mu"), "another kind of HDF5 file. Save it as .h5ad"),
+    **dict.fromkeys((".h5seurat", ".h5mu"), "another kind of HDF5 file. Save it as .h5ad"),
     **dict.fromkeys((".rds", ".rda", ".rdata"), "R data. In R, save the table with write.csv"),
 }
 
@@ -84,13 +90,14 @@ def read_table(
     Parameters
     ----------
     path : path
-        A file or a 10x folder. Text may be packed as .gz, .bz2 or .xz.
+        A file, a 10x folder, or a folder with a file of counts for each sample.
+        Text may be packed as .gz, .bz2 or .xz.
     variables : "rows" or "columns"
         Where the file has the variables to cluster. Required for text, xlsx and Parquet tables;
         the formats for expression data default to their genes.
     format : str, optional
-        "text", "xlsx", "parquet", "gct", "geo", "h5ad", "10x", "edges", "mtx", "dimacs" or
-        "pajek". By default the file's name or first line decides.
+        "text", "xlsx", "parquet", "gct", "geo", "h5ad", "10x", "per-sample", "edges", "mtx",
+        "dimacs" or "pajek". By default the file's name or first line decides.
     header : bool, optional
         Whether the first row holds names. Needed only if it holds numbers.
     row_names : bool or str, optional
@@ -104,7 +111,8 @@ def read_table(
     sheet : str, optional
         The sheet to read, if the workbook has several.
     layer : str, optional
-        A layer of an h5ad file, or "raw", in place of `X`; or a relation of a Pajek network.
+        A layer of an h5ad file, or "raw", in place of `X`; the column to read in each sample's
+        file; or a relation of a Pajek network.
     feature_type : str, default "Gene Expression"
         The features of a 10x matrix to read, or "all".
     source, target : str, optional
@@ -147,11 +155,10 @@ def format_of(path: Path, given: str | None = None) -> str:
     """Return the given format, or the one that the file's name or else its first line tells."""
     name = plain_name(path)
     if path.is_dir():
-        return given or "10x"
+        return given or ("10x" if find_matrix(path) else "per-sample")
     if given:
         return "mtx" if given == "edges" and name.suffix == ".mtx" else given
-    if name.suffix in _ADVICE:
-        raise ParameterError(f"this is {_ADVICE[name.suffix]}.")
+    refuse_unread(path)
     by_name = _SUFFIXES.get(name.suffix)
     if by_name in ("xlsx", "parquet", "h5ad") or name.suffix == ".h5":
         if path.suffix.lower() in UNPACKERS:
@@ -161,6 +168,12 @@ def format_of(path: Path, given: str | None = None) -> str:
             start = stream.read(4096)
         by_name = next((f for line, f in _FIRST_LINES.items() if re.match(line, start)), by_name)
     return by_name or ("geo" if "series_matrix" in name.name else "text")
+
+
+def refuse_unread(path: Path) -> None:
+    """Say what a file is and what to do, if its name tells a format that is not read."""
+    if advice := _ADVICE.get(plain_name(path).suffix):
+        raise ParameterError(f"this is {advice}.")
 
 
 def check_options(options: Options, allowed: Collection[str], subject: str) -> None:

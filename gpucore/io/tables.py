@@ -56,6 +56,8 @@ def table_contents(layout: Layout, columns: Columns, options: Options, kind: str
     """Return the frame of samples by variables, with all that the other cells say."""
     by_rows, labels = options.variables == "rows", _row_names(layout, columns)
     is_row = wanted(labels, "rows", options) & ~_summary_rows(labels, layout)
+    for column in layout.marks:
+        is_row &= np.array(stripped(columns.texts[column])) != "+"
     if not is_row.any():
         raise ParameterError("no row of values is left below the header.")
     is_filled = _checked_columns(layout, columns, labels, is_row, by_rows)
@@ -74,7 +76,18 @@ def table_contents(layout: Layout, columns: Columns, options: Options, kind: str
     if by_rows and not layout.declared and not options.samples:
         check_one_kind(names, others, values)
 
-    texts = {layout.headings[c]: stripped(columns.texts[c].filter(is_row)) for c in layout.texts}
+    if len(names) < 3 and others and options.row_names is None and 2 * len(set(rows)) <= len(rows):
+        raise ParameterError(
+            f"this is a long table, in which each {layout.headings[layout.names[0]]!r} has many "
+            "rows. Reshape it to a column for each sample, with pivot in pandas or tidyr."
+        )
+    n_zeros = _zeros_to_gaps(names, values) if by_rows else 0
+
+    texts = {
+        layout.headings[column]: stripped(columns.texts[column].filter(is_row))
+        for column in layout.texts
+        if column not in layout.marks
+    }
     facts, symbols = ({}, next(iter(texts.values()), None)) if by_rows else (texts, None)
     for row in layout.classes:
         cells = row.cells + [""] * len(layout.headings)
@@ -87,7 +100,21 @@ def table_contents(layout: Layout, columns: Columns, options: Options, kind: str
     description = f"{contents.description}; {layout}"
     if n_gaps := np.count_nonzero(np.isnan(values)):
         description += f"; {n_gaps:,} value(s) missing"
+    if n_zeros:
+        description += f", {n_zeros:,} of them intensities of 0"
     return replace(contents, description=description, set_aside=(*others, *aside))
+
+
+def _zeros_to_gaps(names: list[str], values: Floats) -> int:
+    """Take an intensity of 0 for a protein that was not seen, and count those."""
+    keys = map(headings.key, names)
+    if not all(headings.INTENSITIES.search(key) and "count" not in key for key in keys):
+        return 0
+    if (values < 0).any():  # so these are logarithms or ratios, of which 0 is a value
+        return 0
+    is_zero = values == 0
+    values[is_zero] = np.nan
+    return int(is_zero.sum())
 
 
 def _row_names(layout: Layout, columns: Columns) -> list[str]:
@@ -130,6 +157,8 @@ def _checked_columns(
             is_filled[index] = False  # it holds remarks, too rare for the sample to show them
         elif is_row[row]:
             fault = f"{place(index, row)}: {text[:60]!r} is not a number like the others. "
+            if re.match(r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d", text):
+                raise ParameterError(fault, "If it is only formatted as a date, undo that.")
             advice = Message("Correct it, or leave out the column with ", Parameter("ignore"))
             raise ParameterError(fault, advice, " or the row with ", Parameter("drop_rows"), ".")
     for column in compress(layout.numbers, is_filled):

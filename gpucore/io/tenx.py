@@ -26,7 +26,9 @@ _Parts = tuple[Any, list[list[str]], list[str]]
 
 def read_10x(path: Path, options: Options) -> Contents:
     """Read the features of one type, named by symbol unless the options ask for ids."""
-    file = _find_matrix(path) if path.is_dir() else path
+    file = find_matrix(path) if path.is_dir() else path
+    if file is None:
+        raise ParameterError("it has no matrix.mtx, which a 10x folder holds beside its barcodes.")
     is_h5 = file.suffix.lower() == ".h5"
     values, features, barcodes = _read_h5(file) if is_h5 else _read_mtx(file, options)
     if values.shape != (len(features), len(barcodes)):
@@ -64,14 +66,15 @@ def read_10x(path: Path, options: Options) -> Contents:
     return replace(contents, description=description, set_aside=aside + contents.set_aside)
 
 
-def _find_matrix(folder: Path) -> Path:
-    """Find the one matrix in or below a folder, preferring that of the filtered cells."""
+def find_matrix(folder: Path) -> Path | None:
+    """Find the one matrix in or below a folder, preferring filtered cells, and peaks to motifs."""
     for level in ("", "*/", "*/*/", "*/*/*/"):
         paths = sorted(path for path in folder.glob(f"{level}*matrix*") if path.name[0] != ".")
         found = [path for path in paths if plain_name(path).suffix == ".mtx"]
         found = found or [path for path in paths if path.name.endswith("bc_matrix.h5")]
         names = {str(path.relative_to(folder)).removesuffix(".gz"): path for path in found}
         names = {name: path for name, path in names.items() if "filtered" in name} or names
+        names = {name: path for name, path in names.items() if "_tf_bc" not in name} or names
         if len(names) > 1:
             raise ParameterError(
                 f"it holds {len(names)} matrices, as of several samples: "
@@ -79,9 +82,7 @@ def _find_matrix(folder: Path) -> Path:
             )
         if names:
             return names.popitem()[1]
-    raise ParameterError(
-        "a 10x folder holds matrix.mtx, features.tsv and barcodes.tsv; it has no matrix."
-    )
+    return None
 
 
 def _read_mtx(path: Path, options: Options) -> _Parts:
@@ -89,16 +90,19 @@ def _read_mtx(path: Path, options: Options) -> _Parts:
         """GEO puts a sample's id before or after the usual names."""
         before, _, after = path.name[: len(plain_name(path).stem)].rpartition("matrix")
         for stem in stems:
-            names = [f"{before}{stem}{after}.tsv", f"{stem}.tsv"]
+            name, extension = stem.split(".")
+            names = [f"{before}{name}{after}.{extension}", stem]
             for file in (path.with_name(n + suffix) for n in names for suffix in ("", *UNPACKERS)):
                 if file.exists():
                     with open_text(file, options.encoding) as stream:
-                        rows = (line.rstrip().split("\t") for line in stream if line.strip())
+                        lines = (line.rstrip() for line in stream if not line.startswith("#"))
+                        rows = (line.split("\t") for line in lines if line)
                         return [[cell.strip('"') for cell in cells] for cells in rows]
-        lack = f"there is no {before}{stems[0]}{after}.tsv beside {path.name}."
+        lack = f"there is no {before}{stems[0][:-4]}{after}.tsv beside {path.name}."
         raise ParameterError(lack, " For a network, set ", Parameter("format", "edges"), ".")
 
-    features, barcodes = beside("features", "genes", "peaks"), beside("barcodes")
+    features = beside("features.tsv", "genes.tsv", "peaks.bed", "peaks.tsv", "motifs.tsv")
+    barcodes = beside("barcodes.tsv")
     return read_market(path), features, [row[0] for row in barcodes]
 
 

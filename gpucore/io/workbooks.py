@@ -5,8 +5,8 @@ import datetime
 import io
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,22 +55,23 @@ class ParquetRows(NamedTuple):
 
 def excel_sheet(path: Path, name: str | None) -> Sheet:
     """Read the named sheet of a workbook, or its only sheet that is more than a column of notes."""
-    optional("openpyxl", "Reading an Excel workbook", "io")
-    with parsing("an xlsx workbook"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it would not save
-        with zipfile.ZipFile(path) as archive:
-            check_size(sum(member.file_size for member in archive.infolist()), "workbook", 3)
-        rows = list(_excel_rows(path, name, saved_results=False))
-        if any(cell.startswith("=") for cells in rows for cell in cells):
-            # A formula with no saved result keeps its text, so that it is not mistaken for a gap.
-            for cells, results in zip(rows, _excel_rows(path, name, True), strict=True):
-                cells[:] = [new or old for old, new in zip(cells, results, strict=True)]
+    rows = _excel_rows(path, name, saved_results=False)
+    if any(cell.startswith("=") for cells in rows for cell in cells):
+        # A formula with no saved result keeps its text, so that it is not mistaken for a gap.
+        for cells, results in zip(rows, _excel_rows(path, name, saved_results=True), strict=True):
+            cells[:] = [new or old for old, new in zip(cells, results, strict=True)]
     width = max(map(span, rows), default=0)
     check_size(width * sum(map(any, rows)), "workbook", 10)
     writer = csv.writer(stream := io.StringIO(), delimiter="\t", lineterminator="\n")
     writer.writerows((cells + [""] * width)[:width] if any(cells) else [] for cells in rows)
     text = stream.getvalue().encode()
     return Sheet(text, "\t", 0, len(text))
+
+
+def table_sheets(path: Path) -> list[str]:
+    """List the sheets of a workbook that are more than a column of notes."""
+    with _workbook(path, saved_results=False) as sheets:
+        return _tables(sheets)
 
 
 def read_parquet(path: Path) -> ParquetRows:
@@ -90,27 +91,33 @@ def read_parquet(path: Path) -> ParquetRows:
     return ParquetRows(frame.set_axis(list(map(str, frame.columns)), axis=1))
 
 
-def _excel_rows(path: Path, name: str | None, saved_results: bool) -> Iterator[list[str]]:
-    import openpyxl
+@contextmanager
+def _workbook(path: Path, saved_results: bool) -> Iterator[dict[str, Any]]:
+    openpyxl = optional("openpyxl", "Reading an Excel workbook", "io")
+    with parsing("an xlsx workbook"), warnings.catch_warnings(), open(path, "rb") as stream:
+        warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it would not save
+        with zipfile.ZipFile(path) as archive:
+            check_size(sum(member.file_size for member in archive.infolist()), "workbook", 3)
+        book = openpyxl.load_workbook(stream, read_only=True, data_only=saved_results)
+        with closing(book):
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # some programs record a wrong size
+            yield {sheet.title: sheet for sheet in book.worksheets}
 
-    with (
-        open(path, "rb") as stream,
-        closing(openpyxl.load_workbook(stream, read_only=True, data_only=saved_results)) as book,
-    ):
-        sheets = {sheet.title: sheet for sheet in book.worksheets}
-        for sheet in sheets.values():
-            sheet.reset_dimensions()  # some programs record a wrong size
-        tables = [title for title, sheet in sheets.items() if _is_table(sheet.values)]
+
+def _excel_rows(path: Path, name: str | None, saved_results: bool) -> list[list[str]]:
+    with _workbook(path, saved_results) as sheets:
+        tables = _tables(sheets)
         if name is None and len(tables) <= 1:
             name = (tables or list(sheets))[0]
         if name not in sheets:
             raise ParameterError("set ", Parameter("sheet"), f" to one of {tables}; got {name!r}.")
-        for values in sheets[name].values:
-            yield list(map(_as_text, values))
+        return [list(map(_as_text, values)) for values in sheets[name].values]
 
 
-def _is_table(rows: Iterable[tuple[Any, ...]]) -> bool:
-    return any(len(row) - row.count(None) > 1 for row in rows)
+def _tables(sheets: dict[str, Any]) -> list[str]:
+    widths = {name: (len(r) - r.count(None) for r in sheets[name].values) for name in sheets}
+    return [name for name in sheets if any(width > 1 for width in widths[name])]
 
 
 def _as_text(value: Any) -> str:

@@ -70,6 +70,64 @@ def test_two_kinds_of_value_are_never_mixed(write):
     assert_clean(read_table(path, "rows", samples="LFQ*"), kinds[1])
 
 
+def test_proteins_that_were_not_seen_are_gaps_and_decoys_are_set_aside(write):
+    seen = below("REV__P1", "CON__P2", "P3").add_prefix("LFQ intensity ")
+    seen.iloc[1, 2] = 0
+    table = seen.assign(**{"Only identified by site": [""] * 10 + ["+"]})
+    contents = read(write(table.to_csv(index_label="Protein IDs")), "rows")
+    assert_clean(contents.data, seen[:8].replace(0, np.nan))
+    assert contents.set_aside == ("Only identified by site", "REV__P1", "CON__P2", "P3")
+
+
+def test_the_advised_pattern_selects_one_kind(write):
+    kinds = [CLEAN.add_prefix(f"Reporter intensity {k}") for k in ("corrected ", "", "count ")]
+    path = write(pd.concat([*kinds, CLEAN.add_prefix("Razor + unique peptides ")], axis=1).to_csv())
+    with pytest.raises(ValueError, match=r'samples="Reporter intensity corrected \*"'):
+        read_table(path, "rows")
+    assert_clean(read_table(path, "rows", samples="Reporter intensity corrected *"), kinds[0])
+
+
+def test_a_folder_with_a_file_for_each_sample(tmp_path):
+    for tool in ("htseq", "star", *(f"salmon/{sample}" for sample in CLEAN)):
+        (tmp_path / tool).mkdir(parents=True)
+    (tmp_path / "htseq/samples.txt").write_text("sample\tdiet\ns0\tfat\n")
+    for sample, counts in CLEAN.items():
+        plain = {"sep": "\t", "header": False}
+        below("__no_feature")[sample].to_csv(tmp_path / f"htseq/{sample}.counts.txt.gz", **plain)
+        strands = pd.DataFrame({"both": counts + 1, "first": 1, "second": counts})
+        strands.to_csv(tmp_path / f"star/{sample}ReadsPerGene.out.tab", **plain)
+        quant = pd.DataFrame({"Length": 99, "TPM": counts / 7, "NumReads": counts})
+        quant.to_csv(tmp_path / f"salmon/{sample}/quant.sf", sep="\t", index_label="Name")
+    assert_clean(read_table(tmp_path / "salmon"))
+    assert_clean(read_table(tmp_path / "star", layer="4"))
+    contents = read(tmp_path / "htseq")
+    assert_clean(contents.data)
+    assert contents.set_aside == ("samples.txt", "__no_feature")
+    with pytest.raises(ValueError, match=r"'2', '3', '4'\. Choose one with layer"):
+        read_table(tmp_path / "star")
+    CLEAN["s0"][1:].to_csv(tmp_path / "htseq/s9.counts.txt.gz", **plain)
+    with pytest.raises(ValueError, match="differ in their genes, such as 'gene0'"):
+        read_table(tmp_path / "htseq")
+
+
+def test_cell_rangers_atac_folder_gives_peaks(tmp_path):
+    for kind in ("filtered_peak", "raw_peak", "filtered_tf"):
+        (folder := tmp_path / f"{kind}_bc_matrix").mkdir()
+        scipy_io.mmwrite(folder / "matrix.mtx", sparse.coo_array(VALUES))
+        (folder / "barcodes.tsv").write_text("\n".join(CLEAN.columns))
+        peaks = "".join(f"chr1\t{start}\t{start + 9}\n" for start in PLACES)
+        (folder / "peaks.bed").write_text("# pipeline=cellranger-atac\n" + peaks)
+    assert_clean(read_table(tmp_path), CLEAN.set_axis([f"chr1:{s}-{s + 9}" for s in PLACES]))
+
+
+def test_a_late_remark_or_flag_is_read_as_an_early_one(write):
+    table = pd.DataFrame({"x": np.arange(3000) / 8, "y": 2.5, "flag": True, "remark": ""})
+    table.loc[2999, ["flag", "remark"]] = False, "check"
+    contents = read(write(table.to_csv(index_label="sample")), "columns")
+    assert contents.data.iloc[-1].to_dict() == {"x": 2999 / 8, "y": 2.5, "flag": 0}
+    assert contents.set_aside == ("remark",)
+
+
 def test_rows_are_dropped_by_pattern_and_notes_by_themselves(write):
     path = write(below("ERCC-1", "ERCC-2").to_csv() + "\nValues are counts.,,,,,\n")
     assert_clean(read_table(path, "rows", drop_rows="ERCC-*"))
@@ -178,6 +236,9 @@ def test_large_pajek_networks_stay_sparse_and_keep_their_names(write):
         ("a.gctx", b"\x89HDF", "GCTX"),
         ("a.rds", gzip.compress(b"X\n", mtime=0), "R data"),
         ("a.txt", gzip.compress(b"a,b\n", mtime=0), "gzip"),
+        ("a.loom", b"\x89HDF", "Loom"),
+        ("a.csv", b"sample,gene,n\na,x,1\na,y,2\nb,x,3\nb,y,4\n", "long table"),
+        ("a.csv", b"id,a,b\nx,1,2\ny,1900-01-26,4\nz,5,6\n", "formatted as a date"),
         ("a.soft", b"^DATABASE = Geo\n", "SOFT"),
         ("a.csv", b"<!DOCTYPE html>\n", "web page"),
         ("a.csv.bz2", bz2.compress(b"a,b\n" * 99)[:-9], "cut short"),

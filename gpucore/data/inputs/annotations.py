@@ -266,7 +266,8 @@ def _indexed_by_name(frame: pd.DataFrame, samples: pd.Index, name: str) -> pd.Da
 def _sample_rows(frame: pd.DataFrame, samples: pd.Index) -> Match:
     heading, names = str(frame.index.name or ""), as_text(frame.index)
     match = match_names(samples, names, spellings_for(heading, names, SAMPLES))
-    if not heading and counts_rows(names) and samples.dtype.kind not in "iu":
+    is_unnamed = heading.lower() in ("", "x", "unnamed: 0", "index", "row", "no")
+    if is_unnamed and counts_rows(names) and samples.dtype.kind not in "iu":
         return match._replace(description="by its row numbers, as no column holds their names")
     return match
 

@@ -55,14 +55,35 @@ UNITS = any_of(
     r"|num reads|[fr]pkm|[tcr]pm"
 )
 MEASURES = any_of(
-    UNITS.pattern, STATISTICS.pattern, r"raw|norm(ali[sz]ed)?|length|peptides|cov|num|frac|signal"
+    UNITS.pattern,
+    STATISTICS.pattern,
+    r"raw|corrected|norm(ali[sz]ed)?|length|peptides|cov|num|frac|signal",
 )
 
-# Rows that are no variables: HTSeq, STAR, featureCounts, HUMAnN and MetaPhlAn.
+# Mass spectrometry writes 0 for a protein that it did not see.
+INTENSITIES = any_of(r"(max )?(lfq )?intensity|ibaq")
+# The counts among the columns of one sample's file: salmon, kallisto, RSEM and GDC.
+COUNTS = any_of(r"num reads|(est |expected |raw |read )?counts?|unstranded")
+# Columns in which MaxQuant marks with + the rows that are no proteins of the sample.
+DECOY_MARKS = any_of(r"reverse|(potential )?contaminant|only identified by site")
+
+# Tables of gene sets: clusterProfiler, msigdbr, BioMart and topGO. Of terms, the first decides.
+GENES = any_of(
+    SYMBOLS.pattern,
+    r"(ensembl |entrez |ncbi )?(gene|protein)s?( stable)?( ids?)?|entrez( id)?|members?|targets?",
+)
+TERMS = (
+    any_of(r"term|(gene )?set( name)?|gs name|pathway( name)?|go term name"),
+    any_of(r"(go |term |pathway )(term )?(ids?|name|accession)|go( terms?)?|tf|regulator|source"),
+)
+
+# Rows that are no variables: HTSeq, STAR, featureCounts, HUMAnN and MetaPhlAn, and the
+# decoys and contaminants of MaxQuant and FragPipe.
 # This pattern finds the names as they are written, each on a line.
 SUMMARY_ROWS = re.compile(
     r"\n(_*(?:no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
     r"|N_(?:unmapped|multimapping|noFeature|ambiguous)|Unassigned_[A-Z]\w+"
+    r"|(?:REV__|CON__|rev_sp\||contam_sp\|).*"
     r"|UN(?:MAPPED|INTEGRATED|GROUPED)(?:\|.*)?|UNKNOWN|UNCLASSIFIED)(?=\n)"
 )
 # Rows just below the header that describe the samples, even if they hold numbers.

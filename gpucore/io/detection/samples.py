@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from fnmatch import fnmatchcase
 from itertools import groupby
 
 import numpy as np
@@ -34,10 +35,12 @@ def with_roles(layout: Layout, options: Options) -> Layout:
     is_kept, flags = _measurements(layout, keys, cells, options)
     is_kept &= wanted(layout.headings, "columns", options)
     others = [column for column in np.flatnonzero(~is_kept).tolist() if column not in names]
+    marks = [c for c in others if by_rows and headings.DECOY_MARKS.fullmatch(keys[c])]
     return layout._replace(
         numbers=np.flatnonzero(is_kept).tolist(),
         flags=flags,
-        texts=_symbol_column(others, keys, cells) if by_rows else others,
+        texts=_symbol_column(others, keys, cells) + marks if by_rows else others,
+        marks=marks,
     )
 
 
@@ -151,7 +154,7 @@ def _without(words: re.Pattern[str], key: str) -> str:
 
 
 def _mixed(names: list[str], one: int, other: int, fault: str) -> ParameterError:
-    """Word the refusal, with the pattern that most headings of one kind share."""
+    """Word the refusal, with a pattern for one kind. Of intensities, the longest is the best."""
     patterns = Counter(
         pattern
         for name in names
@@ -159,7 +162,15 @@ def _mixed(names: list[str], one: int, other: int, fault: str) -> ParameterError
         for pattern in (name[: cut.end()] + "*", "*" + name[cut.start() :])
         if headings.MEASURES.search(headings.key(pattern))
     )
-    best = max(patterns, key=lambda pattern: (patterns[pattern], len(pattern)), default="")
+
+    def merit(pattern: str) -> tuple[bool, bool, int, int]:
+        keys = [headings.key(name) for name in names if fnmatchcase(name, pattern)]
+        is_one_kind = len({_without(headings.MEASURES, key) for key in keys}) == len(keys) > 1
+        words = headings.key(pattern)
+        is_intensity = bool(headings.INTENSITIES.search(words)) and "count" not in words
+        return is_one_kind, is_intensity, len(keys), len(pattern)
+
+    best = max((pattern for pattern, _ in patterns.most_common(100)), key=merit, default="")
     advice = Message("Select the samples with ", Parameter("samples"))
     if patterns[best] > 1:
         quoted = Wording(f'"{best}"', f'"{best}"')

@@ -137,7 +137,7 @@ def _with_kinds(
         raise ParameterError(
             Parameter("categorical"), " and ", Parameter("numeric"), f" both name {both[0]!r}."
         )
-    groups = named_columns(options, "groups", known)
+    groups = named_columns(options, "groups", known) + named_columns(options, "cohorts", known)
     known, notes = known.copy(), []
     for name in dict.fromkeys([*covariates, *groups, *(tested or traits), *categorical, *numeric]):
         if name in categorical or name in groups:

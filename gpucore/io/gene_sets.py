@@ -212,6 +212,7 @@ def _genes(cell: str) -> list[str]:
 
 def _terms(cell: str) -> list[str]:
     """Split a list of terms, but not a name such as 'transcription, DNA-templated'."""
-    has_phrases = any(" " in part for part in cell.replace(", ", ",").split(","))
-    parts = re.split(r"[;|]|///" if has_phrases or re.search(", [a-z]", cell) else _LIST, cell)
+    parts = _LIST.split(cell)
+    if not all(re.fullmatch(r"\S*\d", part) for part in parts if part):  # as ids end
+        parts = re.split(r"[;|]|///", cell)
     return [part.strip() for part in parts if not is_gap(part) and part.strip(" -")]

@@ -81,7 +81,7 @@ def test_a_covariate_of_whole_numbers_is_typed_aloud_or_refused(plan, heading, v
         assert f"Adjusting for {heading!r} as {taken}." in found.notes
     for option, dtype in (("categorical", "category"), ("numeric", "float64")):
         found = plan(f"{flags} --{option} '{heading}'", samples=samples)
-        assert found.covariates[heading].dtype == dtype
+        assert found.fitting["covariates"][heading].dtype == dtype
 
 
 def test_advice_on_a_side_file_names_its_own_option(plan):

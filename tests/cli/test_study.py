@@ -163,7 +163,7 @@ def test_samples_without_a_covariate_are_left_out_by_name(run, study):
         ("--traits renamed.csv", "such as 's0', is in --traits, which has 't0', 't1'"),
         ("--traits nested.csv --adjust-for batch", "covariate 'batch' is confounded with 'ill'"),
         ("--gene-sets sets.gmt", "--gene-sets uses other identifiers than the data"),
-        ("--gene-sets samples.csv", "--gene-sets uses other identifiers"),
+        ("--gene-sets samples.csv", "samples.csv: line 1 has no name"),
         ("--gene-sets absent.gmt", "absent.gmt: No such file"),
         ("--gene-names samples.csv --symbol-column diet", "such as 'ID0', is in --gene-names"),
         ("--gene-names counts.tsv", "give --symbol-column the heading"),

@@ -107,6 +107,8 @@ def _fits(given: Inputs) -> Iterator[Case]:
     yield "CoreModules, gaps", partial(CoreModules().fit, X), *floor
     yield "CoreModules, counts", partial(CoreModules().fit, given.counts), *floor
     yield "CoreSelector, gaps", partial(gpucore.CoreSelector().fit, X), *floor
+    yield "deduplicate", partial(gpucore.deduplicate, given.full.T), *floor
+    yield "similar_pairs", partial(gpucore.similar_pairs, given.full.T, 0.9), *floor
     yield "maximum_spanning_forest", partial(gpucore.maximum_spanning_forest, given.full), *floor
     grid = {"min_cluster_size": [5, 10, 20], "min_coherence": ["auto", 0.6, 0.8]}
     yield "sweep", partial(gpucore.sweep, given.full, **grid), *floor

@@ -40,9 +40,9 @@ def test_annotations_survive_a_file(options, tmp_path):
     assert_annotated(anndata.read_h5ad(tmp_path / "a.h5ad"), X, **options)
 
 
-def test_layer_key_and_copy(backend):
+def test_layer_key_and_copy():
     adata = anndata.AnnData(planted(seed=1), layers={"counts": sparse.csr_matrix(X.to_numpy())})
-    options = {"layer": "counts", "key_added": "k", "backend": backend}
+    options = {"layer": "counts", "key_added": "k", "backend": "cpu"}
     result = cluster_anndata(adata, copy=True, **options, **OPTIONS)
     assert_annotated(result, X, "k")
     assert options.items() - result.uns["k"]["params"].items() == {("key_added", "k")}

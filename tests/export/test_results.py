@@ -1,7 +1,6 @@
 import json
 import sys
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,6 +20,7 @@ def no_matplotlib(monkeypatch):
 @pytest.mark.parametrize("method", ["standard", "hybrid"])
 @pytest.mark.usefixtures("no_matplotlib")
 def test_the_files_agree_with_the_model(tmp_path, monkeypatch, method):
+    nx = pytest.importorskip("networkx")
     monkeypatch.setattr("gpucore.export.graphml.BLOCK", 7)
     X = make_modules(40, 120).X
     model = CoreClustering(min_cluster_size=8, min_coherence=0.6, method=method).fit(X)
@@ -50,6 +50,7 @@ def test_the_files_agree_with_the_model(tmp_path, monkeypatch, method):
 
 @pytest.mark.usefixtures("no_matplotlib")
 def test_names_stay_text_and_ordinary_ones_stay_the_same(tmp_path):
+    nx = pytest.importorskip("networkx")
     X = named_pairs()
     write_results(CoreClustering(min_cluster_size=2, min_coherence=0.9).fit(X), X, tmp_path)
     in_tables = [(FORMULAS | CONTROLS).get(name, name) for name in NAMES]
@@ -106,6 +107,7 @@ def test_a_model_of_a_cudf_frame_gives_the_same_files(tmp_path, rapids):
 
 @pytest.mark.usefixtures("no_matplotlib")
 def test_the_tree_of_a_prepared_fit_is_whole(tmp_path):
+    nx = pytest.importorskip("networkx")
     counts = make_counts(60, 200, n_programmes=2)
     options = {"normalize": "counts", "signed": True}
     model = CoreModules(**options).fit(counts.X, covariates={"batch": counts.batch})

@@ -1,9 +1,7 @@
 import pickle
 
-import anndata
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.decomposition import PCA
@@ -86,8 +84,9 @@ def test_a_sample_is_scored_by_itself_on_the_fitted_scale(similarity):
     assert np.isfinite(model.transform(data[60:], covariates=False)).all()
 
 
-@pytest.mark.parametrize("form", [pd.DataFrame, pl.from_pandas])
-def test_transform_matches_columns_by_name_and_bears_a_few_missing(form):
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_transform_matches_columns_by_name_and_bears_a_few_missing(library):
+    form = pytest.importorskip(library).DataFrame
     model = CoreModules().fit(form(X))
     expected = model.transform(VALUES)
     np.testing.assert_allclose(model.transform(form(X.iloc[:, ::-1].assign(note="a"))), expected)
@@ -118,6 +117,7 @@ def test_every_analysis_and_export_takes_modules(tmp_path):
 
 
 def test_anndata(tmp_path):
+    anndata = pytest.importorskip("anndata")
     counts = make_counts(60, 300, n_programmes=2)
     adata = anndata.AnnData(sparse.csr_matrix(counts.X))
     adata.obs["batch"] = counts.batch

@@ -97,7 +97,7 @@ def cluster_anndata(
     ([20, 20], (100, 2))
     """
     if not is_anndata(adata):
-        raise TypeError(f"Expected an AnnData object, got {type(adata).__name__}.")
+        raise ParameterError(f"Expected an AnnData object, got {type(adata).__name__}.")
     check_flag("use_raw", use_raw)
     check_flag("copy", copy)
     if not isinstance(key_added, str) or not key_added or "/" in key_added:

@@ -92,7 +92,7 @@ def test_a_failed_call_writes_nothing(options, message):
 
 
 def test_needs_an_anndata_object():
-    with pytest.raises(TypeError, match="Expected an AnnData object, got DataFrame"):
+    with pytest.raises(ValueError, match="Expected an AnnData object, got DataFrame"):
         cluster_anndata(X)
 
 

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from gpucore import exceptions
 from gpucore.data.inputs.parameters import check_integer, generator
+from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.progress import progress
 from gpucore.values.clustering import Clustering
@@ -58,7 +59,7 @@ def bootstrap_support(
     rng, clustering = generator(random_state), Clustering.of(model)
     data = clustering.align(X)
     if clustering.refit is None:
-        raise ValueError(
+        raise ParameterError(
             "The bootstrap clusters each draw again, so it needs a CoreClustering or CoreModules, "
             "not labels alone."
         )

@@ -29,7 +29,8 @@ def cluster_columns(
 
 def member_columns(labels: Ids, details: Details, has_centres: bool) -> dict[str, Any]:
     """Return the figures of each variable."""
-    sign, similarity = (labels >= 0).astype(np.int8), np.nan
+    sign = (labels >= 0).astype(np.int8)
+    similarity: Any = np.nan
     if details.to_anchor is not None:
         sign[details.to_anchor < 0] = -1
         if has_centres:

@@ -208,7 +208,7 @@ def _refuse_centring(normalize: str, covariates: Any) -> None:
 
 def _graph_source(graph: Graph, backend: Backend) -> Source:
     if graph.n_nodes == 0:
-        raise ValueError("The graph has no nodes.")
+        raise ParameterError("The graph has no nodes.")
     return Source(backend, graph, graph.names, np.zeros(graph.n_nodes, np.int8))
 
 
@@ -225,7 +225,7 @@ def data_source(data: Dataset, backend: Backend, min_overlap: int | str, seed: i
         del columns
         return data_source(data.take_rows(data.observed), backend, min_overlap, seed)
     if n < 2:
-        raise ValueError(f"A correlation needs at least 2 samples, and X has {n} sample(s).")
+        raise ParameterError(f"A correlation needs at least 2 samples, and X has {n} sample(s).")
     if min_overlap != "auto" and int(min_overlap) > n:
         raise ParameterError(
             Parameter("min_overlap"), f" is {min_overlap}, but ", Wording("X", "the table"),

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpucore.backends.interface import Correlation, Groups
+from gpucore.core.clusters import only
 from gpucore.core.source import Source
 from gpucore.core.thresholds import edge_tail
 from gpucore.data.measures.null import chance_level
@@ -42,9 +43,7 @@ def find_cores(forest: Edges, n_nodes: int, size: int, levels: Floats) -> Groups
     )
     found, first = np.unique(roots[roots >= 0], return_index=True)
     found = found[np.argsort(first)]
-    numbers = np.full(n_nodes + 1, -1, np.int32)
-    numbers[found] = np.arange(len(found))
-    return Groups(numbers[roots], coherence[found])
+    return only(Groups(roots, coherence), found)
 
 
 @jit

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucore.backends.interface import Clusters, Groups
+from gpucore.core.clusters import new_numbers
 from gpucore.core.details import dense_centres
 from gpucore.core.forest import at_least, source_forest
 from gpucore.core.significance import Tested, significant
@@ -188,6 +189,4 @@ def _centres(source: Source, cores: Groups, chosen: Integers) -> Ids:
 
 def _only(labels: Ids, kept: Integers) -> Ids:
     """Number the kept labels in the order given, and drop the others."""
-    numbers = np.full(labels.max(initial=-1) + 1, -1, np.int32)
-    numbers[kept] = np.arange(len(kept))
-    return relabelled(labels, numbers)
+    return new_numbers(kept, labels.max(initial=-1) + 1)[labels]

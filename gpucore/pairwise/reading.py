@@ -139,6 +139,7 @@ def _read_object(X: Any) -> Table:
     u, v, weight, n_nodes, names, is_directed = _object_links(X)
     if n_nodes == 0:
         raise ParameterError("The graph has no nodes.")
+    assert weight is not None
     if not is_directed:
         u, v, weight = np.append(u, v), np.append(v, u), np.append(weight, weight)
     entries = sparse.coo_array((weight, (u, v)), shape=(n_nodes, n_nodes))

@@ -143,7 +143,7 @@ class CoreSelector(SelectorMixin, Model):
             return super().transform(X)
         X = X.tocsr() if library(X) == "cupyx" else as_cupy(X)
         if X.ndim != 2:
-            raise ValueError(f"Expected a 2-D matrix, got {X.ndim} dimension(s).")
+            raise ParameterError(f"Expected a 2-D matrix, got {X.ndim} dimension(s).")
         validate_data(self, _header(X, X.shape[1]), skip_check_array=True, reset=False)
         return X[:, kept]
 

@@ -51,6 +51,6 @@ class Model(Stored, BaseEstimator):
         if (client := vars(self).get("client")) is None:
             return super().__sklearn_clone__()
         # A client cannot be copied, so clone a twin without one, and share it.
-        twin = object.__new__(type(self))
+        twin: Any = object.__new__(type(self))
         vars(twin).update(vars(self), client=None)
         return twin.__sklearn_clone__().set_params(client=client)

@@ -284,7 +284,7 @@ def test_unusable_clients_and_inputs_are_refused(monkeypatch):
             model.fit(Graph.from_edges(*samples.graph(0)))
         with pytest.raises(ValueError, match="client=None"):
             clone(model).set_params(similarity="precomputed").fit(np.eye(3))
-        with pytest.raises(TypeError, match=r"LocalCluster.*Client\(cluster\)"):
+        with pytest.raises(ValueError, match=r"LocalCluster.*Client\(cluster\)"):
             CoreClustering(client=client.cluster).fit(X)
     with pytest.raises(ValueError, match="client is closed"):
         model.fit(X)

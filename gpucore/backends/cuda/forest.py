@@ -8,6 +8,7 @@ import numpy as np
 
 from gpucore.backends.cuda.device import Device
 from gpucore.data.inputs.edges import MAX_EDGES
+from gpucore.exceptions import ParameterError
 from gpucore.values.graphs import Edges
 
 _NO_OFFER = 2**31 - 1
@@ -65,7 +66,7 @@ def boruvka(device: Device, edges: Edges, n_nodes: int) -> Edges:
     """
     xp = device.xp
     if edges.size > MAX_EDGES:
-        raise ValueError(f"Got {edges.size:,} edges at once; the limit is {MAX_EDGES:,}.")
+        raise ParameterError(f"Got {edges.size:,} edges at once; the limit is {MAX_EDGES:,}.")
     parent, best = xp.arange(n_nodes, dtype=np.int32), xp.full(n_nodes, _NO_OFFER, np.int32)
     chosen, last_round = xp.zeros(edges.size, np.bool_), xp.zeros(1, np.int32)
     for number in count(1):

@@ -21,6 +21,7 @@ from gpucore.backends.interface import (
     Task,
 )
 from gpucore.data.inputs.arrays import to_host
+from gpucore.exceptions import ParameterError
 from gpucore.runtime.optional import optional
 from gpucore.runtime.progress import Advance
 from gpucore.values.graphs import Edges
@@ -174,11 +175,11 @@ def worker_threads(client: Any) -> dict[str, int]:
 def check_client(client: Any) -> None:
     """Raise unless the client is a blocking one that is running."""
     if not isinstance(client, optional("distributed", "client", "dask").Client):
-        raise TypeError(
+        raise ParameterError(
             f"client must be a dask.distributed.Client or None, got {type(client).__name__}. "
             "For a cluster or an address, pass Client(cluster)."
         )
     if client.asynchronous:
-        raise ValueError("client must be a blocking Client, not one with asynchronous=True.")
+        raise ParameterError("client must be a blocking Client, not one with asynchronous=True.")
     if client.status != "running":
-        raise ValueError(f"The Dask client is {client.status}. Pass a running one, or None.")
+        raise ParameterError(f"The Dask client is {client.status}. Pass a running one, or None.")

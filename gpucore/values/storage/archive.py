@@ -58,7 +58,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     with Path(path).expanduser().open("rb") as file:
         with _blaming(path):
-            arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            arrays: Any = np.lib.npyio.NpzFile(file, allow_pickle=False)
             size = sum(member.file_size for member in arrays.zip.infolist())
         require_memory(size, f"Loading {path}")
         with _blaming(path):

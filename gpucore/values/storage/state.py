@@ -44,7 +44,7 @@ def state_of(value: Any) -> dict[str, Any]:
     if is_dataclass(value):
         state = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
     else:
-        state = dict(value._asdict() if isinstance(value, tuple) else vars(value))
+        state = dict(value._asdict() if hasattr(value, "_asdict") else vars(value))
     if "client" in state:  # a connection cannot be stored
         state["client"] = None
     return {"_format": FORMAT, **to_plain(state)}
@@ -93,18 +93,19 @@ def _built(tag: str, state: dict[str, Any], check: bool) -> Any:
 
 def _fill(value: Any, tag: str, state: dict[str, Any], check: bool) -> None:
     state.pop("_sklearn_version", None)  # no fitted state is scikit-learn's
-    made = []
+    made: list[Any] = []
     if state.pop("_format", 0) < FORMAT:
         from gpucore.values.storage.migration import upgraded  # it builds stored types itself
 
         state = upgraded(tag, state)
         made = [state.get("_clustering")]
-    if is_dataclass(value):
+    kind: Any = type(value)
+    if is_dataclass(kind):
         names = state.keys() & {field.name for field in fields(value)}
-        type(value).__init__(value, **{name: state[name] for name in names})
+        value.__init__(**{name: state[name] for name in names})
     else:
         # A parameter that is newer than the stored object takes its default.
-        for name, parameter in inspect.signature(type(value)).parameters.items():
+        for name, parameter in inspect.signature(kind).parameters.items():
             if parameter.default is not parameter.empty:
                 state.setdefault(name, parameter.default)
         vars(value).update(state)

@@ -136,14 +136,8 @@ def enrichment_tests(
     held = _incidence(clustering.labels, sets.gene_of, (clustering.n_clusters, len(sets.genes)))
     set_sizes, cluster_sizes = is_measured @ sets.members, np.diff(held.indptr)
 
-    # One entry for each cluster, set and gene that they share.
-    cluster_of, gene_of = held.nonzero()
-    entry, set_of = sets.members[gene_of].nonzero()
-    keys = cluster_of[entry].astype(np.int64) * len(sets.names) + set_of
-    order = np.argsort(keys, kind="stable")
-    pairs, starts, overlap = np.unique(keys[order], return_index=True, return_counts=True)
-    clusters, chosen = np.divmod(pairs, len(sets.names))
-    genes = sets.genes[gene_of[entry[order]]].tolist()
+    clusters, chosen, genes = _shared_genes(held, sets)
+    overlap = np.array([len(shared) for shared in genes], np.int64)
 
     counts = {
         "overlap": overlap,
@@ -156,7 +150,7 @@ def enrichment_tests(
     table["p_value"] = p_values = _upper_tail(table[list(counts)], universe)
     n_tests = np.count_nonzero(cluster_sizes) * np.count_nonzero(set_sizes)
     table["p_adjusted"] = adjusted(p_values, adjust, int(n_tests) - len(table))
-    table["genes"] = [", ".join(genes[a:b]) for a, b in pairwise([*starts.tolist(), len(genes)])]
+    table["genes"] = [", ".join(shared) for shared in genes]
     table = table.sort_values(["cluster", "p_value"], ignore_index=True)
     return table.assign(cluster=clustering.named(table["cluster"].to_numpy()))
 
@@ -169,6 +163,18 @@ def could_join(clustering: Clustering, data: Dataset) -> Flags:
     if "reason" in clustering.member_columns:
         is_candidate &= ~pd.Index(clustering.member_columns["reason"]).isin(_SET_ASIDE)
     return is_candidate | (clustering.labels >= 0)
+
+
+def _shared_genes(held: sparse.csr_array, sets: MatchedSets) -> tuple[Any, Any, list[list[str]]]:
+    """Return the cluster, the set and the genes of each pair that shares any."""
+    cluster_of, gene_of = held.nonzero()
+    entry, set_of = sets.members[gene_of].nonzero()  # one for each cluster, gene and set
+    pairs = cluster_of[entry].astype(np.int64) * len(sets.names) + set_of
+    order = np.argsort(pairs, kind="stable")
+    pairs, starts = np.unique(pairs[order], return_index=True)
+    genes = sets.genes[gene_of[entry[order]]].tolist()
+    clusters, chosen = np.divmod(pairs, len(sets.names))
+    return clusters, chosen, [genes[a:b] for a, b in pairwise([*starts.tolist(), len(genes)])]
 
 
 def _upper_tail(counts: pd.DataFrame, universe: int) -> Any:

@@ -5,12 +5,15 @@ from typing import Any
 
 import pandas as pd
 
+from gpucore.data.inputs.anndata import is_anndata
 from gpucore.data.inputs.tables import foreign_frame
 from gpucore.values.clustering import Clustering
 
 
 def column_names(X: Any) -> pd.Index | None:
-    """Return the headings of any frame, or None for an array."""
+    """Return the headings of any frame or AnnData object, or None for an array."""
+    if is_anndata(X):
+        return X.var_names
     frame = foreign_frame(X)
     names = getattr(X if frame is None else frame, "columns", None)
     return None if names is None else pd.Index(names)

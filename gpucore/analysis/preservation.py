@@ -1,6 +1,5 @@
 """Test whether each cluster holds together in other samples, against random sets of variables."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +25,6 @@ from gpucore.backends.scores import standardise
 from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.matching import matched_columns
 from gpucore.data.inputs.parameters import check_choice, check_integer, generator
-from gpucore.data.measures import Measure
 from gpucore.data.preparation import prepare
 from gpucore.exceptions import ParameterError, warn
 from gpucore.runtime.dtypes import Floats, Ids
@@ -37,8 +35,8 @@ from gpucore.runtime.threads import serial_blas
 from gpucore.values.clustering import Clustering
 
 N_PERMUTATIONS = 999
-MAX_WIDTH = 1024  # more samples are folded into this many sums for the permutations
-_LEAST = 3  # members of a cluster, and samples, that a test needs
+MAX_WIDTH = 1024  # more samples are folded into as many sums, which adds noise of 0.03 to an r
+_LEAST = 3  # with only two members, or two samples, every correlation is alike
 _FIGURES = [
     *("density_reference", "density", "z_density", "p_value", "p_adjusted"),
     *("connectivity", "z_connectivity", "p_connectivity"),
@@ -49,9 +47,8 @@ _FIGURES = [
 class Cohort(NamedTuple):
     """Other samples of some of a clustering's variables."""
 
-    block: Callable[[Any], Floats]
+    data: Dataset
     shared: Ids  # the variable that each column holds
-    n_samples: int
 
 
 def module_preservation(
@@ -139,7 +136,10 @@ def second_cohort(
     table = matched_columns(other, names, len(shared), clustering.axis or "columns")
     if (n := table.values.shape[0]) < _LEAST:
         raise ParameterError(Parameter("other"), f" has {n} sample(s), and a test needs {_LEAST}.")
-    return Cohort(prepare(table, normalize, covariates, clustering.measure).block, shared, n)
+    measure, model = clustering.measure, clustering.preparation
+    if model is not None and measure == model.final_measure:
+        measure = model.measure  # a fit with covariates took ranks or weights while it prepared X
+    return Cohort(prepare(table, normalize, covariates, measure), shared)
 
 
 def preservation_tests(
@@ -152,9 +152,9 @@ def preservation_tests(
     adjust: str = "fdr",
 ) -> pd.DataFrame:
     """Return the table of `module_preservation`."""
-    measure, count = clustering.measure, clustering.n_clusters
+    signed, count = clustering.measure.signed, clustering.n_clusters
     candidates = np.flatnonzero(could_join(clustering, data)[cohort.shared])
-    pool, columns = _pool(cohort, candidates, measure, rng)
+    pool, columns = _pool(cohort.data, candidates, rng)
     row_of = np.full(len(clustering.labels), -1)
     row_of[cohort.shared[columns]] = np.arange(len(columns))
     sizes, modules, figures = np.zeros(count, np.int64), [], {}
@@ -166,23 +166,12 @@ def preservation_tests(
             if sizes[cluster] < _LEAST:
                 continue
             rows = row_of[nodes[is_shared]]
-            is_mirrored = (membership[is_shared] < 0) & (not measure.signed)
+            is_mirrored = (membership[is_shared] < 0) & (not signed)
             signs = np.where(is_mirrored, np.float32(-1), np.float32(1))
-            first = _scores(data.block(nodes[is_shared]), measure)
-            second = _scores(cohort.block(columns[rows]), measure)
-            module = Module(rows, signs, centred_unit(degrees(first[None], signs))[0])
-            density, connectivity = statistics(second[None], module)[0]
-            densities = np.array([statistics(first[None], module)[0, 0], density])
-            modules.append(module)
-            figures[cluster] = {
-                "density_reference": densities[0],
-                "density": density,
-                "connectivity": connectivity,
-                "z_summary": z_summary(first, rows, pool, measure.signed, rng),
-                "p_weakened": weakening_test(
-                    densities, (first.shape[1], second.shape[1]), len(rows)
-                ),
-            }
+            first, second = _scores(data, nodes[is_shared]), _scores(cohort.data, columns[rows])
+            modules.append(Module(rows, signs, centred_unit(degrees(first[None], signs))[0]))
+            figures[cluster] = _compared(first, second, modules[-1])
+            figures[cluster]["z_summary"] = z_summary(first, rows, pool, signed, rng)
     table = pd.DataFrame.from_dict(figures, orient="index")
     if modules:
         z, p_values = permutation_tests(pool, modules, n_permutations, adjust, rng)
@@ -197,6 +186,19 @@ def preservation_tests(
     return _with_verdicts(table, adjust)
 
 
+def _compared(first: Floats, second: Floats, module: Module) -> dict[str, float]:
+    """Return the figures that need no random sets, from the members' scores in each cohort."""
+    reference = statistics(first[None], module)[0, 0]
+    density, connectivity = statistics(second[None], module)[0]
+    n_samples = first.shape[1], second.shape[1]
+    return {
+        "density_reference": reference,
+        "density": density,
+        "connectivity": connectivity,
+        "p_weakened": weakening_test(np.array([reference, density]), n_samples, len(first)),
+    }
+
+
 def _with_verdicts(table: pd.DataFrame, adjust: str) -> pd.DataFrame:
     table["p_adjusted"] = adjusted(table["p_value"].to_numpy(), adjust)
     table["p_weakened_adjusted"] = adjusted(table["p_weakened"].to_numpy(), adjust)
@@ -206,21 +208,19 @@ def _with_verdicts(table: pd.DataFrame, adjust: str) -> pd.DataFrame:
     return table.assign(verdict=verdicts.where(table["p_value"].notna(), None))
 
 
-def _scores(block: Floats, measure: Measure) -> Floats:
+def _scores(data: Dataset, columns: Any) -> Floats:
     """Return a row of length 1 for each column, over the samples that have any of them."""
-    found = standardise(block, measure)
+    found = standardise(data.block(columns), data.measure)
     return found.scores[:, found.seen.any(axis=0)]
 
 
-def _pool(
-    cohort: Cohort, candidates: Any, measure: Measure, rng: np.random.Generator
-) -> tuple[Any, Any]:
+def _pool(data: Dataset, candidates: Any, rng: np.random.Generator) -> tuple[Any, Any]:
     """Return a row of length 1 for each of these columns that varies, and those columns.
 
     Adding samples up with random signs keeps correlations on average. It treats all variables
     alike, so the permutation test stays exact, at a cost that no longer grows with the samples.
     """
-    n, p = cohort.n_samples, len(candidates)
+    n, p = data.shape[0], len(candidates)
     width, step = min(n, MAX_WIDTH), max(16, BLOCK_VALUES // n)
     require_memory(8 * p * width, f"Permuting {p:,} variables")
     scores, fold = np.empty((p, width), np.float32), None
@@ -228,7 +228,7 @@ def _pool(
         places = rng.permutation(n) % width, np.arange(n)
         fold = sparse.csr_array((rng.choice([-1.0, 1.0], n), places))
     for start in range(0, p, step):
-        block = standardise(cohort.block(candidates[start : start + step]), measure).scores
+        block = standardise(data.block(candidates[start : start + step]), data.measure).scores
         scores[start : start + step] = block if fold is None else (fold @ block.T).T
     lengths = np.linalg.norm(scores, axis=1)
     varies = lengths > 0

@@ -134,7 +134,7 @@ def _between_cohorts(
     reference, *others = sorted(parts, key=lambda name: -parts[name].shape[0])
     variables, tables = np.arange(data.shape[1]), []
     for name in others:
-        cohort = Cohort(parts[name].block, variables, parts[name].shape[0])
+        cohort = Cohort(parts[name], variables)
         table = preservation_tests(clustering, parts[reference], ranked, cohort, generator(0))
         tables.append(table.assign(reference=reference, cohort=name))
     return pd.concat(tables, ignore_index=True)

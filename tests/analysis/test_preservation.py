@@ -1,12 +1,13 @@
 from itertools import permutations
 
+import anndata
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse, stats
 
-from gpucore import Clustering, module_preservation
+from gpucore import Clustering, CoreModules, module_preservation
 from tests.analysis.cases import planted
 
 X, OTHER = planted(), planted(seed=1)
@@ -77,10 +78,20 @@ def test_the_second_cohort_is_matched_by_name():
     with pytest.warns(UserWarning, match="1 of 3 clusters have under 3 variables"):
         found = module_preservation(LABELS, X, OTHER.iloc[:, 6:].assign(g6=1.0))
     assert found["n_variables"].tolist() == [2, 7, 8]
+    cells = anndata.AnnData(OTHER.iloc[:, 1:])
+    assert module_preservation(LABELS, X, cells)["n_variables"].tolist() == [7, 8, 8]
     assert found["p_value"].isna().tolist() == [True, False, False]
     with pytest.raises(ValueError, match=r"other has 0 of the 30 variables.*'G0'.*'g0'"):
         module_preservation(LABELS, X, OTHER.rename(columns=str.upper))
     assert module_preservation([-1] * 30, X, OTHER).shape == (0, 15)
+
+
+def test_both_densities_are_of_the_fits_kind_after_covariates():
+    batch = pd.Series(np.resize(["a", "b"], 40), X.index)
+    model = CoreModules(similarity="spearman", normalize="none").fit(X, covariates=batch)
+    found = module_preservation(model, X, np.exp(X / X.std()), covariates=batch, normalize="none")
+    assert len(found)
+    np.testing.assert_allclose(found["density"], found["density_reference"])
 
 
 def cohort(loadings, n, seed):

@@ -18,7 +18,7 @@ from gpucore.backends.interface import Clusters
 from gpucore.core.source import Source
 from gpucore.data.inputs.matrices import runs
 from gpucore.modules.factors import Factors, are_one_factor, estimate_factors
-from gpucore.modules.growth import closest_groups, joined
+from gpucore.modules.growth import FAR_FROM_CORE, closest_groups, group_medians, joined
 from gpucore.runtime.dtypes import Floats, Ids, Integers
 from gpucore.runtime.memory import require_memory
 
@@ -39,8 +39,10 @@ def merge_cores(source: Source, cores: Ids) -> Merged:
     """Give each variable to its closest group, merge groups, and repeat until none merge."""
     unit, modules = source.unit, np.arange(cores.max() + 1, dtype=np.int32)
     followers, factors = cores, estimate_factors(unit, cores)
+    least = FAR_FROM_CORE * group_medians(factors)
     for n_rounds in count(1):
         offers = closest_groups(source, cores, factors.scores)
+        offers = offers.take(offers.r >= least[offers.group])  # or the score would drift away
         before, followers = followers, joined(source, cores, offers)
         n_moved = np.count_nonzero(followers != before)
         factors = estimate_factors(unit, followers)
@@ -51,6 +53,7 @@ def merge_cores(source: Source, cores: Ids) -> Merged:
             modules, cores = merged[modules], relabelled(cores, merged)
             followers = relabelled(followers, merged)
             factors = estimate_factors(unit, followers)
+            least = FAR_FROM_CORE * group_medians(estimate_factors(unit, cores, rounds=1))
         elif n_rounds >= _ROUNDS or (n_rounds > 1 and n_moved <= _SETTLED * len(before)):
             break
     return Merged(modules, followers)

@@ -36,7 +36,7 @@ def test_a_programme_is_found_under_a_stronger_one():
     assert labels[90] not in (-1, labels[0])
 
 
-@pytest.mark.parametrize("options", [{}, {"signed": False}, {"similarity": "spearman"}])
+@pytest.mark.parametrize("options", [{}, {"signed": False}, {"similarity": "bicor"}])
 @pytest.mark.parametrize("seed", range(3))
 def test_the_order_of_the_columns_changes_nothing(options, seed):
     X = make_counts(30, 600, median=10, random_state=seed).X.toarray()

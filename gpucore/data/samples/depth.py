@@ -37,13 +37,17 @@ class Sizes:
         ones = np.ones(counts.shape[0])
         totals, n_seen = _times(counts.T, ones), _over_observed(gaps, ones, axis=0)
         rates = _ratio(totals, n_seen)
-        weights = 1 / (unit + _FIRST_DISPERSION * rates)
+        weights = even = 1 / (unit + _FIRST_DISPERSION * rates)
         for _ in range(_ROUNDS):
             factors = _factors(counts, gaps, weights, rates)
             rates = _ratio(totals, _over_observed(gaps, factors, axis=0))
             chi_squared = _ratio(_times(squares.T, _ratio(ones, factors)), rates) - totals
             weights = _weights(chi_squared / np.maximum(n_seen - 1, 1), rates, totals, unit)
-        return cls(rounded(weights), rounded(rates))
+        sizes = cls(rounded(weights), rounded(rates))
+        if sizes.are_followed(counts, factors):
+            return sizes
+        # Where no gene is quiet, the weights settle on one module. All genes then count alike.
+        return cls(rounded(even), rounded(_ratio(totals, n_seen)))
 
     def factors(self, values: Any, variables: Any = slice(None)) -> Floats:
         """Return the size factors of samples that hold these variables; 0 if they are empty."""

@@ -49,21 +49,12 @@ struct SparseCodes {
     const int* indptr;
 };
 
-// A warp per row of a CSR block.
-extern "C" __global__ void pack_sparse(SparseCodes block, int height, const int* places,
-                                       Pack pack) {
+// A warp per row of a CSR block. Columns that share a place write only zeros to it.
+extern "C" __global__ void pack_codes(SparseCodes block, int height, const int* places, Pack pack) {
     int row = int(thread_index() / WARP);
     if (row >= height) return;
     for (int i = block.indptr[row] + threadIdx.x % WARP; i < block.indptr[row + 1]; i += WARP)
         code_at(pack, places[block.indices[i]], row) = block.data[i];
-}
-
-// A thread per code of a C-ordered block.
-extern "C" __global__ void pack_dense(const unsigned char* codes, int height, int width,
-                                      const int* places, Pack pack) {
-    if (thread_index() >= Index(height) * width) return;
-    unsigned char code = codes[thread_index()];
-    if (code) code_at(pack, places[thread_index() % width], int(thread_index() / width)) = code;
 }
 
 // A thread per step of each place.
@@ -144,6 +135,24 @@ extern "C" __global__ void combine_rows(Gram gram, const Index* bounds, const in
     for (Index term = bounds[k]; term < bounds[k + 1]; ++term)
         total += weights[term] * double(sum_at(gram, places[term], column));
     out[thread_index()] = total;
+}
+
+// A warp per member of some groups. It takes two weighted sums of its products with its own group.
+extern "C" __global__ void combine_within(Gram gram, const int* owners, const Index* offsets,
+                                          const int* places, const double* weights, int count,
+                                          double* out) {
+    Index member = thread_index() / WARP, lane = threadIdx.x % WARP;
+    if (member >= count) return;  // whole warps only
+    double first = 0, second = 0;
+    for (Index k = offsets[owners[member]] + lane; k < offsets[owners[member] + 1]; k += WARP) {
+        double product = double(sum_at(gram, places[member], places[k]));
+        first += product * weights[2 * k], second += product * weights[2 * k + 1];
+    }
+    for (int distance = 1; distance < WARP; distance *= 2) {
+        first += __shfl_xor_sync(~0u, first, distance);
+        second += __shfl_xor_sync(~0u, second, distance);
+    }
+    if (lane == 0) out[2 * member] = first, out[2 * member + 1] = second;
 }
 
 // As `Residuals` in gpucore/backends/interface.py.

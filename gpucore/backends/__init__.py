@@ -1,7 +1,9 @@
 """The one place where a back end is chosen."""
 
+from contextlib import suppress
 from typing import Any
 
+from gpucore.backends.costs import Job
 from gpucore.backends.interface import Backend
 from gpucore.data.inputs.arrays import is_on_device
 from gpucore.data.inputs.parameters import check_choice
@@ -12,8 +14,7 @@ from gpucore.values.graphs import Graph
 
 BACKENDS = ("cpu", "cuda", "rapids")
 
-# In multiply-adds. Below this a CPU ends in about the second that CUDA takes to start.
-_WORTH_A_GPU = 1e11
+_ROOM = 1.5  # times a job's data must be free on a GPU, since each step takes a share of the rest
 
 
 class BackendUnavailableError(RuntimeError):
@@ -40,19 +41,18 @@ def get_backend(name: str, n_jobs: int | None = -1) -> Backend:
     return RapidsBackend(n_threads)
 
 
-def choose_backend(name: str, X: Any, work: float, n_jobs: int | None) -> Backend:
-    """Resolve "auto" from where X lives and from the job's size in multiply-adds."""
+def choose_backend(name: str, X: Any, job: Job, n_jobs: int | None) -> Backend:
+    """Resolve "auto": the GPU where X lies on one, or where the job fits it and should gain."""
     check_choice("backend", name, ("auto", *BACKENDS))
     if name != "auto":
         return get_backend(name, n_jobs)
-    wanted = []
     if is_rapids(X):
-        wanted.append("rapids")
-    if wanted or is_on_device(X) or (isinstance(X, Graph) and X.resident) or work >= _WORTH_A_GPU:
-        wanted.append("cuda")
-    for candidate in wanted:
-        try:
-            return get_backend(candidate, n_jobs)
-        except BackendUnavailableError:
-            continue
+        with suppress(BackendUnavailableError):
+            return get_backend("rapids", n_jobs)
+    is_there = is_rapids(X) or is_on_device(X) or (isinstance(X, Graph) and X.resident)
+    if is_there or job.gains_from_a_gpu(thread_count(n_jobs)):
+        with suppress(BackendUnavailableError):
+            cuda: Any = get_backend("cuda", n_jobs)
+            if is_there or _ROOM * job.n_bytes <= cuda.device.free_bytes():
+                return cuda
     return get_backend("cpu", n_jobs)

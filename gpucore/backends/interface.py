@@ -289,9 +289,13 @@ Task = Callable[[Similarity, Sweep, Advance], Edges]
 class Correlation(Similarity):
     """Weights from data, as `measure` defines them."""
 
-    columns: Columns
     measure: Measure
     min_overlap: int
+
+    @property
+    @abstractmethod
+    def squares(self) -> Floats:
+        """Each variable's sum of squared deviations, in a unit of its own; 0 if it is constant."""
 
     def weigh(self, values: Floats) -> Floats:
         return self.measure.weigh(values)
@@ -302,6 +306,16 @@ class Correlation(Similarity):
 
         Sample i holds the mean, over members in order, of (x_i - mean)² / squares; gaps hold 0.
         """
+
+
+class ColumnCorrelation(Correlation):
+    """Weights from columns that the back end holds."""
+
+    columns: Columns
+
+    @property
+    def squares(self) -> Floats:
+        return to_host(self.columns.squares)
 
 
 class Sums(NamedTuple):
@@ -335,7 +349,6 @@ class ResidualCorrelation(Similarity):
     """
 
     measure: Measure
-    n_samples: int
     squares: Floats
 
     def weigh(self, values: Floats) -> Floats:
@@ -348,7 +361,6 @@ class Products(ABC):
     Sums of integers are exact in any order. All results are float64, which holds them exactly.
     """
 
-    n_samples: int
     places: Ids  # where the back end keeps each column
     totals: Floats  # of each column
     squares: Floats  # the diagonal of G
@@ -365,6 +377,13 @@ class Products(ABC):
         """Return G W for a SciPy sparse matrix W.
 
         Back ends agree to the bit if W lies on a binary grid that keeps all sums exact.
+        """
+
+    @abstractmethod
+    def within(self, groups: Clusters, weights: Floats) -> Floats:
+        """Return G W for each member alone, where W has two columns of weights for its group.
+
+        Both the weights and the result have a row for each member. Back ends agree as in `times`.
         """
 
     @abstractmethod
@@ -406,7 +425,9 @@ class Backend(ABC):
         """Transform the columns of `Table.values`, which if sparse is canonical CSC."""
 
     @abstractmethod
-    def correlation(self, columns: Columns, measure: Measure, min_overlap: int) -> Correlation:
+    def correlation(
+        self, columns: Columns, measure: Measure, min_overlap: int
+    ) -> ColumnCorrelation:
         """Weigh pairs of columns. The columns are resident or on the host."""
 
     def over_blocks(self, function: BlockFunction, blocks: RowBlocks) -> Iterator[Any]:
@@ -416,14 +437,15 @@ class Backend(ABC):
     def cross_products(self, codes: RowBlocks, n_stored: Integers) -> Products:
         """Sum the products of uint8 codes in one pass over their blocks.
 
-        `n_stored` is about how many codes of each column are not 0. It changes no result. Where
-        a matrix does not fit, or would not pay, the codes are kept instead.
+        `n_stored` is about how many codes of each column are not 0, and 0 only if none are. It
+        changes no result. Where a matrix would not fit or not pay, the codes are kept instead.
         """
-        n, p = codes.shape
-        places = np.empty(p, np.int32)
-        places[np.argsort(-n_stored.astype(np.int64), kind="stable")] = np.arange(p)
-        if self.wants_matrix(p * p * np.dtype(sum_type(n)).itemsize, p * p, int(n_stored.sum())):
-            return self.products(self.sum_products(codes, places), places, n)
+        ranks = np.argsort(np.argsort(-n_stored.astype(np.int64), kind="stable"))
+        places = np.minimum(ranks, np.count_nonzero(n_stored)).astype(np.int32)  # empty ones share
+        n_entries = (int(places.max()) + 1) ** 2
+        n_bytes = n_entries * np.dtype(sum_type(codes.shape[0])).itemsize
+        if self.wants_matrix(n_bytes, n_entries, int(n_stored.sum())):
+            return self.products(self.sum_products(codes, places), places)
         return self.stored_products(self.over_blocks(host_block, codes), places)
 
     @abstractmethod
@@ -439,7 +461,7 @@ class Backend(ABC):
         """Sum over all blocks. The fuller a column is, the earlier its place."""
 
     @abstractmethod
-    def products(self, sums: Sums, places: Ids, n_samples: int) -> Products:
+    def products(self, sums: Sums, places: Ids) -> Products:
         """Take over sums, which are resident or on the host."""
 
     @abstractmethod

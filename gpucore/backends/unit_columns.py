@@ -7,8 +7,9 @@ last digits may differ; it is compared with thresholds and never reported.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -22,7 +23,8 @@ from gpucore.runtime.dtypes import Floats, Ids
 HELD_VALUES = 1 << 22  # of sums over the samples, at once
 
 
-class Profiles(NamedTuple):
+@dataclass
+class Profiles:
     """Weighted sums of unit columns, one for each group."""
 
     vectors: Floats  # a row for each sum, on the host; their products are those of the sums

@@ -83,7 +83,7 @@ def _missed(
 def _dropped(source: Source, tested: Tested) -> Message:
     """Say why the groups that reached the level failed the test."""
     assert isinstance(source.weights, Correlation)
-    n, measure = source.weights.columns.n_samples, source.weights.measure
+    n, measure = source.n_samples, source.weights.measure
     if tested.cause == Cause.DEPTH and source.is_normalised:
         why = Message("their zeros follow the sequencing depth. Drop the shallowest samples.")
     elif tested.cause in _FAULTS:
@@ -115,7 +115,7 @@ def _too_weak(
 ) -> Message:
     """Say why no group reached the automatic level."""
     assert isinstance(source.weights, Correlation)
-    n, usable = source.weights.columns.n_samples, len(source.usable)
+    n, usable = source.n_samples, len(source.usable)
     if usable < size:
         why = f"only {usable:,} variable(s) vary and have enough samples."
     elif not highest:
@@ -151,7 +151,7 @@ def _gaps(source: Source) -> Message:
         return Message()
     if (typical := _typical(source)) >= weights.min_overlap:
         return Message()
-    lower = resolve_overlap("auto", weights.columns.n_samples, typical)
+    lower = resolve_overlap("auto", source.n_samples, typical)
     step = Message("Drop the variables and samples with the most gaps.")
     if lower < min(weights.min_overlap, typical):
         step = Message("Pass ", Parameter("min_overlap", lower), ".")

@@ -10,16 +10,21 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from gpucore.backends import choose_backend
+from gpucore.backends.coded import CodedColumns, CodedCorrelation, CodedProfiles, multiply_cells
+from gpucore.backends.costs import Job
 from gpucore.backends.dask import DistributedBackend
-from gpucore.backends.interface import Backend, Columns, Correlation, Similarity
-from gpucore.backends.unit_columns import HeldColumns, Profiles, dataset_columns
+from gpucore.backends.interface import Backend, ColumnCorrelation, Columns, Correlation, Similarity
+from gpucore.backends.unit_columns import HeldColumns, Profiles, UnitColumns, dataset_columns
+from gpucore.data.cells import CellDataset, prepare_cells
 from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.anndata import obs_covariates
 from gpucore.data.inputs.arrays import to_host
+from gpucore.data.inputs.blocks import is_lazy
 from gpucore.data.inputs.matrices import canonical_csc
 from gpucore.data.inputs.parameters import check_choice, check_flag, check_integer, generator
+from gpucore.data.inputs.rapids import is_rapids
 from gpucore.data.inputs.square import as_square, check_weights, refuse_symmetric
-from gpucore.data.inputs.tables import Table, as_table, require_finite
+from gpucore.data.inputs.tables import Table, as_table, require_finite, stored_table
 from gpucore.data.measures import MEASURES, Bicor, Measure, get_measure
 from gpucore.data.measures.overlap import resolve_overlap, shared_samples
 from gpucore.data.preparation import check_normalize, prepare, refuse_preparation
@@ -54,7 +59,6 @@ _AS_SIMILARITIES = Message(
     " with ",
     Parameter("similarity", "precomputed"),
 )
-_EDGE_WORK = 1e4  # multiply-adds that take a CPU as long as one edge of a graph does
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,12 @@ class Source:
     def correlation(self) -> Correlation:
         """The weights, for the same steps."""
         assert isinstance(self.weights, Correlation)
+        return self.weights
+
+    @property
+    def held(self) -> ColumnCorrelation:
+        """The weights, for the steps that read the back end's columns."""
+        assert isinstance(self.weights, ColumnCorrelation)
         return self.weights
 
     @property
@@ -117,18 +127,28 @@ class Source:
         return np.flatnonzero(self.status == USABLE).astype(np.int32)
 
     @cached_property
-    def unit(self) -> HeldColumns:
+    def unit(self) -> UnitColumns:
         """The variables as columns of length 1."""
-        return HeldColumns(self.backend, self.correlation.columns, self.correlation.measure)
+        if isinstance(self.weights, CodedCorrelation):
+            return self.weights.unit
+        return HeldColumns(self.backend, self.held.columns, self.held.measure)
 
     def residuals(self, profiles: Profiles, is_set_aside: Flags) -> "Source":
         """Return the weights of what some profiles leave of the variables not set aside."""
-        with serial_blas():
-            data = self.dataset.residuals(profiles.vectors.T)
-        columns = dataset_columns(data, self.backend)
-        status = np.where(self.backend.fetch(columns.squares)[0] > 0, self.status, CONSTANT)
+        data: Dataset
+        weights: Correlation
+        overlap = self.correlation.min_overlap
+        if isinstance(self.unit, CodedColumns):
+            assert isinstance(profiles, CodedProfiles)
+            unit = self.unit.residuals(profiles)
+            data, weights = unit.data, CodedCorrelation(unit, overlap)
+        else:
+            with serial_blas():
+                data = self.dataset.residuals(profiles.vectors.T)
+            columns = dataset_columns(data, self.backend)
+            weights = self.backend.correlation(columns, data.measure, overlap)
+        status = np.where(weights.squares > 0, self.status, CONSTANT)
         status[is_set_aside] = OUTSIDE_A_CORE
-        weights = self.backend.correlation(columns, data.measure, self.correlation.min_overlap)
         return replace(self, weights=weights, status=status, data=data)
 
 
@@ -146,8 +166,12 @@ def open_source(
     client: Any = None,
     random_state: Any = 0,
     may_be_symmetric: bool = False,
+    needs_columns: bool = False,
 ) -> Source:
-    """Check X and these parameters, choose the back end, and hand it the data."""
+    """Check X and these parameters, choose the back end, and hand it the data.
+
+    Counts of many cells are read in blocks of rows, unless the caller `needs_columns`.
+    """
     check_choice("similarity", similarity, (*MEASURES, "precomputed"))
     check_flag("signed", signed)
     min_overlap = check_integer("min_overlap", min_overlap, 2, ("auto",))
@@ -166,29 +190,52 @@ def open_source(
     if similarity == "cosine":
         _refuse_centring(normalize, covariates)
     if isinstance(X, Graph):
-        return _graph_source(X, choose_backend(backend, X, X.n_edges * _EDGE_WORK, n_jobs))
-    table = as_square(X) if similarity == "precomputed" else as_table(X)
+        return _graph_source(X, choose_backend(backend, X, Job.of_graph(X.n_edges), n_jobs))
+    if similarity == "precomputed":
+        return _matrix_source(X, backend, n_jobs, seed)
+
+    table, measure = stored_table(X), get_measure(similarity, signed)
     n, p = table.values.shape
-    if similarity != "precomputed":
-        if not may_be_symmetric:
-            refuse_symmetric(table.values, _AS_SIMILARITIES)
-        chosen = choose_backend(backend, X, n * p * p / 2, n_jobs)
-        if client is not None:
-            chosen = DistributedBackend(chosen, client, backend)
-        if sparse.issparse(table.values):
-            table = table._replace(values=canonical_csc(table.values))
+    if n == p and not may_be_symmetric and not is_lazy(table.values):
+        refuse_symmetric(as_table(table).values, _AS_SIMILARITIES)
+
+    def backend_for(job: Job) -> Backend:
+        chosen = choose_backend(backend, X if is_rapids(X) else table.values, job, n_jobs)
+        return chosen if client is None else DistributedBackend(chosen, client, backend)
+
+    reader, cells = backend_for(Job()), None
+    if not needs_columns:
+        with reader.running():
+            passes = reader.over_blocks, reader.n_threads
+            cells = prepare_cells(table, normalize, covariates, measure, *passes)
+    if cells is not None:
+        chosen = backend_for(Job.of_codes(n, p - cells.is_rare.sum(), cells.n_nonzero.sum()))
         with chosen.running():
-            data = prepare(table, normalize, covariates, get_measure(similarity, signed))
+            source, rows = _cell_source(cells, chosen, min_overlap, seed), cells.given_rows
+    else:
+        loaded = as_table(table)
+        if sparse.issparse(loaded.values):
+            loaded = loaded._replace(values=canonical_csc(loaded.values))
+        chosen = backend_for(Job.of_pairs(loaded.values, p * p / 2, n))
+        with chosen.running():
+            data = prepare(loaded, normalize, covariates, measure)
             source = data_source(data, chosen, min_overlap, seed)
-        if groups is None:
-            return source
-        codes = sample_codes(obs_covariates(X, groups), data.samples, n, data.observed, "groups")
-        return replace(source, groups=codes)
+        rows = None if groups is None else data.observed
+    if groups is None:
+        return source
+    codes = sample_codes(obs_covariates(X, groups), table.samples, n, rows, "groups")
+    return replace(source, groups=codes)
+
+
+def _matrix_source(X: Any, backend: str, n_jobs: int | None, seed: int) -> Source:
+    table = as_square(X)
+    p = table.values.shape[1]
     if sparse.issparse(table.values):
         entries = table.values.tocoo()
         graph = Graph.from_edges(entries.row, entries.col, entries.data, p, names=table.variables)
-        return _graph_source(graph, choose_backend(backend, X, graph.n_edges * _EDGE_WORK, n_jobs))
-    chosen = choose_backend(backend, X, 0, n_jobs)  # uploading a matrix takes as long as reading it
+        return _graph_source(graph, choose_backend(backend, X, Job.of_graph(graph.n_edges), n_jobs))
+    # Uploading a matrix takes as long as reading it, so a GPU gains nothing.
+    chosen = choose_backend(backend, X, Job(), n_jobs)
     with chosen.running():
         check_weights(table, chosen.n_threads)
         return Source(
@@ -226,30 +273,51 @@ def data_source(data: Dataset, backend: Backend, min_overlap: int | str, seed: i
         return data_source(data.take_rows(data.observed), backend, min_overlap, seed)
     if n < 2:
         raise ParameterError(f"A correlation needs at least 2 samples, and X has {n} sample(s).")
-    if min_overlap != "auto" and int(min_overlap) > n:
-        raise ParameterError(
-            Parameter("min_overlap"), f" is {min_overlap}, but ", Wording("X", "the table"),
-            f" has only {n} samples.",
-        )  # fmt: skip
+    _check_overlap(min_overlap, n)
     shared, typical = shared_samples(data.table, count, min_overlap)
     overlap = resolve_overlap(min_overlap, n, typical)
 
     status = np.select([count < overlap, squares == 0], [TOO_FEW_SAMPLES, CONSTANT], USABLE)
     if data.is_rare is not None:
         status[data.is_rare] = TOO_RARE
-    _warn_about_columns(status, columns, data.measure, overlap)
+    _warn_of_excluded(status, overlap)
+    _warn_of_fallback(status, columns, data.measure)
     has_gaps = (count[count >= min(overlap, count.max())] < n).any()
     weights, status = backend.correlation(columns, data.measure, overlap), status.astype(np.int8)
     return Source(backend, weights, data.names, status, seed, data, shared if has_gaps else None)
 
 
-def _warn_about_columns(status: Any, columns: Columns, measure: Measure, overlap: int) -> None:
+def _cell_source(data: CellDataset, backend: Backend, min_overlap: int | str, seed: int) -> Source:
+    """Let a back end sum the products of the cells' codes."""
+    n = data.shape[0]
+    _check_overlap(min_overlap, n)
+    unit = multiply_cells(data, backend)
+    weights = CodedCorrelation(unit, resolve_overlap(min_overlap, n, n))
+    status = np.select([data.is_rare, weights.squares == 0], [TOO_RARE, CONSTANT], USABLE)
+    _warn_of_excluded(status, weights.min_overlap)
+    return Source(backend, weights, data.names, status.astype(np.int8), seed, unit.data)
+
+
+def _check_overlap(min_overlap: int | str, n: int) -> None:
+    if min_overlap != "auto" and int(min_overlap) > n:
+        raise ParameterError(
+            Parameter("min_overlap"),
+            f" is {min_overlap}, but ",
+            Wording("X", "the table"),
+            f" has only {n} samples.",
+        )
+
+
+def _warn_of_excluded(status: Any, overlap: int) -> None:
     kinds = {CONSTANT: "constant", TOO_FEW_SAMPLES: f"with fewer than {overlap} samples"}
     if counts := [f"{n:,} {kind}" for code, kind in kinds.items() if (n := (status == code).sum())]:
         warn(
             f"Of {len(status):,} variables, these have no edges: {', '.join(counts)}.",
             ExcludedVariablesWarning,
         )
+
+
+def _warn_of_fallback(status: Any, columns: Columns, measure: Measure) -> None:
     if isinstance(measure, Bicor) and (n := (to_host(columns.centred) & (status == USABLE)).sum()):
         warn(
             f"{n:,} variable(s) hold one value in over half of their samples, so bicor treats "

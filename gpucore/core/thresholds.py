@@ -47,7 +47,7 @@ def resolve_level(level: float | str, source: Source, size: int) -> float:
             Parameter("min_coherence", 0.8),
             ".",
         )
-    n_samples = source.weights.columns.n_samples - source.lost_samples
+    n_samples = source.n_samples - source.lost_samples
     return gaussian_level(n_samples, len(source.usable), size)
 
 

@@ -27,7 +27,7 @@ NORMALIZATIONS = ("auto", "counts", "log", "none")
 
 _LEAST_AMPLE = 3  # samples with that many; one or two are outliers, not a pattern
 _LEAST_SEEN = 20  # cells; rarer genes correlate by meeting in one or two of them
-_MANY_CELLS = 500  # from which coarse codes lose nothing, and one pass over the rows pays
+MANY_CELLS = 500  # from which coarse codes lose nothing, and one pass over the rows pays
 _LEAST_LEFT = 3  # degrees of freedom; with 2, every correlation is one of a few values
 
 
@@ -104,7 +104,7 @@ def learn_scale(table: Table, amounts: Amounts, measure: Measure) -> SampleModel
     values = model.with_gaps(table.values)
     if amounts.kind == "log":
         return replace(model, unit=_log_unit(to_host(values)))
-    are_cells = amounts.is_shallow and values.shape[0] >= _MANY_CELLS
+    are_cells = amounts.is_shallow and values.shape[0] >= MANY_CELLS
     return replace(
         model,
         sizes=Sizes.fit(values, amounts.unit),
@@ -135,6 +135,24 @@ def warn_of_preparation(model: SampleModel) -> None:
     warn(message, PreparationWarning)
 
 
+def covariate_basis(
+    model: SampleModel, factors: Floats, covariates: pd.DataFrame | None
+) -> tuple[Floats, Floats, Floats]:
+    """Return the samples' weights, and `orthonormal` of the design. Factors of 0 are left out."""
+    numbers = np.empty((len(factors), 0))
+    if model.known is not None and covariates is not None:
+        numbers = model.known.design(covariates)
+    weights, design = model.design(factors, numbers)
+    basis, mixing = orthonormal(design)
+    if numbers.any() and np.count_nonzero(weights) - len(basis) < _LEAST_LEFT:
+        raise ParameterError(
+            Parameter("covariates"),
+            f" has {len(basis) - 1} independent columns and levels, which would leave too little "
+            f"of {np.count_nonzero(weights):,} samples to correlate. Pass fewer.",
+        )
+    return weights, basis, mixing
+
+
 def _prepared(table: Table, model: SampleModel, covariates: pd.DataFrame | None) -> Dataset:
     adjusts = covariates is not None or model.mixing is not None
     values = model.with_gaps(table.values)
@@ -162,17 +180,7 @@ def _adjusted(
     """Subtract from each variable its least-squares fit on the covariates."""
     n = dataset.shape[0]
     is_observed = np.isin(np.arange(n), observed_rows(dataset.table))
-    numbers = np.empty((n, 0))
-    if model.known is not None and covariates is not None:
-        numbers = model.known.design(covariates)
-    weights, design = model.design(factors * is_observed, numbers)
-    basis, mixing = orthonormal(design)
-    if numbers.any() and np.count_nonzero(weights) - len(basis) < _LEAST_LEFT:
-        raise ParameterError(
-            Parameter("covariates"),
-            f" has {len(basis) - 1} independent columns and levels, which would leave too little "
-            f"of {np.count_nonzero(weights):,} samples to correlate. Pass fewer.",
-        )
+    weights, basis, mixing = covariate_basis(model, factors * is_observed, covariates)
     table = model.measure.transformed(dataset.table)
     stored(table)[...] *= along_rows(table, weights)
     removed = regress_out(table, basis)

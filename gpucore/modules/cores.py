@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpucore.backends.interface import Correlation, Groups
+from gpucore.backends.interface import Groups
 from gpucore.core.clusters import only
 from gpucore.core.source import Source
 from gpucore.core.thresholds import edge_tail
@@ -19,12 +19,11 @@ def core_levels(source: Source, size: int, level: float | str) -> Floats:
     """Return the coherence that a core needs at each size from τ up."""
     if level != "auto":
         return np.array([float(level) + 0.0])
-    assert isinstance(source.weights, Correlation)
-    n_samples = source.weights.columns.n_samples - source.lost_samples
+    n_samples = source.n_samples - source.lost_samples
     if n_samples <= 2:
         return np.array([np.nextafter(1.0, 2.0)])  # every correlation is ±1
     tails = edge_tail(
-        len(source.usable), size + np.arange(_SIZES), size, source.weights.measure.signed
+        len(source.usable), size + np.arange(_SIZES), size, source.correlation.measure.signed
     )
     return np.ceil(1e6 * chance_level(n_samples, np.maximum.accumulate(tails))) / 1e6
 

@@ -179,7 +179,7 @@ class CoreModules(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         found = self.to_clustering()
         model = found.preparation or SampleModel("none", found.measure)
         scorer = Scorer(model, found.names, found.labels, found.details["loadings"])
-        return scorer.scores(X, with_cohorts(X, covariates, cohorts), self.n_jobs)
+        return scorer.scores(X, with_cohorts(X, covariates, cohorts), self.n_jobs, self.client)
 
     def fit_transform(self, X: Any, y: Any = None, **fit_parameters: Any) -> Floats:
         """Fit, and return the eigengenes as samples by modules."""

@@ -4,13 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpucore.backends.coded import CodedColumns
 from gpucore.backends.eigengenes import eigengenes, memberships, principal_loadings
 from gpucore.backends.interface import Clusters
 from gpucore.backends.scores import standardise
+from gpucore.backends.unit_columns import HeldColumns
 from gpucore.core.source import Source
 from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.arrays import to_host
 from gpucore.data.inputs.matrices import column_exponents, dense, runs
+from gpucore.data.samples.model import CELL_STEP
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.threads import serial_blas
 
@@ -48,6 +51,10 @@ def describe_modules(source: Source, labels: Ids, representatives: Ids) -> tuple
     unit, data = source.unit, source.dataset
     with serial_blas():
         loadings = principal_loadings(unit, groups, representatives)
+        if isinstance(unit, CodedColumns):
+            membership[members], fitted = _from_products(unit, groups, loadings)
+            return membership, fitted
+        assert isinstance(unit, HeldColumns)
         profiles, shift, spread = eigengenes(unit, groups, loadings)
         membership[members] = memberships(unit, groups, profiles, source.correlation.min_overlap)
 
@@ -60,6 +67,23 @@ def describe_modules(source: Source, labels: Ids, representatives: Ids) -> tuple
     return membership, Loadings(
         members, loadings, centre, slope, _knots(data, members), shift, spread
     )
+
+
+def _from_products(
+    unit: CodedColumns, groups: Clusters, loadings: Floats
+) -> tuple[Floats, Loadings]:
+    """Return the members' kME and their loadings, without the eigengenes themselves."""
+    members, n = groups.members, unit.n_samples
+    along = unit.within(groups, loadings)
+    lengths = np.sqrt(groups.totals(loadings * along))  # of the sums of loaded unit columns
+    spread = lengths * np.sqrt(n / (n - 1)) / groups.totals(np.abs(loadings))
+    centre = np.zeros(len(members))  # covariates take the mean with them
+    if unit.data.removed is None:
+        centre = unit.products.totals[members] * CELL_STEP / n
+    slope = unit.scale[members] * np.sqrt(n) / CELL_STEP
+    knots, shift = np.empty((len(members), 2, 0)), np.zeros(len(spread))
+    kme = np.clip(along / lengths[groups.owners], -1.0, 1.0)
+    return kme, Loadings(members, loadings, centre, slope, knots, shift, spread)
 
 
 def _knots(data: Dataset, members: Ids) -> Floats:

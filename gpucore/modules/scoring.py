@@ -1,6 +1,7 @@
 """Score any samples on the fitted modules, each sample by itself."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,16 @@ import pandas as pd
 from scipy import sparse
 
 from gpucore.backends import choose_backend
+from gpucore.backends.costs import Job
+from gpucore.backends.dask import DistributedBackend
 from gpucore.backends.eigengenes import weighted_means
 from gpucore.backends.interface import Backend, Clusters
 from gpucore.backends.unit_columns import HeldColumns, plain_columns
-from gpucore.data.inputs.arrays import to_host
+from gpucore.data.inputs.arrays import library, to_host
+from gpucore.data.inputs.blocks import BLOCK_ROWS, DeviceCsr, as_blocks, is_lazy
 from gpucore.data.inputs.matching import positions, select_named
 from gpucore.data.inputs.matrices import along_rows, canonical_csc, dense, stored, with_stored
-from gpucore.data.inputs.tables import Table, as_table, require_finite
+from gpucore.data.inputs.tables import Table, as_floats, as_table, require_finite, stored_table
 from gpucore.data.samples.model import SampleModel
 from gpucore.exceptions import ExcludedVariablesWarning, ParameterError, warn
 from gpucore.modules.loadings import Loadings
@@ -24,6 +28,7 @@ from gpucore.runtime.messages import Parameter
 from gpucore.runtime.threads import serial_blas
 
 _BLOCK_VALUES = 1 << 24  # of the members, that are dense at once
+_DEVICE_VALUES = 1 << 25  # of all variables, likewise
 
 
 @dataclass(frozen=True)
@@ -35,19 +40,53 @@ class Scorer:
     labels: Ids
     fitted: Loadings
 
-    def scores(self, X: Any, covariates: Any, n_jobs: int | None) -> Any:
+    def scores(self, X: Any, covariates: Any, n_jobs: int | None, client: Any = None) -> Any:
         """Return samples by modules, with NaN where a sample has no member of a module.
 
-        The scores of a dense table on a GPU are computed there, and stay there.
+        The scores of a table on a GPU are computed there, and stay there.
         """
-        table, present = self._matched(X)
-        backend = choose_backend("auto", table.values, 0, n_jobs)
+        table = stored_table(select_named(X, self.names))
+        values, (n, p) = table.values, table.values.shape
+        present, columns = self._matched(table)
+        names = None if self.names is None else self.names[present]
+        backend = choose_backend("auto", values, Job(), n_jobs)
+        is_complete, on_device = len(present) == len(self.labels), library(values) == "cupyx"
+        if not (is_lazy(values) or on_device or (sparse.issparse(values) and n > BLOCK_ROWS)):
+            table = Table(_selected(columns, as_table(table).values), names, table.samples)
+            require_finite(table)
+            numbers = self._covariates(table, covariates, is_complete)
+            return self._of_table(backend, table, present, numbers)
+
+        # A device's blocks are made dense, so they are smaller.
+        blocks = as_blocks(values, max(_DEVICE_VALUES // p, 1) if on_device else None)
+        blocks = blocks.map(partial(_selected, columns), len(present))
+        numbers = self._covariates(Table(blocks, names, table.samples), covariates, is_complete)
+        if client is not None and client.status == "running":
+            backend = DistributedBackend(backend, client, "cpu")
+        score = partial(self._of_block, names, table.samples, present, numbers)
+        return backend.xp.concatenate(list(backend.over_blocks(score, blocks)))
+
+    def _of_block(
+        self,
+        names: pd.Index | None,
+        samples: pd.Index | None,
+        present: Ids,
+        numbers: Floats,
+        block: Any,
+        rows: slice,
+    ) -> Any:
+        samples = pd.RangeIndex(rows.start, rows.stop) if samples is None else samples[rows]
+        require_finite(table := Table(block, names, samples))
+        backend = choose_backend("auto", block, Job(), n_jobs=1)
+        return self._of_table(backend, table, present, numbers[rows])
+
+    def _of_table(self, backend: Backend, table: Table, present: Ids, numbers: Floats) -> Any:
+        """Score a table of the `present` variables, whose samples' covariates are `numbers`."""
         model, n = self.model, table.values.shape[0]
         places = np.flatnonzero(np.isin(self.fitted.members, present))  # among the members
         modules = np.unique(self.labels[self.fitted.members[places]])
         scores = backend.xp.full((n, len(self.fitted.shift)), np.nan)
         with serial_blas(), backend.running():
-            numbers = self._covariates(table, covariates, len(present) == len(self.labels))
             values = model.with_gaps(table.values)
             factors = model.factors(table._replace(values=values), present)
             values = values[:, present.searchsorted(self.fitted.members[places])]
@@ -100,24 +139,21 @@ class Scorer:
             return known.design(known.recalled(table, has_all_variables))
         return known.design(known.read(given, table))
 
-    def _matched(self, X: Any) -> tuple[Table, Ids]:
-        """Return the fitted variables that X has, in their order, and their ids."""
+    def _matched(self, table: Table) -> tuple[Ids, Integers | None]:
+        """Return the fitted variables that a table has, and its columns for them, unless all."""
         names, count = self.names, len(self.labels)
-        table = as_table(select_named(X, names))
-        values, present = table.values, np.arange(count, dtype=np.int32)
-        values = canonical_csc(values) if sparse.issparse(values) else values
+        present = np.arange(count, dtype=np.int32)
         if names is not None and table.variables is not None and not names.equals(table.variables):
             given = positions(names, table.variables, allow_absent=True)
             present = present[given >= 0]
             self._report_absent(names[(given < 0) & (self.labels >= 0)], len(present))
-            values, names = values[:, given[present]], names[present]
-        elif values.shape[1] != count:
+            return present, given[present]
+        if table.values.shape[1] != count:
             raise ParameterError(
-                f"X has {values.shape[1]} features, but CoreModules is expecting {count} features "
-                "as input. With named columns on both sides, some may be missing."
+                f"X has {table.values.shape[1]} features, but CoreModules is expecting {count} "
+                "features as input. With named columns on both sides, some may be missing."
             )
-        require_finite(table := Table(values, names, table.samples))
-        return table, present
+        return present, None
 
     def _report_absent(self, absent: pd.Index, n_present: int) -> None:
         if not n_present and not len(absent):
@@ -129,6 +165,13 @@ class Scorer:
             if 2 * len(absent) > count:
                 raise ParameterError(f"{said} Check that its columns are named as in the fit.")
             warn(f"{said} Each module is scored on the others.", ExcludedVariablesWarning)
+
+
+def _selected(columns: Integers | None, values: Any, rows: slice | None = None) -> Any:
+    """Return some columns of a table or a block, as floats that are dense or CSC."""
+    values = as_floats(values.toarray() if isinstance(values, DeviceCsr) else values)
+    values = canonical_csc(values) if sparse.issparse(values) else values
+    return values if columns is None else values[:, columns]
 
 
 @jit

@@ -11,7 +11,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gpucore.backends.interface import METHODS, Correlation
+from gpucore.backends.interface import METHODS, ColumnCorrelation
 from gpucore.core.clusters import find_clusters
 from gpucore.core.details import describe_clusters
 from gpucore.core.forest import at_least
@@ -196,12 +196,14 @@ class CoreSelector(SelectorMixin, Model):
         with warnings.catch_warnings():
             if self.keep == "distinct":  # such columns are kept, so nothing is lost
                 warnings.simplefilter("ignore", ExcludedVariablesWarning)
-            return open_source(X, covariates=covariates, may_be_symmetric=True, **options)
+            return open_source(
+                X, covariates=covariates, may_be_symmetric=True, needs_columns=True, **options
+            )
 
     def _select(self, X: Any, y: Any, covariates: Any) -> Clustering:
         """Choose among columns that all hold numbers."""
         source, level = self._open(X, covariates), float(self.threshold)
-        weights, size = source.correlation, resolve_size(self.min_cluster_size, source.n_nodes)
+        weights, size = source.held, resolve_size(self.min_cluster_size, source.n_nodes)
         target = None
         if self.prefer == "target":
             target = matched_target(y, as_table(X).values.shape[0], source)
@@ -242,7 +244,7 @@ class CoreSelector(SelectorMixin, Model):
         )
 
 
-def _correlations(weights: Correlation, stand_in: Ids) -> Floats:
+def _correlations(weights: ColumnCorrelation, stand_in: Ids) -> Floats:
     """Return each dropped column's r with its stand-in, and NaN for the others."""
     is_replaced = (stand_in >= 0) & (stand_in != np.arange(len(stand_in)))
     replaced = np.flatnonzero(is_replaced).astype(np.int32)
@@ -254,7 +256,7 @@ def _correlations(weights: Correlation, stand_in: Ids) -> Floats:
 
 def _reasons(source: Source, kept: Ids, level: float) -> NDArray[np.object_]:
     """Explain each of the `kept` columns, given in turn, that is similar to an earlier one."""
-    weights = source.correlation
+    weights = source.held
     assert source.samples is not None
     pairs = nearest_earlier(weights, kept, level)
     found = influence(weights, pairs)

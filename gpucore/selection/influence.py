@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucore.backends.gather import host_values
-from gpucore.backends.interface import Correlation
+from gpucore.backends.interface import ColumnCorrelation
 from gpucore.runtime.dtypes import Flags, Floats, Ids, Index, Offsets
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges
@@ -42,7 +42,7 @@ class _Sums(NamedTuple):
     ab: float
 
 
-def collapses(weights: Correlation, pairs: Pairs, level: float) -> Flags:
+def collapses(weights: ColumnCorrelation, pairs: Pairs, level: float) -> Flags:
     """Mark the pairs that fall below `level` without one sample, and lose over half in doing so.
 
     A code is no measurement, so a pair that needs one to reach `level` is marked whatever it loses.
@@ -52,7 +52,7 @@ def collapses(weights: Correlation, pairs: Pairs, level: float) -> Flags:
     return (found.without < level - _ROUNDING) & (loses_much | found.is_code)
 
 
-def influence(weights: Correlation, pairs: Pairs) -> Influence:
+def influence(weights: ColumnCorrelation, pairs: Pairs) -> Influence:
     """Leave out each sample in turn. Columns that are then both constant count as copies."""
     n_pairs, n_samples = len(pairs.weight), weights.columns.n_samples
     found = Influence(np.empty(n_pairs, np.int32), np.empty(n_pairs), np.empty(n_pairs, np.bool_))
@@ -69,7 +69,7 @@ def influence(weights: Correlation, pairs: Pairs) -> Influence:
     return found
 
 
-def _values(weights: Correlation, nodes: Ids) -> tuple[Floats, Flags]:
+def _values(weights: ColumnCorrelation, nodes: Ids) -> tuple[Floats, Flags]:
     """Return a row of values for each node, and whether the measure centres it."""
     columns, backend = weights.columns, weights.backend
     (centred,) = backend.fetch(columns.centred[backend.xp.asarray(nodes)])

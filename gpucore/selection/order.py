@@ -27,7 +27,7 @@ _LEAST_SHARED = 3  # samples; with two, every correlation is ±1
 
 def in_turn(source: Source, nodes: Ids, prefer: str, y: pd.Series | None) -> Ids:
     """Sort nodes by the preference, then by their gaps. Ties stay in the order given."""
-    keys = [-to_host(source.correlation.columns.count)[nodes]]
+    keys = [-to_host(source.held.columns.count)[nodes]]
     if prefer != "complete" and len(nodes):
         merit = partial(_variance, source) if y is None else _relevance(source, y)
         parts = [merit(nodes[part]) for part in runs(source.n_samples, len(nodes))]
@@ -62,7 +62,7 @@ def _relevance(source: Source, y: pd.Series) -> Callable[[Ids], Floats]:
     is_quantity = y.dtype.kind in "iuf" and (len(levels) > MOST_CLASSES or (levels % 1).any())
     if not is_quantity:
         return partial(_explained_by_classes, source, classes)
-    measure = source.correlation.measure
+    measure = source.held.measure
     target = standardise(
         y.to_numpy(np.float64)[:, None], measure if measure.is_centred else Pearson()
     )
@@ -83,5 +83,5 @@ def _explained_by_classes(source: Source, classes: Integers, nodes: Ids) -> Floa
 
 def _scores(source: Source, nodes: Ids, samples: Any) -> Scores:
     """Standardise columns that the measure has already ranked or weighted."""
-    values = host_values(source.backend, source.correlation.columns, nodes)
+    values = host_values(source.backend, source.held.columns, nodes)
     return standardise(values[:, samples].T, Pearson())

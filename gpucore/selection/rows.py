@@ -7,7 +7,8 @@ import pandas as pd
 from scipy import sparse
 
 from gpucore.backends import choose_backend
-from gpucore.backends.interface import Backend, Correlation
+from gpucore.backends.costs import Job
+from gpucore.backends.interface import Backend, ColumnCorrelation
 from gpucore.data.inputs.arrays import is_on_device, to_host
 from gpucore.data.inputs.matching import positions
 from gpucore.data.inputs.matrices import canonical_csc
@@ -89,7 +90,7 @@ def deduplicate(
     refuse_symmetric(table.values, _AS_SIMILARITIES)
     n_rows, n_values = table.values.shape
     ranks = _ranks(priority, n_rows, table.samples)
-    chosen = choose_backend(backend, X, n_rows**2 * n_values / 2, n_jobs)
+    chosen = choose_backend(backend, X, Job.of_pairs(table.values, n_rows**2 / 2, n_values), n_jobs)
     with chosen.running():
         weights, usable = _row_weights(chosen, measure, {"X": table})
         n_gaps = n_values - to_host(weights.columns.count)
@@ -149,7 +150,10 @@ def similar_pairs(
     else:
         right = _with_columns_of(left, as_table(Y))
         tables, n_pairs = {"X": left, "Y": right}, n_rows * right.values.shape[0]
-    chosen = choose_backend(backend, Y if is_on_device(Y) else X, n_pairs * n_values, n_jobs)
+    job = Job.of_pairs(
+        max(left.values, right.values, key=lambda each: each.shape), n_pairs, n_values
+    )
+    chosen = choose_backend(backend, Y if is_on_device(Y) else X, job, n_jobs)
     level = float(threshold)
     with chosen.running(), progress("Comparing", n_pairs) as advance:
         weights, usable = _row_weights(chosen, measure, tables)
@@ -172,7 +176,7 @@ def similar_pairs(
 
 def _row_weights(
     backend: Backend, measure: Measure, tables: dict[str, Table]
-) -> tuple[Correlation, Ids]:
+) -> tuple[ColumnCorrelation, Ids]:
     """Return the weights between the tables' rows, numbered in turn, and the rows that have any."""
     values = _stacked(backend, [table.values for table in tables.values()]).T
     if sparse.issparse(values):

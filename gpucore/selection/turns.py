@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucore.backends.interface import Correlation
+from gpucore.backends.interface import ColumnCorrelation
 from gpucore.runtime.dtypes import Flags, Floats, Ids
 from gpucore.runtime.jit import lean
 from gpucore.runtime.progress import Advance, ignore, progress
@@ -41,7 +41,9 @@ class Nearest(NamedTuple):
         _offer(*pairs, *self)
 
 
-def stand_ins(weights: Correlation, order: Ids, level: float, robust: bool = False) -> Nearest:
+def stand_ins(
+    weights: ColumnCorrelation, order: Ids, level: float, robust: bool = False
+) -> Nearest:
     """Keep each node of `order` unless it reaches `level` with one that was kept before it.
 
     A dropped node's stand-in is the most similar of all kept nodes, whenever their turn was. A
@@ -54,7 +56,7 @@ def stand_ins(weights: Correlation, order: Ids, level: float, robust: bool = Fal
     return turns.nearest
 
 
-def nearest_earlier(weights: Correlation, order: Ids, level: float) -> Pairs:
+def nearest_earlier(weights: ColumnCorrelation, order: Ids, level: float) -> Pairs:
     """Pair each node of `order` with the most similar one before it, if that reaches `level`."""
     nearest = Nearest.start(order, weights.n_nodes)
     for batch in pairs_among(weights, order, level, ignore):
@@ -68,7 +70,7 @@ class _Turns:
 
     def __init__(
         self,
-        weights: Correlation,
+        weights: ColumnCorrelation,
         level: float,
         robust: bool,
         nearest: Nearest,

@@ -19,7 +19,7 @@ from tests import oracle
 def make_codes(n=150, p=141):
     rng = np.random.default_rng(0)
     codes = rng.integers(1, 128, (n, p)) * (rng.random((n, p)) < 0.1 + rng.random(p) ** 2)
-    codes[:, 5], codes[:, 6], codes[:, 7] = 0, 127, codes[:, 8]
+    codes[:, 1:6:4], codes[:, 6], codes[:, 7] = 0, 127, codes[:, 8]
     return codes.astype(np.uint8)
 
 
@@ -54,6 +54,11 @@ def test_products_are_exact(products):
     weights = np.random.default_rng(1).integers(-99, 99, (len(G), 3)) / 64
     weights[::2] = 0
     np.testing.assert_array_equal(products.times(sparse.csr_array(weights)), G @ weights)
+    labels = ALL % 4 - 1
+    groups = Clusters.of(labels)
+    expected = (G * (labels[:, None] == labels)) @ weights[:, :2]
+    found = products.within(groups, weights[groups.members, :2].copy())
+    np.testing.assert_array_equal(found, expected[groups.members])
 
 
 @pytest.mark.parametrize("signed", [False, True])

@@ -19,8 +19,8 @@ from gpucore.backends.interface import (
     Backend,
     Bounds,
     ClusterGraph,
+    ColumnCorrelation,
     Columns,
-    Correlation,
     Groups,
     Products,
     Search,
@@ -52,7 +52,9 @@ class CpuBackend(Backend):
     def columns(self, values: Any, measure: Measure) -> Columns:
         return make_columns(to_host(values), measure, self.n_threads)
 
-    def correlation(self, columns: Columns, measure: Measure, min_overlap: int) -> Correlation:
+    def correlation(
+        self, columns: Columns, measure: Measure, min_overlap: int
+    ) -> ColumnCorrelation:
         return CpuCorrelation(self, columns, measure, min_overlap)
 
     def wants_matrix(self, n_bytes: int, n_entries: int, n_stored: int) -> bool:
@@ -64,8 +66,8 @@ class CpuBackend(Backend):
     def sum_products(self, codes: RowBlocks, places: Ids) -> Sums:
         return sum_products(codes, places, self.n_threads)
 
-    def products(self, sums: Sums, places: Ids, n_samples: int) -> Products:
-        return MatrixProducts(self, sums, places, n_samples)
+    def products(self, sums: Sums, places: Ids) -> Products:
+        return MatrixProducts(self, sums, places)
 
     def given(self, matrix: Any) -> Similarity:
         return CpuMatrix(self, to_host(matrix))

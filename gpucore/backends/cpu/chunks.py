@@ -43,12 +43,13 @@ class Chunk(NamedTuple):
     @classmethod
     def of(cls, block: Any, places: Ids) -> "Chunk":
         """Transpose a CSR block, and move column j to `places[j]`."""
-        counts = np.zeros(len(places) + 1, np.int64)
+        size = int(places.max()) + 1
+        counts = np.zeros(size + 1, np.int64)
         _count(block.indices, places, counts[1:])
         starts = np.cumsum(-(-counts // _GROUP) * _GROUP)
         stored = np.zeros(starts[-1], np.uint16), np.zeros(starts[-1], np.uint8)
-        chunk = cls(starts, *stored, np.zeros(len(places), np.int64), block.shape[0])
-        _transpose(block.indptr, block.indices, block.data, starts[places], chunk)
+        chunk = cls(starts, *stored, np.zeros(size, np.int64), block.shape[0])
+        _transpose(block.indptr, block.indices, block.data, places, starts.copy(), chunk)
         return chunk
 
 
@@ -69,18 +70,20 @@ def _count(indices: Ids, places: Ids, counts: Offsets) -> None:
 
 
 @lean
-def _transpose(indptr: Ids, indices: Ids, codes: Bytes, cursors: Offsets, chunk: Chunk) -> None:
+def _transpose(
+    indptr: Ids, indices: Ids, codes: Bytes, places: Ids, cursors: Offsets, chunk: Chunk
+) -> None:
     for row in range(chunk.height):
         for i in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            column = np.uint32(indices[i])
-            slot = np.uint64(cursors[column])
+            place = np.uint32(places[np.uint32(indices[i])])
+            slot = np.uint64(cursors[place])
             chunk.rows[slot], chunk.codes[slot] = row, codes[i]
-            cursors[column] += 1
-    for place in range(len(chunk.totals)):
+            cursors[place] += 1
+    for k in range(len(chunk.totals)):
         total = 0
-        for i in range(np.uint64(chunk.starts[place]), np.uint64(chunk.starts[place + 1])):
+        for i in range(np.uint64(chunk.starts[k]), np.uint64(chunk.starts[k + 1])):
             total += chunk.codes[i]
-        chunk.totals[place] = total
+        chunk.totals[k] = total
 
 
 @lean

@@ -16,6 +16,7 @@ from gpucore.backends.cpu.similarity import CpuSimilarity
 from gpucore.backends.cpu.weights import ratio
 from gpucore.backends.interface import (
     Backend,
+    Clusters,
     Products,
     ResidualCorrelation,
     Residuals,
@@ -25,19 +26,20 @@ from gpucore.backends.interface import (
 from gpucore.data.inputs.blocks import MOST_READERS, RowBlocks, host_block
 from gpucore.data.measures import Measure
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
-from gpucore.runtime.jit import lean
+from gpucore.runtime.jit import lean, unordered
 from gpucore.runtime.memory import aligned_zeros, require_memory
 from gpucore.runtime.progress import progress
 from gpucore.runtime.threads import over_ranges, stream
 
 _FEWEST_CHUNKS = 4  # that meet a panel's sums while those are in the cache
 _READ_COST = 100  # multiply-adds that take as long as a read from anywhere in memory
+_TASK_ENTRIES = 1 << 18  # that are worth a thread
 _MIRRORED = 32  # rows and columns of a tile that is transposed within the cache
 
 
 def sum_products(codes: RowBlocks, places: Ids, n_threads: int) -> Sums:
     """Read a few blocks at a time, and let each thread add them to the sums of its own panels."""
-    n, p = codes.shape
+    n, p = codes.shape[0], int(places.max()) + 1
     matrix, totals = new_matrix(p, sum_type(n)), np.zeros(p, np.int64)
     step = min(max(n_threads, _FEWEST_CHUNKS), MOST_READERS)
 
@@ -93,10 +95,10 @@ class HostProducts(Products):
 class MatrixProducts(HostProducts):
     """The whole symmetric matrix, so that any variable's products lie in one row."""
 
-    def __init__(self, backend: Backend, sums: Sums, places: Ids, n_samples: int) -> None:
-        self.backend, self.places, self.n_samples = backend, places, n_samples
+    def __init__(self, backend: Backend, sums: Sums, places: Ids) -> None:
+        self.backend, self.places = backend, places
         self._matrix = sums.matrix
-        tops = range(0, len(places), _MIRRORED)
+        tops = range(0, len(self._matrix), _MIRRORED)
         list(stream(partial(_mirror, self._matrix), tops, backend.n_threads))
         self.totals = sums.totals[places].astype(np.float64)
         self.squares = self._matrix[places, places].astype(np.float64)
@@ -109,15 +111,24 @@ class MatrixProducts(HostProducts):
 
     def times(self, weights: Any) -> Floats:
         weights = sparse.csc_array(weights, dtype=np.float64).sorted_indices()
-        out = np.zeros(weights.shape[::-1])
+        out = np.zeros((weights.shape[1], len(self._matrix)))
         terms = weights.indptr.astype(np.int64), self.places[weights.indices], weights.data
         over_ranges(_combine, len(out), self._matrix, *terms, out, n_threads=self.backend.n_threads)
         return out.T[self.places]
 
+    def within(self, groups: Clusters, weights: Floats) -> Floats:
+        out, owners, places = np.empty(weights.shape), groups.owners, self.places[groups.members]
+        order = np.lexsort((places, owners))  # so that each row is read from left to right
+        terms = owners, groups.offsets, places[order], weights[order]
+        grain = _TASK_ENTRIES // int(groups.sizes.max())
+        n_threads = self.backend.n_threads
+        over_ranges(_within, len(out), self._matrix, *terms, out, n_threads=n_threads, grain=grain)
+        return out[np.argsort(order)]
+
 
 class _CpuResiduals(CpuSimilarity, ResidualCorrelation):
     def __init__(self, products: HostProducts, residuals: Residuals, measure: Measure) -> None:
-        self.backend, self.measure, self.n_samples = products.backend, measure, products.n_samples
+        self.backend, self.measure = products.backend, measure
         self.n_nodes, self.squares = len(residuals.places), residuals.squares
         self._products, self._residuals = products, residuals
         self._cost = products.pair_cost + residuals.rank + _READ_COST
@@ -195,6 +206,20 @@ def _combine(
             row, weight = matrix[places[term]], weights[term]
             for j in range(len(total)):
                 total[j] += weight * np.int64(row[j])
+
+
+@unordered
+def _within(
+    start: int, stop: int, matrix: Any, owners: Ids, offsets: Offsets, places: Ids,
+    weights: Floats, out: Floats,
+) -> None:  # fmt: skip
+    for member in range(start, stop):
+        row, group, first, second = matrix[places[member]], owners[member], 0.0, 0.0
+        for other in range(np.uint64(offsets[group]), np.uint64(offsets[group + 1])):
+            product = np.float64(np.int64(row[np.uint32(places[other])]))
+            first += product * weights[other, 0]
+            second += product * weights[other, 1]
+        out[member, 0], out[member, 1] = first, second
 
 
 @lean

@@ -17,8 +17,8 @@ from gpucore.backends.cpu.sweep import Sweeper
 from gpucore.backends.interface import (
     Backend,
     Clusters,
+    ColumnCorrelation,
     Columns,
-    Correlation,
     Similarity,
     Sweep,
     block_corners,
@@ -98,7 +98,7 @@ class CpuSimilarity(Similarity):
         return sweeper.winners(self.backend.n_threads, advance)
 
 
-class CpuCorrelation(CpuSimilarity, Correlation):
+class CpuCorrelation(CpuSimilarity, ColumnCorrelation):
     """Correlations of columns in host memory."""
 
     _rough: "CpuMatrix | None" = None

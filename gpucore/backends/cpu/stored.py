@@ -1,7 +1,6 @@
 """Cross products that are computed when asked for, from codes that take three bytes each."""
 
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy import sparse
 from gpucore.backends.cpu.chunks import Bytes, Chunk, add_products, new_panel, vnni_tag
 from gpucore.backends.cpu.gram import HostProducts
 from gpucore.backends.cpu.simd import LANES
-from gpucore.backends.interface import Backend
+from gpucore.backends.interface import Backend, Clusters
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.jit import lean
 from gpucore.runtime.threads import stream
@@ -22,7 +21,6 @@ class StoredProducts(HostProducts):
     def __init__(self, backend: Backend, blocks: Iterable[Any], places: Ids) -> None:
         self.backend, self.places = backend, places
         self._chunks = [Chunk.of(block, places) for block in blocks]
-        self.n_samples = sum(chunk.height for chunk in self._chunks)
         self.pair_cost = max(sum(len(chunk.codes) for chunk in self._chunks) // len(places), 1)
         self.totals = sum(chunk.totals for chunk in self._chunks)[places].astype(np.float64)
         self.squares = self.entries(places, places)
@@ -41,36 +39,67 @@ class StoredProducts(HostProducts):
         return matrix, np.arange(len(rows), dtype=np.int32), np.arange(len(columns), dtype=np.int32)
 
     def times(self, weights: Any) -> Floats:
-        weights = sparse.csr_array(weights, dtype=np.float64)[np.argsort(self.places)]
-        total = np.zeros(weights.shape)
-        for part in stream(partial(_times, weights), self._chunks, self.backend.n_threads):
-            total += part
-        return total[self.places]
+        weights = sparse.csc_array(weights, dtype=np.float64)
+        terms = weights.indptr.astype(np.int64), self.places[weights.indices], weights.data
 
+        def multiply(chunk: Chunk) -> Floats:
+            scores = np.zeros((chunk.height, weights.shape[1]))
+            out = np.zeros((len(chunk.totals), weights.shape[1]))
+            _times(chunk, *terms, scores, out)
+            return out
 
-def _times(weights: Any, chunk: Chunk) -> Floats:
-    """Return X^T (X W) for one chunk X."""
-    scores, out = np.zeros((chunk.height, weights.shape[1])), np.zeros(weights.shape)
-    terms = weights.indptr.astype(np.int64), weights.indices.astype(np.int32), weights.data
-    _there_and_back(chunk, *terms, scores, out)
-    return out
+        return self._total(multiply)[self.places]
+
+    def within(self, groups: Clusters, weights: Floats) -> Floats:
+        def multiply(chunk: Chunk) -> Floats:
+            scores, out = np.empty((chunk.height, 2)), np.empty(weights.shape)
+            _within(chunk, groups.offsets, self.places[groups.members], weights, scores, out)
+            return out
+
+        return self._total(multiply)
+
+    def _total(self, function: Callable[[Chunk], Floats]) -> Any:
+        return sum(stream(function, self._chunks, min(self.backend.n_threads, len(self._chunks))))
 
 
 @lean
-def _there_and_back(
-    chunk: Chunk, bounds: Offsets, targets: Ids, weights: Floats, scores: Floats, out: Floats
+def _times(
+    chunk: Chunk, bounds: Offsets, places: Ids, weights: Floats, scores: Floats, out: Floats
 ) -> None:
+    """Write X W to `scores`, and X^T X W to `out`. Both start as zeros."""
     starts, rows, codes = chunk.starts, chunk.rows, chunk.codes
-    for place in range(len(out)):
-        for term in range(bounds[place], bounds[place + 1]):
-            for i in range(np.uint64(starts[place]), np.uint64(starts[place + 1])):
-                scores[rows[i], np.uint32(targets[term])] += weights[term] * codes[i]
+    for k in range(len(bounds) - 1):
+        for term in range(bounds[k], bounds[k + 1]):
+            for i in range(np.uint64(starts[places[term]]), np.uint64(starts[places[term] + 1])):
+                scores[rows[i], k] += weights[term] * codes[i]
     for place in range(len(out)):
         total = out[place]
         for i in range(np.uint64(starts[place]), np.uint64(starts[place + 1])):
             score, code = scores[rows[i]], np.float64(codes[i])
             for k in range(len(total)):
                 total[k] += code * score[k]
+
+
+@lean
+def _within(
+    chunk: Chunk, offsets: Offsets, places: Ids, weights: Floats, scores: Floats, out: Floats
+) -> None:
+    """The same for one group after another, and for its members alone."""
+    starts, rows, codes = chunk.starts, chunk.rows, chunk.codes
+    for group in range(len(offsets) - 1):
+        for row in range(chunk.height):
+            scores[row, 0] = scores[row, 1] = 0.0
+        for member in range(offsets[group], offsets[group + 1]):
+            place, first, second = places[member], weights[member, 0], weights[member, 1]
+            for i in range(np.uint64(starts[place]), np.uint64(starts[place + 1])):
+                scores[rows[i], 0] += first * codes[i]
+                scores[rows[i], 1] += second * codes[i]
+        for member in range(offsets[group], offsets[group + 1]):
+            place, first, second = places[member], 0.0, 0.0
+            for i in range(np.uint64(starts[place]), np.uint64(starts[place + 1])):
+                first += scores[rows[i], 0] * codes[i]
+                second += scores[rows[i], 1] * codes[i]
+            out[member, 0], out[member, 1] = first, second
 
 
 @lean

@@ -19,8 +19,8 @@ from gpucore.backends.interface import (
     Backend,
     Bounds,
     ClusterGraph,
+    ColumnCorrelation,
     Columns,
-    Correlation,
     Groups,
     Products,
     Search,
@@ -55,7 +55,9 @@ class CudaBackend(Backend):
     def columns(self, values: Any, measure: Measure) -> Columns:
         return make_columns(self.device, values, measure, self.n_threads)
 
-    def correlation(self, columns: Columns, measure: Measure, min_overlap: int) -> Correlation:
+    def correlation(
+        self, columns: Columns, measure: Measure, min_overlap: int
+    ) -> ColumnCorrelation:
         return CudaCorrelation(self, self.device, columns, measure, min_overlap)
 
     def wants_matrix(self, n_bytes: int, n_entries: int, n_stored: int) -> bool:
@@ -69,8 +71,8 @@ class CudaBackend(Backend):
         with progress("Products", n) as advance:
             return sum_products(self.device, blocks, places, sum_type(n), advance)
 
-    def products(self, sums: Sums, places: Ids, n_samples: int) -> Products:
-        return CudaProducts(self, self.device, sums, places, n_samples)
+    def products(self, sums: Sums, places: Ids) -> Products:
+        return CudaProducts(self, self.device, sums, places)
 
     def given(self, matrix: Any) -> Similarity:
         return CudaMatrix(self, self.device, matrix)

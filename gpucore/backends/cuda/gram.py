@@ -14,6 +14,7 @@ from gpucore.backends.cuda.similarity import MOST_ROUND_COST, CudaSimilarity, ne
 from gpucore.backends.interface import (
     TOP_CODE,
     Backend,
+    Clusters,
     Products,
     ResidualCorrelation,
     Residuals,
@@ -47,30 +48,26 @@ class _Pack(NamedTuple):
 def sum_products(
     device: Device, blocks: Iterable[Any], places: Ids, dtype: Any, advance: Advance
 ) -> Sums:
-    """Add up blocks of codes: CSR on the host, and `DeviceCsr` or dense on the device."""
-    xp, size, resident_places = device.xp, len(places), device.resident(places)
+    """Add up blocks of codes: CSR on the host, or `DeviceCsr`."""
+    xp, size, resident_places = device.xp, int(places.max()) + 1, device.resident(places)
     matrix, totals = xp.zeros((size, size), dtype), xp.zeros(size, np.uint64)
     has_mma = has_sound_tensor_cores(device, _passes_probe)
     for block in blocks:
-        pack = _packed(device, block, resident_places)
+        pack = _packed(device, block, resident_places, size)
         device.launch("gram.add_totals", size * pack.n_steps, pack, size, totals)
         _add_products(device, pack, matrix, has_mma)
         advance(block.shape[0])
     return Sums(matrix, totals.get().astype(np.int64))
 
 
-def _packed(device: Device, block: Any, places: Any) -> _Pack:
-    height, width = block.shape
+def _packed(device: Device, block: Any, places: Any, size: int) -> _Pack:
+    height = block.shape[0]
     n_steps = -(-height // _STEP)
-    pack = _Pack(device.xp.zeros(-(-width // _TILE) * _TILE * n_steps * _STEP, np.uint8), n_steps)
+    pack = _Pack(device.xp.zeros(-(-size // _TILE) * _TILE * n_steps * _STEP, np.uint8), n_steps)
     if sparse.issparse(block):
         indices = (each.astype(np.int32, copy=False) for each in (block.indices, block.indptr))
         block = DeviceCsr(*map(device.resident, (block.data, *indices)), block.shape)
-    if isinstance(block, DeviceCsr):
-        device.launch("gram.pack_sparse", height * _WARP, block, height, places, pack)
-    else:
-        codes = device.resident(block)
-        device.launch("gram.pack_dense", codes.size, codes, height, width, places, pack)
+    device.launch("gram.pack_codes", height * _WARP, block, height, places, pack)
     return pack
 
 
@@ -87,7 +84,9 @@ def _passes_probe(device: Device) -> bool:
     codes = np.random.default_rng(0).integers(0, TOP_CODE + 1, (_STEP + 5, _TILE + 13))
     xp, size = device.xp, codes.shape[1]
     matrix = xp.zeros((size, size), np.uint32)
-    pack = _packed(device, codes.astype(np.uint8), xp.arange(size, dtype=np.int32))
+    pack = _packed(
+        device, sparse.csr_array(codes.astype(np.uint8)), xp.arange(size, dtype=np.int32), size
+    )
     _add_products(device, pack, matrix, has_mma=True)
     return np.array_equal(matrix.get(), np.tril(codes.T @ codes))
 
@@ -95,14 +94,12 @@ def _passes_probe(device: Device) -> bool:
 class CudaProducts(Products):
     """The whole symmetric matrix, in device memory."""
 
-    def __init__(
-        self, backend: Backend, device: Device, sums: Sums, places: Ids, n_samples: int
-    ) -> None:
+    def __init__(self, backend: Backend, device: Device, sums: Sums, places: Ids) -> None:
         self.backend, self.device = backend, device
-        self.places, self.n_samples = places, n_samples
+        self.places = places
         self._matrix = device.resident(sums.matrix)
         self.gram = _Gram.of(self._matrix)
-        device.launch("gram.mirror", len(places) ** 2, self.gram)
+        device.launch("gram.mirror", self.gram.size**2, self.gram)
         self.totals = sums.totals[places].astype(np.float64)
         self.squares = self._matrix.diagonal().get()[places].astype(np.float64)
 
@@ -113,11 +110,18 @@ class CudaProducts(Products):
     def times(self, weights: Any) -> Floats:
         device, weights = self.device, sparse.csc_array(weights, dtype=np.float64).sorted_indices()
         terms = weights.indptr.astype(np.int64), self.places[weights.indices], weights.data
-        out = device.xp.empty(weights.shape[::-1], np.float64)
+        out = device.xp.empty((weights.shape[1], self.gram.size), np.float64)
         device.launch(
             "gram.combine_rows", out.size, self.gram, *map(device.resident, terms), len(out), out
         )
         return out.get().T[self.places]
+
+    def within(self, groups: Clusters, weights: Floats) -> Floats:
+        device, out = self.device, self.device.xp.empty(weights.shape, np.float64)
+        terms = groups.owners, groups.offsets, self.places[groups.members], weights
+        arguments = self.gram, *map(device.resident, terms), len(out), out
+        device.launch("gram.combine_within", _WARP * len(out), *arguments)
+        return out.get()
 
     def correlation(self, residuals: Residuals, measure: Measure) -> ResidualCorrelation:
         return _CudaResiduals(self, residuals, measure)
@@ -128,7 +132,7 @@ class _CudaResiduals(CudaSimilarity, ResidualCorrelation):
 
     def __init__(self, products: CudaProducts, residuals: Residuals, measure: Measure) -> None:
         self.backend, self._device = products.backend, products.device
-        self.measure, self.n_samples = measure, products.n_samples
+        self.measure = measure
         self.n_nodes, self.squares = len(residuals.places), residuals.squares
         self._arguments = products.gram, Residuals(*map(self._device.resident, residuals))
         self._cost = 16 + residuals.rank

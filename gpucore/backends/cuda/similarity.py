@@ -16,8 +16,8 @@ from gpucore.backends.cuda.sweep import Sweeper
 from gpucore.backends.interface import (
     Backend,
     Clusters,
+    ColumnCorrelation,
     Columns,
-    Correlation,
     Similarity,
     Sweep,
     block_corners,
@@ -96,7 +96,7 @@ class CudaSimilarity(Similarity):
             yield from Sweeper(self._device, sweep, self._screen()).winners(self._weigh, advance)
 
 
-class CudaCorrelation(CudaSimilarity, Correlation):
+class CudaCorrelation(CudaSimilarity, ColumnCorrelation):
     """Correlations of columns in device memory."""
 
     def __init__(

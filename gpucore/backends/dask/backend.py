@@ -12,8 +12,8 @@ from gpucore.backends.interface import (
     Bounds,
     ClusterGraph,
     Clusters,
+    ColumnCorrelation,
     Columns,
-    Correlation,
     Groups,
     Products,
     Search,
@@ -56,7 +56,9 @@ class DistributedBackend(Backend):
             for crew in self._crews:
                 crew.release()
 
-    def correlation(self, columns: Columns, measure: Measure, min_overlap: int) -> Correlation:
+    def correlation(
+        self, columns: Columns, measure: Measure, min_overlap: int
+    ) -> ColumnCorrelation:
         local = self._local.correlation(columns, measure, min_overlap)
         self._crews.append(Crew(self._client, local, self._wanted))
         return _SharedCorrelation(local, self._crews[-1])
@@ -78,8 +80,8 @@ class DistributedBackend(Backend):
     def sum_products(self, codes: RowBlocks, places: Ids) -> Sums:
         return rows.sum_products(self._client, self._wanted, codes, places)
 
-    def products(self, sums: Sums, places: Ids, n_samples: int) -> Products:
-        return self._local.products(sums, places, n_samples)
+    def products(self, sums: Sums, places: Ids) -> Products:
+        return self._local.products(sums, places)
 
     def given(self, matrix: Any) -> Similarity:
         return self._local.given(matrix)
@@ -100,10 +102,10 @@ class DistributedBackend(Backend):
         return self._local.bounds(graph)
 
 
-class _SharedCorrelation(Correlation):
+class _SharedCorrelation(ColumnCorrelation):
     """The crew's data; `local` is the same on the client."""
 
-    def __init__(self, local: Correlation, crew: Crew) -> None:
+    def __init__(self, local: ColumnCorrelation, crew: Crew) -> None:
         self.backend, self.n_nodes, self.columns = local.backend, local.n_nodes, local.columns
         self.measure, self.min_overlap = local.measure, local.min_overlap
         self._local, self._crew = local, crew

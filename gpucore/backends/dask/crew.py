@@ -15,8 +15,8 @@ from typing import Any
 from gpucore.backends.dask.strips import area, strips
 from gpucore.backends.dask.worker import Holding, LostDataError, aligned, keep, merge, run_strip
 from gpucore.backends.interface import (
+    ColumnCorrelation,
     Columns,
-    Correlation,
     Sweep,
     Task,
 )
@@ -37,7 +37,7 @@ _POLL, _GRACE = 0.25, 5.0  # seconds
 class Crew:
     """The workers that hold one data set. It is sent when a sweep first needs it."""
 
-    def __init__(self, client: Any, correlation: Correlation, backend: str) -> None:
+    def __init__(self, client: Any, correlation: ColumnCorrelation, backend: str) -> None:
         self._client, self._correlation, self._backend = client, correlation, backend
         self._copies: dict[str, Any] = {}  # futures, by the worker's address
 

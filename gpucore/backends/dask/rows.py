@@ -39,7 +39,7 @@ def over_blocks(client: Any, function: BlockFunction, blocks: RowBlocks) -> Iter
 
 def sum_products(client: Any, name: str, codes: RowBlocks, places: Ids) -> Sums:
     """Sum on each worker, and add those sums up on the cluster."""
-    n, p = codes.shape
+    n, p = codes.shape[0], int(places.max()) + 1
     task = partial(_sum_share, places, sum_type(n))
     strips, totals = _reduce(client, task, _add, name, codes)
     matrix = new_matrix(p, sum_type(n))
@@ -89,7 +89,7 @@ def _read_all(backend: Backend, blocks: RowBlocks) -> list[Any]:
 def _sum_share(places: Ids, dtype: Any, backend: Backend, codes: RowBlocks) -> _Triangle:
     matrix, totals = backend.sum_products(codes, places)
     ends = [
-        (top, min(top + _STRIP_ROWS, len(places))) for top in range(0, len(places), _STRIP_ROWS)
+        (top, min(top + _STRIP_ROWS, len(totals))) for top in range(0, len(totals), _STRIP_ROWS)
     ]
     strips = (backend.fetch(matrix[top:bottom, :bottom])[0] for top, bottom in ends)
     return _Triangle([np.array(strip, dtype) for strip in strips], totals)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from gpucore.backends import choose_backend
-from gpucore.backends.interface import Backend, Columns, Correlation, Sweep, Task
+from gpucore.backends.costs import Job
+from gpucore.backends.interface import Backend, ColumnCorrelation, Columns, Sweep, Task
 from gpucore.data.inputs.arrays import library
 from gpucore.data.measures import Measure
 from gpucore.runtime.progress import Advance, ignore
@@ -31,7 +32,7 @@ class Holding:
     def __init__(self, columns: Columns, measure: Measure, min_overlap: int, backend: str) -> None:
         self._arguments = aligned(columns), measure, min_overlap, backend
         self._lock = threading.Lock()
-        self._opened: Correlation | None = None
+        self._opened: ColumnCorrelation | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Holding, self._arguments
@@ -39,7 +40,7 @@ class Holding:
     def __sizeof__(self) -> int:
         return sum(getattr(field, "nbytes", 0) for field in self._arguments[0])
 
-    def correlation(self, worker: Any) -> Correlation:
+    def correlation(self, worker: Any) -> ColumnCorrelation:
         """Return the data on this worker's back end."""
         with self._lock:
             if self._opened is None:
@@ -53,7 +54,7 @@ class Holding:
 
 def own_backend(worker: Any, name: str, n_jobs: int) -> Backend:
     """Return the named back end. A worker resolves "auto" by whether it was given a GPU."""
-    return choose_backend(name, None, np.inf if _has_gpu(worker) else 0, n_jobs)
+    return choose_backend(name, None, Job(np.inf if _has_gpu(worker) else 0), n_jobs)
 
 
 def _has_gpu(worker: Any) -> bool:
@@ -67,7 +68,7 @@ def keep(data: Holding) -> Holding:
     return data
 
 
-def _held(keys: dict[str, str]) -> tuple[Correlation, Advance]:
+def _held(keys: dict[str, str]) -> tuple[ColumnCorrelation, Advance]:
     """Return this worker's data, and an `Advance` that raises once the client has let it go."""
     from distributed import get_worker
 

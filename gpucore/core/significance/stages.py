@@ -115,7 +115,7 @@ def _columns_by_content(source: Source) -> Ids:
     """Return the usable columns, in an order that their values decide."""
     block = source.dataset.block(slice(None), _spread(source.n_samples, _KEY_ROWS))
     key = sum(np.nan_to_num(row) / np.sqrt(place + 2) for place, row in enumerate(block))
-    (squares,) = source.backend.fetch(source.correlation.columns.squares)
+    squares = source.correlation.squares
     return source.usable[np.lexsort((squares[source.usable], np.take(key, source.usable)))]
 
 

@@ -13,24 +13,29 @@ def is_anndata(X: Any) -> bool:
 
 def anndata_matrix(adata: Any, layer: str | None = None, use_raw: bool = False) -> Any:
     """Return `adata.X`, a layer, or the raw values of the same variables, in memory."""
+    return in_memory(stored_matrix(adata, layer, use_raw))
+
+
+def stored_matrix(adata: Any, layer: str | None = None, use_raw: bool = False) -> Any:
+    """Return the same matrix, which may still lie in a file."""
     if layer is not None:
         if use_raw:
             raise ParameterError("Give either layer or use_raw=True, not both.")
         if layer not in adata.layers:
             raise ParameterError(f"There is no layer {layer!r}; adata has {list(adata.layers)}.")
-        return _in_memory(adata.layers[layer])
+        return adata.layers[layer]
     if not use_raw:
         if adata.X is None:
             raise ParameterError(f"adata.X is empty. Give one of the layers {list(adata.layers)}.")
-        return _in_memory(adata.X)
+        return adata.X
     if adata.raw is None:
         raise ParameterError("use_raw=True, but adata.raw is empty.")
-    X, names = _in_memory(adata.raw.X), adata.raw.var_names
+    X, names = adata.raw.X, adata.raw.var_names
     if names.equals(adata.var_names):
         return X
     if names.has_duplicates or not adata.var_names.isin(names).all():
         raise ParameterError("use_raw=True needs adata.raw to name each variable of adata, once.")
-    return X[:, names.get_indexer(adata.var_names)]
+    return in_memory(X)[:, names.get_indexer(adata.var_names)]
 
 
 def obs_covariates(X: Any, covariates: Any, parameter: str = "covariates") -> Any:
@@ -46,7 +51,7 @@ def obs_covariates(X: Any, covariates: Any, parameter: str = "covariates") -> An
     return covariates if absent else X.obs[list(names)]
 
 
-def _in_memory(X: Any) -> Any:
+def in_memory(X: Any) -> Any:
     """Load a matrix that is on disk or lazy, keeping it sparse if it is."""
     if library(X) == "dask":
         return X.compute()

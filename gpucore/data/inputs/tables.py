@@ -7,8 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gpucore.data.inputs.anndata import anndata_matrix, is_anndata
+from gpucore.data.inputs.anndata import anndata_matrix, in_memory, is_anndata, stored_matrix
 from gpucore.data.inputs.arrays import array_module, as_cupy, is_on_device, library, to_host
+from gpucore.data.inputs.blocks import is_lazy
 from gpucore.data.inputs.rapids import frame_values
 from gpucore.exceptions import ParameterError
 from gpucore.runtime.messages import Message, Wording
@@ -42,7 +43,7 @@ def as_table(X: Any) -> Table:
         X = Table(anndata_matrix(X), X.var_names, X.obs_names)
     if isinstance(X, Table):
         return X._replace(values=as_table(X.values).values)
-    variables = samples = None
+    X, variables, samples = in_memory(X) if is_lazy(X) else X, None, None
     if isinstance(X, pd.DataFrame):
         values, variables, samples = _frame_values(X), X.columns, X.index
     elif (frame := foreign_frame(X)) is not None:
@@ -55,11 +56,26 @@ def as_table(X: Any) -> Table:
     elif sparse.issparse(X := to_host(X)):
         values = X
     elif isinstance(X, np.ma.MaskedArray):
-        values = np.where(np.ma.getmaskarray(X), np.nan, _as_floats(np.asarray(X)))
+        values = np.where(np.ma.getmaskarray(X), np.nan, as_floats(np.asarray(X)))
     else:
         values = _as_array(X)
     _check_shape(values.shape, X)
-    return Table(_as_floats(values), variables, samples)
+    return Table(as_floats(values), variables, samples)
+
+
+def stored_table(X: Any) -> Table:
+    """Like `as_table`, but leave a matrix of numbers where it is and as it is, for `as_blocks`."""
+    if is_anndata(X):
+        X = Table(stored_matrix(X), X.var_names, X.obs_names)
+    if isinstance(X, Table):
+        return X._replace(values=stored_table(X.values).values)
+    is_matrix = sparse.issparse(X) or library(X) == "cupyx" or is_lazy(X)
+    if not is_matrix or X.dtype.kind not in "biuf":
+        return as_table(X)
+    if library(X) == "dask" and np.isnan(X.shape).any():
+        X = X.copy().compute_chunk_sizes()
+    _check_shape(X.shape, X)
+    return Table(X)
 
 
 def require_finite(table: Table, if_missing: object = None) -> None:
@@ -175,7 +191,8 @@ def _check_shape(shape: tuple[int, ...], X: Any) -> None:
             raise ParameterError(f"Found {size:,} {what}; the limit is {MAX_NODES:,}.")
 
 
-def _as_floats(values: Any) -> Any:
+def as_floats(values: Any) -> Any:
+    """Return numbers in a type of float that holds them."""
     kind = values.dtype.kind
     if kind == "c":
         raise ParameterError("Complex data not supported.")
@@ -216,7 +233,7 @@ def _frame_values(frame: pd.DataFrame) -> Any:
 
 def _column_values(frame: pd.DataFrame, index: int) -> NDArray[np.float64]:
     try:
-        return _as_floats(frame.iloc[:, index].to_numpy(object))
+        return as_floats(frame.iloc[:, index].to_numpy(object))
     except (TypeError, ValueError) as error:
         raise _not_numbers(
             index, frame.columns, f"does not hold numbers ({error.__cause__ or error})"

@@ -41,7 +41,7 @@ def examine(values: Any, kind: str = "auto") -> Amounts:
     n, p = values.shape
     if kind == "none" or (kind == "auto" and p < LEAST_VARIABLES):
         return Amounts()
-    rows = values[spaced(n, _ROWS)]
+    rows = values[examined_rows(n)]
     if kind == "auto" and (stored(rows) < 0).any():
         return Amounts()
     typical, abundant = _sampled_columns(rows)
@@ -69,6 +69,11 @@ def are_log_counts(values: Any) -> bool:
         return False
     unlogged = with_stored(rows, xp.expm1(entries.astype(np.float64)))
     return examine(rows).kind == "none" and examine(unlogged).kind == "counts"
+
+
+def examined_rows(n_samples: int) -> slice:
+    """Return the rows that `examine` judges by."""
+    return spaced(n_samples, _ROWS)
 
 
 def _sampled_columns(rows: Any) -> tuple[Floats, Floats]:

@@ -14,6 +14,7 @@ from gpucore.data.inputs.annotations import (
     typed_covariate,
 )
 from gpucore.data.inputs.arrays import to_host
+from gpucore.data.inputs.blocks import RowBlocks, host_block
 from gpucore.data.inputs.matrices import observed_rows, stored, with_stored
 from gpucore.data.inputs.tables import Table
 from gpucore.exceptions import ParameterError, PreparationWarning, warn
@@ -131,12 +132,16 @@ def sample_codes(given: Any, samples: pd.Index | None, n: int, rows: Integers, n
 
 def _checksums(values: Any) -> Floats:
     """Add up each row with alternating signs, which also tells apart rows of one total."""
+    if isinstance(values, RowBlocks):
+        return np.concatenate([_checksums(host_block(block)) for block in values])
     values = to_host(values)
     signs = np.where(np.arange(values.shape[1]) % 2, -1.0, 1.0)
     return with_stored(values, np.nan_to_num(stored(values))) @ signs
 
 
 def _is_observed(table: Table) -> Flags:
+    if isinstance(table.values, RowBlocks):  # no pass is made just to look for rows of gaps
+        return np.ones(table.values.shape[0], np.bool_)
     return np.isin(np.arange(table.values.shape[0]), observed_rows(table.values))
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from gpucore import CoreClustering
 from gpucore.backends import BackendUnavailableError, choose_backend, get_backend
+from gpucore.backends.costs import Job
 from gpucore.backends.cuda.forest import new_edges
 from tests import samples
 from tests.softgpu import has_real_gpu
@@ -43,7 +44,7 @@ def test_no_working_device(cupy, monkeypatch, status, driver, message):
     monkeypatch.setattr(runtime, "driverGetVersion", lambda: driver)
     with pytest.raises(BackendUnavailableError, match=f'{message}.*backend="cpu"'):
         get_backend("cuda")
-    assert choose_backend("auto", None, 1e20, 1).name == "cpu"
+    assert choose_backend("auto", None, Job(1e20), 1).name == "cpu"
 
 
 def test_the_advice_names_its_parameter_even_after_a_trip_from_a_worker(monkeypatch):

@@ -13,6 +13,7 @@ from scipy import sparse
 from gpucore import CoreClustering, CoreModules, Graph, similarity_matrix
 from gpucore.backends import get_backend
 from gpucore.backends.cuda import device, gram, labels, screen, search
+from gpucore.backends.interface import Clusters
 from gpucore.core.forest import stream_forest
 from gpucore.data.inputs.blocks import as_blocks
 from gpucore.data.measures import Pearson
@@ -79,6 +80,7 @@ def multiply_codes(cuda):
         with mock.patch.object(gram, "has_sound_tensor_cores", return_value=has_mma):
             products = cuda.cross_products(as_blocks(source), np.ones(131))
     assert products.times(sparse.eye_array(131, 2))[0, 0] == products.squares[0]
+    assert products.within(Clusters.of(np.zeros(37, np.int32)), np.ones((37, 2))).all()
     similarity = products.similarity(products.totals[:, None] / 37**0.5, Pearson())
     assert stream_forest(similarity, np.arange(131, dtype=np.int32), 0, 0, ignore).size == 130
 

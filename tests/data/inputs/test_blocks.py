@@ -11,6 +11,7 @@ from scipy import sparse
 
 from gpucore.data.inputs import blocks
 from gpucore.data.inputs.blocks import as_blocks, is_lazy
+from gpucore.data.inputs.tables import stored_table
 
 X = np.random.default_rng(0).poisson(0.3, (103, 17)).astype(np.float32)
 X[20:45] = X[:, 3] = 0
@@ -32,6 +33,8 @@ def assert_reads_x(table):
         assert block.format == "csr"
         assert block.has_canonical_format
         np.testing.assert_array_equal(block.toarray(), X[table.rows(k)])
+    for rows in ([50, 2, 2, 102], np.arange(10, 40)):
+        np.testing.assert_array_equal(table.take(np.array(rows), 2).toarray(), X[rows])
     shares = [pickle.loads(pickle.dumps(share)) for share in table.shares(3)]
     whole = sparse.vstack([block for share in shares for block in share.stream(2)])
     np.testing.assert_array_equal(whole.toarray(), X)
@@ -61,7 +64,7 @@ def test_dask_arrays(kind, chunks):
 
 def test_a_dask_array_of_unknown_height():
     array = da.from_array(np.vstack([X, X[:9] - 9]), (10, 17))
-    assert_reads_x(as_blocks(array[array.sum(axis=1) >= 0]))
+    assert_reads_x(as_blocks(stored_table(array[array.sum(axis=1) >= 0]).values))
 
 
 def test_repeated_entries_add_up_and_the_input_stays():

@@ -19,7 +19,7 @@ from gpucore.data.inputs.blocks.memory import (
     device_csr,
     host_block,
 )
-from gpucore.runtime.dtypes import Offsets
+from gpucore.runtime.dtypes import Integers, Offsets
 from gpucore.runtime.threads import stream
 
 __all__ = [
@@ -37,7 +37,7 @@ BLOCK_ROWS = 1 << 13  # 64 columns of this many bytes stay in a core's cache
 MOST_READERS = 16  # threads; each holds a block and its temporaries
 
 # Takes a block, and the rows of the whole table that it holds.
-BlockFunction = Callable[[Any, slice], Any]
+BlockFunction = Callable[[Any, Any], Any]
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class RowBlocks:
     Block k holds the rows from `bounds[k]` to `bounds[k + 1]`. The bounds follow from the number
     of rows alone, so sums that are taken block by block do not depend on where the table lies.
 
-    On the host a block is a canonical CSR array, and on a device a `DeviceCsr` or a dense array.
+    On the host a block is a canonical CSR array, and on a device a `DeviceCsr`.
     It may be the caller's own memory, so it is never written.
     """
 
@@ -86,10 +86,28 @@ class RowBlocks:
             block = step(block, rows)
         return block
 
+    def take(self, rows: Integers, n_threads: int = 1) -> sparse.csr_array:
+        """Return some rows on the host. The steps must treat all rows alike, wherever they are."""
+        distinct, order = np.unique(rows, return_inverse=True)
+        parts = np.split(distinct, np.searchsorted(distinct, self.bounds[1:-1]))
+
+        def read(k: int) -> sparse.csr_array:
+            block = self.reader.take(parts[k], *self.bounds[k : k + 2].tolist())
+            for step in self.steps:
+                block = step(block, parts[k])
+            return host_block(block)
+
+        wanted = [k for k, part in enumerate(parts) if len(part)]
+        taken = sparse.vstack(list(stream(read, wanted, self._readers(n_threads))), format="csr")
+        return taken if np.array_equal(distinct, rows) else taken[order]
+
     def stream(self, n_threads: int) -> Iterator[Any]:
-        """Yield the blocks in order. Those on a device are read by the thread that chose it."""
-        n_threads = 1 if self.is_on_device else min(n_threads, len(self), MOST_READERS)
-        return stream(self.read, range(len(self)), n_threads)
+        """Yield the blocks in order."""
+        return stream(self.read, range(len(self)), self._readers(n_threads))
+
+    def _readers(self, n_threads: int) -> int:
+        """A device's blocks are read by the thread that chose the device."""
+        return 1 if self.is_on_device else min(n_threads, len(self), MOST_READERS)
 
     def map(self, function: BlockFunction, width: int | None = None) -> "RowBlocks":
         """Apply a picklable function to each block as it is read. It may change the width."""
@@ -108,12 +126,10 @@ def is_lazy(matrix: Any) -> bool:
     return library(matrix) in ("dask", "h5py", "zarr") or _is_backed_sparse(matrix)
 
 
-def as_blocks(matrix: Any) -> RowBlocks:
+def as_blocks(matrix: Any, height: int | None = None) -> RowBlocks:
     """Read an array or a sparse matrix, on the host or a device, or one that `is_lazy`."""
-    if library(matrix) == "dask" and np.isnan(matrix.shape).any():
-        matrix = matrix.copy().compute_chunk_sizes()
     n, p = map(int, matrix.shape)
-    bounds = _even_bounds(n, -(-n // BLOCK_ROWS))
+    bounds = _even_bounds(n, -(-n // (height or BLOCK_ROWS)))
     return RowBlocks(_reader(matrix, bounds), bounds, p)
 
 

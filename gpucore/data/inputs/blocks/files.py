@@ -20,7 +20,9 @@ from gpucore.data.inputs.blocks.memory import (
     compressed_rows,
     dense_rows,
 )
-from gpucore.runtime.dtypes import Offsets
+from gpucore.runtime.dtypes import Integers, Offsets
+
+_FEW_ROWS = 8  # of a block, that are sooner read one by one, even from compressed chunks
 
 
 class Node:
@@ -41,8 +43,15 @@ def _open_hdf5(path: str, name: str) -> Node:
     return Node(h5py.File(path, "r")[name])
 
 
+class _StoredByRows(Reader):
+    def take(self, rows: Integers, start: int, stop: int) -> sparse.csr_array:
+        if len(rows) > _FEW_ROWS:
+            return super().take(rows, start, stop)
+        return sparse.vstack([self.read(row, row + 1) for row in rows.tolist()], format="csr")
+
+
 @dataclass(frozen=True)
-class FileArray(Reader):
+class FileArray(_StoredByRows):
     """A dense matrix."""
 
     node: Node
@@ -52,7 +61,7 @@ class FileArray(Reader):
 
 
 @dataclass(frozen=True)
-class FileRows(Reader):
+class FileRows(_StoredByRows):
     """A CSR matrix."""
 
     node: Node

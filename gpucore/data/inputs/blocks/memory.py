@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from gpucore.data.inputs.arrays import to_host
-from gpucore.runtime.dtypes import Offsets
+from gpucore.data.inputs.arrays import array_module, to_host
+from gpucore.runtime.dtypes import Integers, Offsets
 
 PIECE_VALUES = 1 << 23  # that are read at once, where a block is put together from pieces
 
@@ -21,13 +21,49 @@ class DeviceCsr(NamedTuple):
     indptr: Any  # int32
     shape: tuple[int, int]
 
+    @property
+    def rows(self) -> Any:
+        """The row of each stored value."""
+        xp = array_module(self.data)
+        return xp.searchsorted(self.indptr, xp.arange(len(self.data), dtype=np.int32), "right") - 1
+
+    @classmethod
+    def of(cls, array: Any) -> "DeviceCsr":
+        """Compress a dense array."""
+        xp, (height, width) = array_module(array), array.shape
+        rows, columns = xp.nonzero(array)
+        indptr = xp.searchsorted(rows, xp.arange(height + 1)).astype(np.int32)
+        return cls(array[rows, columns], columns.astype(np.int32), indptr, (height, width))
+
+    def take(self, rows: Integers) -> "DeviceCsr":
+        """Return some rows."""
+        xp = array_module(self.data)
+        starts, stops = self.indptr[xp.asarray([rows, rows + 1])]
+        indptr = xp.zeros(len(rows) + 1, np.int32)
+        indptr[1:] = xp.cumsum(stops - starts)
+        places = xp.arange(int(indptr[-1]), dtype=np.int32)
+        places += (starts - indptr[:-1])[xp.searchsorted(indptr, places, "right") - 1]
+        return DeviceCsr(
+            self.data[places], self.indices[places], indptr, (len(rows), self.shape[1])
+        )
+
+    def toarray(self) -> Any:
+        """Return the dense array."""
+        array = array_module(self.data).zeros(self.shape, self.data.dtype)
+        array[self.rows, self.indices] = self.data
+        return array
+
 
 class Reader(ABC):
     """Reads ranges of rows, from any thread."""
 
     @abstractmethod
     def read(self, start: int, stop: int) -> Any:
-        """Return some rows, in any format."""
+        """Return a block."""
+
+    def take(self, rows: Integers, start: int, stop: int) -> Any:
+        """Return some ascending rows of the block from start to stop."""
+        return self.read(start, stop)[rows - start]
 
     def narrowed(self, bounds: Offsets) -> "Reader":
         """Return a reader of these blocks alone, which is cheap to send to another process."""
@@ -90,6 +126,9 @@ class HostRows(Reader):
         indptr = matrix.indptr[start : stop + 1]
         return canonical(compressed_rows(matrix.data, matrix.indices, indptr, matrix.shape[1]))
 
+    def take(self, rows: Integers, start: int, stop: int) -> sparse.csr_array:
+        return canonical(self.matrix[rows - self.first])
+
     def narrowed(self, bounds: Offsets) -> Reader:
         return HostRows(self.matrix[bounds[0] - self.first : bounds[-1] - self.first], bounds[0])
 
@@ -103,13 +142,18 @@ class DeviceRows(Reader):
     def read(self, start: int, stop: int) -> Any:
         matrix = self.matrix
         if not isinstance(matrix, DeviceCsr):
-            return matrix[start:stop]
+            return DeviceCsr.of(matrix[start:stop])
         indptr = matrix.indptr[start : stop + 1]
         stored = slice(*indptr[:: stop - start].tolist())
         shape = stop - start, matrix.shape[1]
         columns = matrix.indices[stored].astype(np.int32, copy=False)
         offsets = (indptr - stored.start).astype(np.int32)
         return DeviceCsr(matrix.data[stored], columns, offsets, shape)
+
+    def take(self, rows: Integers, start: int, stop: int) -> DeviceCsr:
+        if isinstance(self.matrix, DeviceCsr):
+            return self.read(start, stop).take(rows - start)
+        return DeviceCsr.of(self.matrix[array_module(self.matrix).asarray(rows)])
 
     def narrowed(self, bounds: Offsets) -> Reader:
         first, last = bounds[[0, -1]].tolist()

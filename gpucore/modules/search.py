@@ -9,7 +9,7 @@ from gpucore.core.clusters import new_numbers
 from gpucore.core.details import dense_centres
 from gpucore.core.forest import at_least, source_forest
 from gpucore.core.significance import Tested, significant
-from gpucore.core.source import Source
+from gpucore.core.source import USABLE, Source
 from gpucore.modules.cohorts import factors_by_cohort, holds_in_every_cohort
 from gpucore.modules.cores import core_levels, find_cores
 from gpucore.modules.factors import Factors, estimate_factors
@@ -136,9 +136,15 @@ class _Search:
         return count > 0 and n_samples >= max(_MANY_SAMPLES, _SAMPLES_PER_MODULE * count)
 
     def residuals(self) -> Source:
-        """Return what the modules' scores leave of the variables outside the cores."""
-        scores = estimate_factors(self._source.unit, self._labels).scores
-        return self._source.residuals(scores, self._cores >= 0)
+        """Return what the modules' scores leave of the variables outside the cores.
+
+        Dividing by depth cannot lift a zero, so depth is still a weak factor of shallow counts. The
+        genes in no module measure it, and their score is removed too.
+        """
+        source, labels = self._source, self._labels
+        if source.dataset.depth is not None:
+            labels = np.where((labels < 0) & (source.status == USABLE), labels.max() + 1, labels)
+        return source.residuals(estimate_factors(source.unit, labels).scores, self._cores >= 0)
 
     def result(self) -> Found:
         source, labels = self._source, self._consistent(self._labels)

@@ -26,6 +26,9 @@ _MOST_LOOKS = 2  # under the modules; on real cells a third found next to nothin
 # Removing scores is safe only where it leaves nearly all the degrees of freedom, and only many
 # samples can show what is left.
 _MANY_SAMPLES, _SAMPLES_PER_MODULE = 500, 20
+# A core of this many may hide smaller ones, as that of monocytes hides their subtypes. In a smaller
+# core of m, removing its own score makes the members correlate at -1 / (m - 1), beyond `LEAST_R`.
+_LARGE_CORE = 12
 
 
 class Settings(NamedTuple):
@@ -136,7 +139,7 @@ class _Search:
         return count > 0 and n_samples >= max(_MANY_SAMPLES, _SAMPLES_PER_MODULE * count)
 
     def residuals(self) -> Source:
-        """Return what the modules' scores leave of the variables outside the cores.
+        """Return what the modules' scores leave of the variables.
 
         Dividing by depth cannot lift a zero, so depth is still a weak factor of shallow counts. The
         genes in no module measure it, and their score is removed too.
@@ -144,7 +147,10 @@ class _Search:
         source, labels = self._source, self._labels
         if source.dataset.depth is not None:
             labels = np.where((labels < 0) & (source.status == USABLE), labels.max() + 1, labels)
-        return source.residuals(estimate_factors(source.unit, labels).scores, self._cores >= 0)
+        core_sizes = np.bincount(self._cores + 1)[self._cores + 1]
+        is_set_aside = (self._cores >= 0) & (core_sizes < _LARGE_CORE)
+        is_set_aside[self._centres] = True  # so that no module loses its representative
+        return source.residuals(estimate_factors(source.unit, labels).scores, is_set_aside)
 
     def result(self) -> Found:
         source, labels = self._source, self._consistent(self._labels)

@@ -73,7 +73,9 @@ def add_side_file_options(add: Callable[..., object]) -> None:
 def load_side_files(loaded: Loaded, options: dict[str, Any]) -> SideFiles:
     """Read the files that `options` names. FILE's own reading options do not reach them."""
     known, traits, notes = _annotations(loaded, options)
-    known, kinds = _with_kinds(known, traits, options)
+    known, traits, kinds = _with_kinds(known, traits, options)
+    if "traits" not in options:  # a file's own annotations are full of ids and constants
+        traits = [n for n in traits if known[n].nunique() > 1 and not is_identifier(known[n])]
     variables, symbols, sets = loaded.data.columns, loaded.symbols, None
     if "gene_names" in options:
         table = _read(read_annotations, "gene_names", variables, options)
@@ -105,60 +107,61 @@ def _read(reader: Callable[..., Any], file: str, names: Any, options: dict[str, 
 def _annotations(
     loaded: Loaded, options: dict[str, Any]
 ) -> tuple[pd.DataFrame, list[Any], list[Message]]:
-    """Return all that is known of the samples, and the columns that are traits by default."""
+    """Return all that is known of the samples, the default traits, and how rows were matched."""
     samples = loaded.data.index
     own = pd.DataFrame(index=samples) if loaded.annotations is None else loaded.annotations
     own = matched_rows(own, samples, len(samples), "traits")
     if "traits" not in options:
-        return (
-            own,
-            [] if "tested" in options else [n for n, c in own.items() if _is_trait(n, c)],
-            [],
-        )
+        return own, list(own), []
     table = _read(read_annotations, "traits", samples, options)
     given, remarks = matched_with_remarks(table, samples, len(samples), "traits")
     warn_of_absent(table, samples, "traits")
-    return (
-        pd.concat([given, own.drop(columns=given.columns, errors="ignore")], axis=1),
-        list(given),
-        remarks,
-    )
+    known = pd.concat([given, own.drop(columns=given.columns, errors="ignore")], axis=1)
+    return known, list(given), remarks
 
 
 def _with_kinds(
     known: pd.DataFrame, traits: list[Any], options: dict[str, Any]
-) -> tuple[pd.DataFrame, list[Message]]:
-    """Make each column in use one of numbers or of categories, and say which where that is open."""
-    covariates, tested, categorical, numeric = (
+) -> tuple[pd.DataFrame, list[Any], list[Message]]:
+    """Make each column in use one of numbers or of categories, and say which where that is open.
+
+    A default trait that is neither is left out, so that it does not stop the run.
+    """
+    covariates, tested, groups, cohorts, categorical, numeric = (
         named_columns(options, name, known)
-        for name in ("covariates", "tested", "categorical", "numeric")
+        for name in ("covariates", "tested", "groups", "cohorts", "categorical", "numeric")
     )
     if both := [name for name in categorical if name in numeric]:
         raise ParameterError(
             Parameter("categorical"), " and ", Parameter("numeric"), f" both name {both[0]!r}."
         )
-    groups = named_columns(options, "groups", known) + named_columns(options, "cohorts", known)
-    known, notes = known.copy(), []
-    for name in dict.fromkeys([*covariates, *groups, *(tested or traits), *categorical, *numeric]):
-        if name in categorical or name in groups:
-            column = as_category(known[name])
+    known, columns, notes = known.copy(), {}, []
+    for name in dict.fromkeys([*covariates, *groups, *cohorts, *(tested or traits)]):
+        if name in (*categorical, *groups, *cohorts):
+            columns[name] = as_category(known[name])
         elif name in numeric:
-            column = _numbers(name, known[name])
+            columns[name] = _numbers(name, known[name])
         else:
-            column = typed(name, known[name])
+            try:
+                columns[name] = column = typed(name, known[name])
+            except ParameterError as error:
+                problem = Message(error, " If they are codes, give ", _naming("categorical", name))
+                if name in (*covariates, *tested):
+                    raise ParameterError(problem, ".") from error
+                warn(Message("A trait is left out. ", problem, "."))
+                continue
             if may_be_codes(column) and kind_by_heading(name) == "category":
-                column = as_category(column)
-                notes.append(Message(
-                    f"The numbers in {name!r} are taken for codes. If they are amounts, give ",
-                    _naming("numeric", name), ".",
-                ))  # fmt: skip
+                columns[name] = as_category(column)
+                taken = f"The numbers in {name!r} are taken for codes. If they are amounts, give "
+                notes.append(Message(taken, _naming("numeric", name), "."))
             elif name in covariates:
                 _require_amounts(name, column)
+    for name, column in columns.items():
         known[name] = column
     if covariates:
         kinds = (f"{name!r} as {_kind(known[name])}" for name in covariates)
         notes.append(Message(f"Adjusting for {', '.join(kinds)}."))
-    return known, notes
+    return known, [name for name in traits if name in columns], notes
 
 
 def _numbers(name: Any, column: pd.Series) -> pd.Series:
@@ -193,16 +196,6 @@ def _flag(parameter: Parameter) -> str:
 
 def _kind(column: pd.Series) -> str:
     return "a number" if column.dtype.kind == "f" else f"{column.nunique():,} categories"
-
-
-def _is_trait(name: Any, column: pd.Series) -> bool:
-    """Tell whether one of the file's own annotations can be tested. None may stop the run."""
-    try:
-        column = typed(name, column)
-    except ValueError as error:
-        warn(f"An annotation is left out. {error}")
-        return False
-    return column.nunique() > 1 and not is_identifier(column)
 
 
 def named_columns(options: dict[str, Any], name: str, known: pd.DataFrame) -> list[Any]:

@@ -184,19 +184,20 @@ def _from_table(rows: list[list[str]], known: list[str]) -> Sets:
             "one 'term', or keep only it and the genes."
         )
     sets: dict[str, dict[str, None]] = {}
-    for listed_terms, listed_genes in zip(columns[terms[0]], columns[gene], strict=True):
-        members = dict.fromkeys(_genes(listed_genes))
-        for term in _terms(listed_terms):
+    whole = set(known)  # such as 'citric acid'
+    for term_cell, gene_cell in zip(columns[terms[0]], columns[gene], strict=True):
+        members = dict.fromkeys([gene_cell] if gene_cell in whole else _genes(gene_cell))
+        for term in _terms(term_cell):
             sets.setdefault(term, {}).update(members)
     return {term: list(members) for term, members in sets.items() if members}
 
 
 def _gene_column(columns: dict[int, tuple[str, ...]], names: list[str], known: list[str]) -> int:
     """Take the column that holds the data's genes, or is headed so, or has the most names."""
-    items = {c: _genes(" ".join(dict.fromkeys(cells))) for c, cells in columns.items()}
-    items = {column: list(dict.fromkeys(genes)) for column, genes in items.items()}
+    distinct = {column: list(dict.fromkeys(cells)) for column, cells in columns.items()}
+    items = {c: list(dict.fromkeys(_genes(" ".join(cells)))) for c, cells in distinct.items()}
     shared = {
-        column: len(set(match_names(known, genes, GENES).positions) - {-1})
+        column: len(set(match_names(known, genes + distinct[column], GENES).positions) - {-1})
         for column, genes in items.items()
     }
     if any(shared.values()):

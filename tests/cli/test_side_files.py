@@ -117,3 +117,25 @@ def test_no_gene_is_lost_from_its_sets_or_counted_twice(plan, variables, ids, sy
     sets = plan(flags, COUNTS.set_axis(variables)).questions.sets
     assert sets.members.sum(axis=0).tolist() == [3, 2]
     assert (sets.gene_of[3] == sets.gene_of[0]) == (variables[3] == variables[0])
+
+
+def test_a_stray_word_costs_only_its_trait_unless_that_is_asked_for(plan):
+    samples = SAMPLES.assign(age=[*range(11), ">89"])
+    with pytest.warns(UserWarning, match="A trait is left out. Column 'age'.*'>89'"):
+        found = plan("--traits samples.csv", samples=samples)
+    assert list(found.questions.design.traits) == ["diet", "weight"]
+    assert "'>89' for sample 'm-11'" in plan("--traits samples.csv --test age", samples=samples)
+
+
+@pytest.mark.parametrize("kind", ["fractional counts", "shares", "counts that follow a trait"])
+def test_amounts_from_a_file_give_their_module(run, undrawn, kind):
+    rng, is_case = np.random.default_rng(0), np.arange(24) % 2
+    logs = rng.normal(5, 1.2, (70, 1)) + 0.25 * rng.normal(size=(70, 24))
+    logs[:10] += 1.5 * is_case
+    depth = np.log(4) * is_case if "trait" in kind else rng.normal(0, 0.5, 24)
+    table = pd.DataFrame(rng.poisson(np.exp(logs + depth))).add_prefix("s").add_prefix("g", axis=0)
+    scaled = {"fractional counts": table * 0.937, "shares": table / table.sum()}
+    scaled.get(kind, table).to_csv("table.csv")
+    assert run("modules table.csv --variables rows --out out").status == 0
+    labels = pd.read_csv("out/variables.tsv", sep="\t")["cluster"]
+    assert np.flatnonzero(labels == labels[0]).tolist() == list(range(10))

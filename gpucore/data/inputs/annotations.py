@@ -146,6 +146,8 @@ def may_be_codes(column: pd.Series) -> bool:
 def kind_by_heading(name: Any) -> str | None:
     """Return "category" for a heading like 'batch', "number" for one like 'age', or None."""
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).lower())
+    if "per" in words or "of" in words:  # as in "reads per lane"
+        return None
     endings = [" ".join(words[start:]) for start in range(len(words))]
     if any(map(_CODES.fullmatch, endings)):
         return "category"

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gpucore.analysis.design import is_identifier
-from gpucore.cli.loading import Loaded
+from gpucore.cli.loading import Loaded, load
 from gpucore.cli.values import encoding, path
 from gpucore.data.inputs.annotations import (
     as_category,
@@ -27,11 +27,16 @@ from gpucore.io import read_annotations, read_gene_sets
 from gpucore.runtime.messages import Message, Parameter
 
 # Each side file has its own reading options: --traits-sheet is the `sheet` of --traits.
-_FLAGS = {"encoding": "encoding", "sheet": "sheet", "decimal": "decimal", "row_names": "names_from"}
-_READING = {"traits": [*_FLAGS], "gene_names": [*_FLAGS], "gene_sets": ["encoding", "sheet"]}
+_READING = {
+    "traits": ("encoding", "sheet", "decimal", "row_names"),
+    "gene_names": ("encoding", "sheet", "decimal", "row_names"),
+    "gene_sets": ("encoding", "sheet"),
+    "other": ("encoding", "sheet", "format", "ignore"),
+}
+_SPELLED = {"row_names": "names_from", "other": "second_cohort"}  # where a flag is not its dest
 SIDE_FILE_OPTIONS = (
     *_READING,
-    *(f"{file}_{_FLAGS[option]}" for file, options in _READING.items() for option in options),
+    *(f"{file}_{option}" for file, options in _READING.items() for option in options),
     "symbol_column",
     "categorical",
     "numeric",
@@ -63,10 +68,9 @@ def add_side_file_options(add: Callable[..., object]) -> None:
     add("--symbol-column", metavar="COLUMN", help="its column of symbols, if it has several")
     for file, options in _READING.items():
         for option in options:
-            flag = _flag(Parameter(_FLAGS[option]))
-            add(_flag(Parameter(f"{file}_{_FLAGS[option]}")), metavar="TEXT",
-                type=encoding if option == "encoding" else str,
-                help=f"as {flag}, for {_flag(Parameter(file))}")
+            owner, plain = (_flag(Parameter(_SPELLED.get(name, name))) for name in (file, option))
+            add(owner + plain[1:], dest=f"{file}_{option}", metavar="TEXT",
+                type=encoding if option == "encoding" else str, help=f"as {plain}, for {owner}")
 # fmt: on
 
 
@@ -74,8 +78,9 @@ def load_side_files(loaded: Loaded, options: dict[str, Any]) -> SideFiles:
     """Read the files that `options` names. FILE's own reading options do not reach them."""
     known, traits, notes = _annotations(loaded, options)
     known, traits, kinds = _with_kinds(known, traits, options)
-    if "traits" not in options:  # a file's own annotations are full of ids and constants
-        traits = [n for n in traits if known[n].nunique() > 1 and not is_identifier(known[n])]
+    traits = [name for name in traits if known[name].nunique() > 1]
+    if "traits" not in options:  # a file's own annotations are full of ids, which need no warning
+        traits = [name for name in traits if not is_identifier(known[name])]
     variables, symbols, sets = loaded.data.columns, loaded.symbols, None
     if "gene_names" in options:
         table = _read(read_annotations, "gene_names", variables, options)
@@ -88,9 +93,15 @@ def load_side_files(loaded: Loaded, options: dict[str, Any]) -> SideFiles:
     )
 
 
+def load_second_cohort(options: dict[str, Any], reading: dict[str, Any]) -> Loaded:
+    """Read it as FILE was read, apart from the options that can only be about one file."""
+    shared = {k: v for k, v in reading.items() if k not in ("format", "sheet", "ignore")}
+    return _read(lambda path, _, **own: load(path, shared | own, None), "other", (), options)
+
+
 def _read(reader: Callable[..., Any], file: str, names: Any, options: dict[str, Any]) -> Any:
     """Read a side file with its own options, and make an error advise those."""
-    own = {option: f"{file}_{_FLAGS[option]}" for option in _READING[file]}
+    own = {option: f"{file}_{option}" for option in _READING[file]}
     given = {option: options[name] for option, name in own.items() if name in options}
     try:
         return reader(options[file], names, **given)
@@ -150,7 +161,7 @@ def _with_kinds(
                     raise ParameterError(problem, ".") from error
                 warn(Message("A trait is left out. ", problem, "."))
                 continue
-            if may_be_codes(column) and kind_by_heading(name) == "category":
+            if _are_whole_numbers(column) and kind_by_heading(name) == "category":
                 columns[name] = as_category(column)
                 taken = f"The numbers in {name!r} are taken for codes. If they are amounts, give "
                 notes.append(Message(taken, _naming("numeric", name), "."))
@@ -162,6 +173,11 @@ def _with_kinds(
         kinds = (f"{name!r} as {_kind(known[name])}" for name in covariates)
         notes.append(Message(f"Adjusting for {', '.join(kinds)}."))
     return known, [name for name in traits if name in columns], notes
+
+
+def _are_whole_numbers(column: pd.Series) -> bool:
+    """Two values do not count: as numbers or as levels, they give the same result."""
+    return column.dtype.kind == "f" and column.nunique() > 2 and not (column.dropna() % 1).any()
 
 
 def _numbers(name: Any, column: pd.Series) -> pd.Series:

@@ -11,8 +11,13 @@ from gpucore.analysis.design import Design, study_design
 from gpucore.analysis.preservation import shared_variables
 from gpucore.analysis.samples import batch_columns
 from gpucore.analysis.study import Questions, ask
-from gpucore.cli.loading import Loaded, load
-from gpucore.cli.side_files import SIDE_FILE_OPTIONS, load_side_files, named_columns
+from gpucore.cli.loading import Loaded
+from gpucore.cli.side_files import (
+    SIDE_FILE_OPTIONS,
+    load_second_cohort,
+    load_side_files,
+    named_columns,
+)
 from gpucore.data.inputs.annotations import listed, typed
 from gpucore.exceptions import ParameterError, warn
 from gpucore.runtime.messages import Parameter
@@ -20,7 +25,6 @@ from gpucore.runtime.messages import Parameter
 SIDE_FILES = ("traits", "gene_sets", "gene_names", "other")
 STUDY_OPTIONS = (
     *SIDE_FILE_OPTIONS,
-    "other",
     "tested",
     "covariates",
     "groups",
@@ -29,7 +33,6 @@ STUDY_OPTIONS = (
     "n_hubs",
     "plot_by",
 )
-_OF_ONE_FILE = ("format", "sheet", "ignore")  # reading options that a second cohort does not share
 
 
 class Plan(NamedTuple):
@@ -75,9 +78,7 @@ def plan_study(loaded: Loaded, options: dict[str, Any], reading: dict[str, Any])
     rest = {name: options[name] for name in ("n_hubs", "plot_by") if name in options}
     rest |= {"batches": batch_columns(known, adjusted), "cohorts": fitting.get("cohorts")}
     if "other" in options:
-        second = load(
-            options["other"], {k: v for k, v in reading.items() if k not in _OF_ONE_FILE}, None
-        )
+        second = load_second_cohort(options, reading)
         if second.is_network:
             raise ParameterError(Parameter("other"), " needs a table of samples, not a network.")
         shared = shared_variables(data.columns, second.data)

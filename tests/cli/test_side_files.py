@@ -91,6 +91,12 @@ def test_advice_on_a_side_file_names_its_own_option(plan):
         12,
         2,
     )
+    with pd.ExcelWriter("both.xlsx") as book:
+        COUNTS.to_excel(book, sheet_name="counts")
+        SAMPLES.to_excel(book, sheet_name="samples")
+    assert "set --second-cohort-sheet to one of" in plan("--second-cohort both.xlsx")
+    found = plan("--traits both.xlsx --second-cohort both.xlsx --second-cohort-sheet counts")
+    assert found.questions.other.shape == (12, 8)
     numbered = COUNTS.set_axis([f"{k + 1}" for k in ROWS], axis=1), SAMPLES.assign(mouse=12 - ROWS)
     numbered = numbered[0], numbered[1].set_axis(ROWS + 1)
     assert "Choose one with --traits-names-from" in plan("--traits samples.csv", *numbered)
@@ -138,4 +144,5 @@ def test_amounts_from_a_file_give_their_module(run, undrawn, kind):
     scaled.get(kind, table).to_csv("table.csv")
     assert run("modules table.csv --variables rows --out out").status == 0
     labels = pd.read_csv("out/variables.tsv", sep="\t")["cluster"]
-    assert np.flatnonzero(labels == labels[0]).tolist() == list(range(10))
+    assert labels[:10].tolist() == [0] * 10
+    assert (labels[10:] >= 0).sum() <= 1  # by chance; uncorrected depth would bring in most

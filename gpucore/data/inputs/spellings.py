@@ -23,7 +23,7 @@ Spelling = Callable[[list[str], list[str]], Pairs]
 _VERSIONED = re.compile(r"(?![A-Z]{1,2}\d+\.)(\S*\d{5})\.\d+(_PAR_Y)?")
 # Hyphens, and underscores outside of "ID_SYMBOL", belong to a name, as in HLA-A and 1007_s_at.
 _BETWEEN_GENES = re.compile(r"[|;/()\s]+|,(?!\d)|(?<=\d{7})[_:](?=[A-Z])")
-_REPEAT = re.compile(r"(.+)[.-]\d{1,3}")
+_REPEAT = re.compile(r"(.+)([.-])\d{1,3}")
 _WORD = re.compile(r"\d+|[^\W\d_]+")
 _ID_HEADING = re.compile(r"(?i:.*(sample|name|barcode|\bid|_id).*)|.*[a-z]I[Dd]")
 
@@ -146,10 +146,16 @@ def listed_genes(text: str) -> list[str]:
 
 
 def without_repeats(names: list[str], known: Iterable[str]) -> list[str]:
-    """Undo the renaming of a repeated A to A.1 or A-1, except for names that are `known` so."""
+    """Undo the renaming of a repeated A to A.1, except for names that are `known` so.
+
+    scanpy writes A-1, but so are many genes named, such as Ighv1-62-1. Their A must be known too.
+    """
     stems, real = set(names), set(known)
-    repeats = (_REPEAT.fullmatch(name) for name in names if name not in real)
-    originals = {match[0]: match[1] for match in repeats if match and match[1] in stems}
+    originals = {}
+    for match in filter(None, map(_REPEAT.fullmatch, stems - real)):
+        stem, mark = match.groups()
+        if stem in stems and (mark == "." or stem in real):
+            originals[match[0]] = stem
     return [originals.get(name, name) for name in names]
 
 

@@ -1,6 +1,12 @@
 import pytest
 
-from gpucore.data.inputs.spellings import GENES, SAMPLES, match_names, naming_columns
+from gpucore.data.inputs.spellings import (
+    GENES,
+    SAMPLES,
+    match_names,
+    naming_columns,
+    without_repeats,
+)
 
 NAMES = ["1-1", "1-11", "11-1", "ctrl A", "m01", "m10"]
 
@@ -66,6 +72,11 @@ def test_genes_match_without_versions_and_by_listed_names():
     }
     given = [*filter(None, expected.values()), "AC012345.2", "IGF2", "1007"]
     assert partners(list(expected), given, GENES) == list(expected.values())
+
+
+def test_repeats_are_one_gene_but_genes_that_look_so_are_not():
+    names = ["A", "A.1", "A-2", "Ighv1-62", "Ighv1-62-1", "B", "B.1", "C.1"]
+    assert without_repeats(names, ["A", "B.1"]) == ["A", "A", "A", *names[3:]]
 
 
 def test_the_column_of_names_is_found_or_two_are_reported():

@@ -21,7 +21,7 @@ from gpucore.data.inputs.parameters import check_choice, check_flag
 from gpucore.data.inputs.tables import Table
 from gpucore.data.measures import MEASURES
 from gpucore.exceptions import ParameterError, warn
-from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.runtime.dtypes import Floats, Ids, Integers
 from gpucore.runtime.messages import Message, Parameter
 from gpucore.values.clustering import Clustering
 
@@ -157,7 +157,7 @@ def _fit(model: Any, table: Table, known: dict[str, pd.DataFrame]) -> Any:
 
 def _fit_each(
     model: Any, table: Table, known: dict[str, pd.DataFrame]
-) -> Iterator[tuple[Any, Ids, Table, Any]]:
+) -> Iterator[tuple[Any, Integers, Table, Any]]:
     """Fit a copy of the model to each level of `within`. One that has too few cells is skipped."""
     kinds, failures = subsets(known["within"]), {}
     for level in kinds.cat.categories:

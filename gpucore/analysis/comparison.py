@@ -30,7 +30,7 @@ class Comparison:
         measure: Measure,
     ) -> None:
         self.rows, self.is_within, self._measure = rows, is_within, measure
-        self.groups = None if groups is None else pd.factorize(groups[rows])[0]
+        self.groups: Any = None if groups is None else pd.factorize(groups[rows])[0]
         self._is_of_means = groups is not None and not is_within
         columns = [column for _, column in covariates.iloc[rows].items()]
         numbers = self.units(covariates.select_dtypes(float).to_numpy(float))

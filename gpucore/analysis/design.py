@@ -54,8 +54,8 @@ class Design(NamedTuple):
         for position, contrast in enumerate(self.contrasts):
             is_used = ~np.isnan(contrast.values) & is_known
             sharing[is_used.tobytes(), contrast.is_within].append(position)
-        for (is_used, is_within), positions in sharing.items():
-            rows = np.flatnonzero(np.frombuffer(is_used, np.bool_))
+        for (used, is_within), positions in sharing.items():
+            rows = np.flatnonzero(np.frombuffer(used, np.bool_))
             if len(rows):
                 yield Comparison(rows, self.covariates, self.groups, is_within, measure), positions
 

@@ -27,7 +27,7 @@ from gpucore.data.inputs.matching import matched_columns
 from gpucore.data.inputs.parameters import check_choice, check_integer, generator
 from gpucore.data.preparation import prepare
 from gpucore.exceptions import ParameterError, warn
-from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.runtime.dtypes import Floats, Ids, Integers
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.messages import Message, Parameter
 from gpucore.runtime.progress import progress
@@ -48,7 +48,7 @@ class Cohort(NamedTuple):
     """Other samples of some of a clustering's variables."""
 
     data: Dataset
-    shared: Ids  # the variable that each column holds
+    shared: Integers  # the variable that each column holds
 
 
 def module_preservation(

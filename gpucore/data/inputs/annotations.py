@@ -176,29 +176,6 @@ def as_category(column: pd.Series) -> pd.Series:
     return text.map({level: commonest[form] for level, form in forms.items()}).astype("category")
 
 
-def design_matrix(covariates: pd.DataFrame) -> pd.DataFrame:
-    """Return numbers as they are, and a 0/1 column for each level of a category; gaps are NaN.
-
-    A column is headed by its covariate's name, so headings repeat.
-    """
-    blocks = [pd.DataFrame(index=covariates.index)]
-    for name, column in covariates.items():
-        column = typed_covariate(name, column)
-        if column.dtype.kind == "f":
-            values = column.to_numpy()[:, None]
-        elif len(column.cat.categories) == column.count() > 2:
-            raise ParameterError(
-                f"Column {name!r} of ", Parameter("covariates"),
-                " differs for every sample, so adjusting for it would leave nothing.",
-            )  # fmt: skip
-        else:
-            values = indicators(column)
-        blocks.append(
-            pd.DataFrame(values, covariates.index, pd.Index([name]).repeat(values.shape[1]))
-        )
-    return pd.concat(blocks, axis=1)
-
-
 def indicators(column: pd.Series) -> Any:
     """Return a 0/1 column for each level of a category, with NaN for gaps."""
     codes = column.cat.codes.to_numpy()[:, None]

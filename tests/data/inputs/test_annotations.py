@@ -3,7 +3,13 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from gpucore.data.inputs.annotations import absent_samples, design_matrix, matched_rows, typed
+from gpucore.data.inputs.annotations import (
+    absent_samples,
+    indicators,
+    matched_rows,
+    typed,
+    typed_covariate,
+)
 from gpucore.exceptions import ParameterError
 
 SAMPLES = pd.Index(["a", "b", "c"])
@@ -71,11 +77,9 @@ def test_the_dtype_tells_numbers_from_categories():
             "sex": ["F", "M", None] * 2,
         }
     )
-    design = design_matrix(frame)
-    widths = design.columns.value_counts().to_dict()
-    assert widths == {"time": 1, "platelets": 1, "flowcell": 3, "day": 3, "sex": 2}
-    np.testing.assert_array_equal(design["sex"][:3], [[1, 0], [0, 1], [np.nan, np.nan]])
+    columns = {name: typed_covariate(name, column) for name, column in frame.items()}
+    assert [name for name in frame if columns[name].dtype.kind == "f"] == ["time", "platelets"]
+    assert [indicators(columns[name]).shape[1] for name in ("flowcell", "day")] == [3, 3]
+    np.testing.assert_array_equal(indicators(columns["sex"])[:3], [[1, 0], [0, 1], [np.nan] * 2])
     with pytest.warns(UserWarning, match="'Plate no' holds numbers"):
-        assert design_matrix(pd.DataFrame({"Plate no": [17, 40, 41] * 2})).shape[1] == 1
-    with pytest.raises(ValueError, match="'tag' of covariates differs for every sample"):
-        design_matrix(frame.assign(tag=list("abcdef")))
+        assert typed_covariate("Plate no", pd.Series([17, 40, 41] * 2)).dtype.kind == "f"

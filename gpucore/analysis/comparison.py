@@ -57,9 +57,14 @@ class Comparison:
         self.freedom = n_units - int(self._levels.max() + 1) - len(self._basis) - 1
 
     def units(self, values: Floats) -> Floats:
-        """Take columns with a row for each sample to a row for each unit."""
+        """Take columns with a row for each sample to a row for each unit.
+
+        They are scaled to run from 0 to 1, so that no square overflows and a constant is exactly 0.
+        """
         values = values[self.rows].astype(np.float64, copy=False)
-        values = values - np.fmin.reduce(values)  # so that a constant's mean has no rounding error
+        values = values - np.fmin.reduce(values)
+        ranges = np.fmax.reduce(values)
+        values /= np.where(ranges > 0, ranges, 1.0)
         if self._is_of_means:
             return pd.DataFrame(values).groupby(self.groups).mean().to_numpy()
         return values

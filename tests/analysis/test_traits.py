@@ -38,6 +38,11 @@ def test_matches_scipy(similarity, test, traits):
     assert (best["cluster"], best["trait"]) == (model.labels_[0], "weight")
 
 
+def test_units_do_not_matter(model, traits):
+    found = trait_associations(model, X, traits * [1e200, 1e-200])
+    pd.testing.assert_frame_equal(found, trait_associations(model, X, traits))
+
+
 def test_only_real_tests_are_adjusted_for(model, traits):
     traits = traits.assign(same=1.0, empty=np.nan, rare=X["g0"][:2], lone=X["g0"][:1])
     found = trait_associations(model, X, traits)
@@ -196,6 +201,8 @@ def test_confounding_is_named(model, traits):
     assert found.loc[found["p_value"].isna(), "trait"].tolist() == ["ill"] * 3
     with pytest.raises(ValueError, match="'batch' is confounded with 'ill'"):
         trait_associations(model, X, table[["batch", "ill"]], covariates="batch")
+    with pytest.raises(ValueError, match="'tag' is confounded with 'ill'"):
+        trait_associations(model, X, table[["ill"]].assign(tag=X.index), covariates="tag")
     close = {"size": table["ill"] + 0.1 * X["g24"], "batch": table["batch"]}
     with pytest.warns(UserWarning, match="'batch' is nearly confounded with 'size'"):
         trait_associations(model, X, close, covariates="batch")

@@ -130,10 +130,10 @@ def _describe_confounding(
                 shares[contrast.column] = max(share, shares.get(contrast.column, 0.0))
         if shares:
             traits = ", ".join(f"{share:.0%} of {name!r}" for name, share in shares.items())
-            yield (
-                f"Some traits follow {cause}, which explains {traits}. "
-                f"A module that goes with them may reflect {cause} instead."
-            )
+            effect = f"A module that goes with such a trait may reflect {cause} instead."
+            if predictor.name in design.covariates:
+                effect = "The tests adjust for it, so they see only the rest."
+            yield f"Some traits follow {cause}, which explains {traits}. {effect}"
 
 
 def _explained(values: Floats, predictor: pd.Series) -> tuple[float, float]:

@@ -1,13 +1,14 @@
 """Describe one family or module of a study, for its row and its figures in the report."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpucore.analysis.samples import dominant_samples
-from gpucore.analysis.significance import SIGNIFICANT, by_strength
+from gpucore.analysis.significance import SIGNIFICANT
 from gpucore.analysis.study import Answers, Study
 from gpucore.export.study import leading_members
 from gpucore.plot import style
@@ -15,6 +16,7 @@ from gpucore.plot.chart import Chart
 from gpucore.plot.hubs import hub_chart, significance_chart
 from gpucore.plot.samples import drawn_trait
 from gpucore.plot.traits import eigengene_chart
+from gpucore.runtime.dtypes import Ids
 
 _MAX_HUBS, _MAX_TRAITS = 30, 2  # drawn for one cluster
 
@@ -26,8 +28,10 @@ class Cards:
         self.study, self.answers, self.noun = study, answers, noun
         clustering, design = answers.clustering, study.questions.design
         everyone = np.arange(clustering.n_clusters)
-        self.titles = style.cluster_titles(clustering, everyone, study.questions.symbols)
-        self.tests = self._by_cluster(None if design is None else by_strength(answers.traits))
+        namesakes = np.array([self._namesake(k) for k in everyone], np.int32)
+        self.named = replace(clustering, representatives=namesakes)
+        self.titles = style.cluster_titles(self.named, everyone, study.questions.symbols)
+        self.tests = self._by_cluster(None if design is None else _strongest_first(answers.traits))
         sets = answers.enrichment
         self.sets = self._by_cluster(None if sets is None else sets[sets.p_adjusted < SIGNIFICANT])
         self.order = sorted(everyone.tolist(), key=self._importance)
@@ -52,7 +56,7 @@ class Cards:
             "title": self.titles[cluster],
             "colour": colour or style.UNCLUSTERED,
             "size": len(nodes),
-            "hubs": self._names(nodes[:4]),
+            "hubs": self._names(self._with_symbols(nodes)[:4]),
             "top_sample": self.dominant.get(cluster),
             "findings": [test for test in self.tests[cluster] if test.p_adjusted < SIGNIFICANT],
             "sets": self.sets[cluster],
@@ -63,12 +67,22 @@ class Cards:
             "modules": [],
         }
 
-    def _importance(self, cluster: int) -> tuple[float, float, int]:
-        """Put those that go with a trait first, by their best test, and then the largest."""
+    def _importance(self, cluster: int) -> tuple[float, int]:
+        """Put those that go with a trait first, by their best correlation, and then the largest."""
         size, tests = len(self.answers.ranked[cluster][0]), self.tests[cluster]
-        if tests and tests[0].p_adjusted < SIGNIFICANT:
-            return tests[0].p_value, -abs(tests[0].correlation), -size
-        return np.inf, 0.0, -size
+        is_linked = tests and tests[0].p_adjusted < SIGNIFICANT
+        return -abs(tests[0].correlation) if is_linked else 0.0, -size
+
+    def _namesake(self, cluster: int) -> int:
+        """Name a cluster after its representative, or after a hub if only that has a symbol."""
+        nodes, chosen = self.answers.ranked[cluster][0], self.answers.clustering.representatives
+        return self._with_symbols(nodes if chosen is None else np.append(chosen[cluster], nodes))[0]
+
+    def _with_symbols(self, nodes: Ids) -> Ids:
+        """Keep the genes that a reader can recognise, if there are any."""
+        symbols = self.study.questions.symbols
+        known = nodes if symbols is None else nodes[symbols[nodes].notna()]
+        return known if len(known) else nodes
 
     def _by_cluster(self, table: pd.DataFrame | None) -> list[list[Any]]:
         rows: list[list[Any]] = [[] for _ in self.titles]
@@ -117,6 +131,12 @@ class Cards:
                 trait, profile = means.index.get_level_values(1).to_series(), means.to_numpy()
                 title += ", a mean for each donor"
         return eigengene_chart(title, profile, trait, colour)
+
+
+def _strongest_first(tests: pd.DataFrame) -> pd.DataFrame:
+    """Put the significant tests first. Among cells, the least p-value may be of a slight effect."""
+    is_chance = ~(tests["p_adjusted"] < SIGNIFICANT)
+    return tests.iloc[np.lexsort((-tests["correlation"].abs(), is_chance))]
 
 
 def _comparisons(answers: Answers) -> Iterator[tuple[str, str, pd.DataFrame]]:

@@ -136,7 +136,9 @@ def write_files(
     parameters, source = _parameters(clustering), files[0].absolute().name if files else None
     record = {"gpucore": __version__, "model": clustering.method, "parameters": parameters}
     symbols = None if study is None else study.questions.symbols
-    noun, notes = _noun(clustering), [*notes, *map(str, filter(None, [clustering.preparation]))]
+    noun, prepared = _noun(clustering), str(clustering.preparation or "")
+    if prepared not in " ".join([*notes, *warnings]):
+        notes = [*notes, prepared]
     page = {
         "title": source or f"{noun.title()}s",
         "method": _METHODS.get(clustering.method, clustering.method),

@@ -37,7 +37,7 @@ def study_sections(
     titles = {cluster: top.titles[cluster] for cluster in colours}
     tree = correlations = None
     if study.families is not None and len(modules.order) > 1:
-        tree = tree_chart(study.modules.clustering, titles, study.questions.symbols)
+        tree = tree_chart(modules.named, titles, study.questions.symbols)
     if len(leading) > 1:
         correlations = correlation_chart(top.answers.profiles[:, list(titles)], [*titles.values()])
     rows = _rows(top, modules, colours)

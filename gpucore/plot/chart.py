@@ -133,18 +133,11 @@ class Chart(NamedTuple):
     y: Axis
     marks: Sequence[Dots | Lines | Bars | Grid | Texts]
     keys: Sequence[Key] = ()
-    size: tuple[float, float] = (240, 170)  # inside the axes, in pixels
+    size: tuple[float, float] = (200, 170)  # inside the axes, in pixels
     notes: Sequence[str] = ()  # to the right of the rows
     links: Sequence[str] = ()  # where the name of each row leads, in a page
 
 
 def dot_size(count: int) -> float:
     """Return a diameter in pixels at which this many dots stay apart."""
-    return float(np.clip(70 / np.sqrt(max(count, 1)), 2.5, 7))
-
-
-def point_names(names: Sequence[str], x: Floats, y: Floats, across: Axis, up: Axis) -> Texts:
-    """Put each name just above its point, and move it inwards if the point is near a side."""
-    inset = 0.12 * (across.stop - across.start)
-    middles = np.clip(x, across.start + inset, across.stop - inset)
-    return Texts(middles, y + 0.05 * (up.stop - up.start), names)
+    return float(np.clip(50 / np.sqrt(max(count, 1)), 2.5, 6))

@@ -10,4 +10,7 @@ _UNPRINTABLE = re.compile(
 
 def printable(name: object) -> str:
     """Return the name on one line, with a backslash escape for each control character."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(name))
+    text = str(name)
+    if text.isprintable():  # nearly every name, at a fraction of the pattern's time
+        return text
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
@@ -11,7 +10,7 @@ from gpucore.analysis.samples import SampleChecks, check_samples
 from gpucore.plot import style
 from gpucore.plot.axes import get_panels
 from gpucore.plot.canvas import draw
-from gpucore.plot.chart import Axis, Chart, Dots, point_names
+from gpucore.plot.chart import Axis, Chart, Dots, Texts
 from gpucore.plot.samples import sample_trait, trait_key
 
 if TYPE_CHECKING:
@@ -48,23 +47,33 @@ def sample_overview(
 def sample_charts(checks: SampleChecks, trait: pd.Series | None) -> list[Chart]:
     """Chart the samples that have principal components, coloured by the trait if there is one."""
     is_shown = checks.table["PC1"].notna().to_numpy()
-    table, outliers = checks.table[is_shown], checks.outliers.head(_MAX_NAMED)
+    table = checks.table[is_shown].copy()
     colours, keys = style.colour(0), []
     if trait is not None:
         values, key = trait_key(trait)
         colours, keys = key.colours_of(values[is_shown]), [key]
     tips = list(map(str, table.index)) if len(table) <= _MAX_TIPS else []
     titles = {"depth": "depth (total counts)", "mean": "mean value", "genes_seen": "genes seen"}
+    if "depth" in table and table["depth"].max() >= 1e6:
+        table["depth"] /= 1e6
+        titles["depth"] = "depth (millions of counts)"
     for k, share in enumerate(checks.explained, start=1):
         titles[f"PC{k}"] = f"PC{k} ({share:.0%} of the variance)"
     titles["distance"] = "distance from the rest (1 is usual)"
     columns = [name for name in titles if name in table]
 
-    charts = []
+    charts, outliers = [], table[table["is_outlier"]].nlargest(_MAX_NAMED, "distance")
     for across, up in zip(columns[::2], columns[1::2], strict=False):
         x, y = (Axis.of_numbers(titles[name], table[name]) for name in (across, up))
         dots = Dots(table[across].to_numpy(float), table[up].to_numpy(float), colours, tips)
-        names = [style.short(name, 16) for name in outliers.index]
-        labels = point_names(names, np.array(outliers[across]), np.array(outliers[up]), x, y)
+        labels = _names(outliers[[across, up]], x, y)
         charts.append(Chart("", x, y, [dots, labels], keys, (215, 200)))
     return charts
+
+
+def _names(points: pd.DataFrame, x: Axis, y: Axis) -> Texts:
+    """Put each name just above its point, and move it inwards if the point is near a side."""
+    across, up = points.to_numpy(float).T
+    inset, lift = 0.15 * (x.stop - x.start), 0.05 * (y.stop - y.start)
+    names = [style.short(name, 16) for name in points.index]
+    return Texts(across.clip(x.start + inset, x.stop - inset), up + lift, names)

@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 
 MAX_TRAITS = 60  # columns of a module-trait heatmap
 MAX_LEVELS, MAX_DOTS = 14, 1000  # boxes and dots in one chart
-_FEW = 30  # a box of up to this many samples shows them all
+_FEW = 200  # up to this many samples, boxes show them all
 _DARK = 0.6  # a cell with a stronger correlation needs white figures
 
 
@@ -164,21 +164,22 @@ def eigengene_chart(title: str, profile: Floats, trait: pd.Series, colour: str) 
         name = f"{name}: the {len(codes)} most extreme of {len(medians):,}"
     rows = Axis.of_rows(name, [style.short(level) for level in trait.cat.categories[codes]])
     boxes = _boxes([profile[values == code] for code in codes], colour)
-    return Chart(title, eigengene, rows, boxes, size=(240, max(17 * len(codes), 120)))
+    return Chart(title, eigengene, rows, boxes, size=(200, max(17 * len(codes), 120)))
 
 
 def _boxes(groups: Sequence[Floats], colour: str) -> list[Any]:
-    """Mark each group's range, quartiles and median, and the samples of a small group."""
+    """Mark each group's range, quartiles and median, and the samples if they are few."""
     rows = np.arange(len(groups), dtype=float)
     quantiles = [np.quantile(group, (0, 0.25, 0.5, 0.75, 1)) for group in groups]
     low, first, median, third, high = np.transpose(quantiles)
     edges = rows[:, None] + [-BAR_HEIGHT / 2, BAR_HEIGHT / 2]
-    few = [group if len(group) <= _FEW else group[:0] for group in groups]
-    heights = rows.repeat([len(group) for group in few])
-    jitter = np.resize([0, -0.16, 0.16, -0.08, 0.08], len(heights))
-    return [
+    marks: list[Any] = [
         Lines(np.column_stack([low, high]), np.column_stack([rows, rows]), GREY),
         Bars(first, third, rows, colour),
         Lines(np.column_stack([median, median]), edges),
-        Dots(np.concatenate(few), heights + jitter),
     ]
+    heights = rows.repeat([len(group) for group in groups])
+    if len(heights) <= _FEW:
+        jitter = np.resize([0, -0.2, 0.2, -0.1, 0.1], len(heights))
+        marks.append(Dots(np.concatenate(groups), heights + jitter))
+    return marks

@@ -1,6 +1,5 @@
 """The whole of `gpucore modules` against reading and fitting alone, each in a fresh process."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -8,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import measure, report, verify
+from gpucore.datasets.store import find_local
 
 MOST_TIMES, ANY_SECONDS = 3, 5  # the command may take this many times as long, or this long
 _HUMAN = {"--gene-sets": "studies/hallmark.gmt", "--gene-names": "studies/human_symbols.tsv.gz"}
@@ -42,18 +42,18 @@ print(gpucore.CoreModules().fit(X).n_clusters_)
 
 
 def run(out: Path, quick: bool) -> None:
-    data, rows = Path(os.environ.get("GPUCORE_DATA", "")), []
+    rows = []
     for name, (table, variables, traits, side_files) in STUDIES.items():
-        if not (data / table).exists():
+        if (path := find_local(table)) is None:
             print(f"Skipped: GPUCORE_DATA lacks {table}")
             continue
         trials = partial(measure, trials=1 if quick else 2, warm=False)
-        fit = trials(partial(_python, "-c", _FIT, data / table, variables))
+        fit = trials(partial(_python, "-c", _FIT, path, variables))
         with tempfile.TemporaryDirectory() as folder:
-            options = ["--variables", variables, "--out", folder, "--traits", data / traits]
+            options = ["--variables", variables, "--out", folder, "--traits", find_local(traits)]
             for option, file in side_files.items():
-                options += [option, data / file]
-            command = trials(partial(_python, "-m", "gpucore", "modules", data / table, *options))
+                options += [option, find_local(file)]
+            command = trials(partial(_python, "-m", "gpucore", "modules", path, *options))
             page = Path(folder, "report.html").stat().st_size
         verify(f" in {int(fit.result):,} module" in command.result, "both find the same modules")
         rows.append(

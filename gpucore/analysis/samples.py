@@ -10,6 +10,7 @@ from scipy import linalg, sparse, stats
 
 from gpucore.analysis.design import Design
 from gpucore.data.dataset import Dataset
+from gpucore.data.inputs.annotations import listed
 from gpucore.data.inputs.matrices import runs
 from gpucore.runtime.dtypes import Floats
 from gpucore.values.clustering import Clustering
@@ -56,7 +57,8 @@ def check_samples(
     samples cannot hide each other, and a group of three or more, such as a tissue, is not named.
     """
     is_counts = data.depth is not None
-    table = pd.DataFrame(_totals(data.values, is_counts), data.samples).rename_axis("sample")
+    samples = None if data.samples is None else data.samples.to_flat_index()
+    table = pd.DataFrame(_totals(data.values, is_counts), samples).rename_axis("sample")
     rows = data.observed[spread(len(data.observed), MAX_SAMPLES)]
     values = _most_variable(data.take_rows(rows))
     products = values @ values.T
@@ -73,6 +75,9 @@ def check_samples(
     table["is_outlier"] = is_judged & (distance > limit)
     outliers = table[table["is_outlier"]].sort_values("distance", ascending=False)
     findings = [_describe_outliers(outliers, clustering)] if len(outliers) else []
+    if len(data.observed) < len(table):
+        empty = listed(table.index.delete(data.observed))
+        findings.append(f"These samples hold no count or value, and are not used: {empty}.")
     if design is not None:
         findings += _describe_confounding(design, table, batches)
     return SampleChecks(table, explained, outliers, is_judged, findings)

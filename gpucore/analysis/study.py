@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpucore.analysis.design import Design
+from gpucore.analysis.design import LEAST_SAMPLES, Design
 from gpucore.analysis.enrichment import MatchedSets, enrichment_tests, match_sets
 from gpucore.analysis.genes import significance_table
 from gpucore.analysis.hubs import ranked_members
@@ -84,8 +84,11 @@ def ask(
     symbols = variable_symbols(gene_names, variables)
     sets = None if gene_sets is None else match_sets(gene_sets, variables, symbols)
     questions = Questions(design, sets, symbols, **rest)
-    if questions.cohorts is not None and questions.cohorts.nunique() < 2:
-        raise ParameterError(Parameter("cohorts"), " needs at least 2 cohorts.")
+    if questions.cohorts is not None:
+        sizes = questions.cohorts.astype(object).value_counts()
+        if len(sizes) < 2 or sizes.min() < LEAST_SAMPLES:
+            problem = f" needs two or more cohorts, each of {LEAST_SAMPLES} samples or more."
+            raise ParameterError(Parameter("cohorts"), problem)
     columns = [] if design is None else design.traits.columns.tolist()
     if questions.plot_by is not None and questions.plot_by not in columns:
         tested = listed(columns, 30) or "none"

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
@@ -72,8 +73,9 @@ def sample_charts(checks: SampleChecks, trait: pd.Series | None) -> list[Chart]:
 
 
 def _names(points: pd.DataFrame, x: Axis, y: Axis) -> Texts:
-    """Put each name just above its point, and move it inwards if the point is near a side."""
+    """Put each name just above or below its point, on the side that keeps it within the axes."""
     across, up = points.to_numpy(float).T
-    inset, lift = 0.15 * (x.stop - x.start), 0.05 * (y.stop - y.start)
+    inset, step = 0.15 * (x.stop - x.start), 0.05 * (y.stop - y.start)
+    up = np.where(up > y.stop - 2 * step, up - step, up + step)
     names = [style.short(name, 16) for name in points.index]
-    return Texts(across.clip(x.start + inset, x.stop - inset), up + lift, names)
+    return Texts(across.clip(x.start + inset, x.stop - inset), up, names)

@@ -48,6 +48,13 @@ def test_stray_samples_are_named_but_a_group_is_not(n_strays, named):
     assert set(checked(np.zeros(200, int), X).outliers.index) == named
 
 
+def test_an_empty_sample_is_named():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(10, 20)), list("abcdefghij"))
+    X.loc["c"] = np.nan
+    (finding,) = checked(np.zeros(20, int), X).findings
+    assert finding.endswith("are not used: 'c'.")
+
+
 def test_traits_that_follow_depth_or_a_batch_are_named():
     rows = np.arange(40)
     X = counts(np.where(rows % 2, 4.0, 1.0))

@@ -171,6 +171,7 @@ def test_samples_without_a_covariate_are_left_out_by_name(run, study):
         ("--traits samples.csv --donor Mouse", "--donor names 'Mouse', but the columns are 'diet'"),
         ("--traits samples.csv --donor diet", "--donor has 2 group(s)"),
         ("--drop-samples s1,s99", "--drop-samples names 's99', but the samples are 's0'"),
+        ("--traits samples.csv --cohort diet --drop-samples *[02468]", "--cohort needs two or"),
         ("--drop-samples s*", "--drop-samples leaves no sample"),
         ("--second-cohort other.tsv", "--second-cohort has 0 of the 120 variables"),
     ],

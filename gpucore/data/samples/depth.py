@@ -42,7 +42,7 @@ class Sizes:
             factors = _factors(counts, gaps, weights, rates)
             rates = _ratio(totals, _over_observed(gaps, factors, axis=0))
             chi_squared = _ratio(_times(squares.T, _ratio(ones, factors)), rates) - totals
-            weights = _weights(chi_squared / np.maximum(n_seen - 1, 1), rates, totals, unit)
+            weights = _weights(chi_squared / np.maximum(n_seen - 1, 1), rates, totals, unit, len(ones))
         sizes = cls(rounded(weights), rounded(rates))
         if sizes.are_followed(counts, factors):
             return sizes
@@ -96,11 +96,13 @@ def fitted_rows(n_samples: int) -> slice:
     return spaced(n_samples, _MOST_ROWS)
 
 
-def _weights(noise: Floats, rates: Floats, totals: Floats, unit: float) -> Floats:
+def _weights(noise: Floats, rates: Floats, totals: Floats, unit: float, n: int) -> Floats:
     """Weigh genes by their variance over their mean, which for counts is 1 + dispersion x mean."""
     if not rates.any():
         return np.ones(len(rates))
-    is_abundant = rates >= min(AMPLE * unit, np.quantile(rates[rates > 0], 0.75))
+    # From this mean up, n samples give a dispersion to within 0.05.
+    measurable = unit * np.sqrt(2 / n) / 0.05
+    is_abundant = rates >= min(measurable, np.quantile(rates[rates > 0], 0.75))
     is_abundant &= totals >= min(AMPLE * unit, totals[is_abundant].max())  # or they show nothing
     dispersions = (noise[is_abundant] - unit) / rates[is_abundant]
     # The lower quartile is a quiet gene's even if half of all genes change.

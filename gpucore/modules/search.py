@@ -29,6 +29,7 @@ _MANY_SAMPLES, _SAMPLES_PER_MODULE = 500, 20
 # A core of this many may hide smaller ones, as that of monocytes hides their subtypes. In a smaller
 # core of m, removing its own score makes the members correlate at -1 / (m - 1), beyond `LEAST_R`.
 _LARGE_CORE = 12
+_DEPTH_GENES = 2000  # of those seen most often; the rest would add time and little else
 
 
 class Settings(NamedTuple):
@@ -146,7 +147,9 @@ class _Search:
         """
         source, labels = self._source, self._labels
         if source.dataset.depth is not None:
-            labels = np.where((labels < 0) & (source.status == USABLE), labels.max() + 1, labels)
+            n_seen = np.where((labels < 0) & (source.status == USABLE), source.dataset.n_nonzero, 0)
+            least = max(np.sort(n_seen)[-_DEPTH_GENES:][0], 1)
+            labels = np.where(n_seen >= least, labels.max() + 1, labels)
         core_sizes = np.bincount(self._cores + 1)[self._cores + 1]
         is_set_aside = (self._cores >= 0) & (core_sizes < _LARGE_CORE)
         is_set_aside[self._centres] = True  # so that no module loses its representative

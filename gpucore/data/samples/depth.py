@@ -42,7 +42,9 @@ class Sizes:
             factors = _factors(counts, gaps, weights, rates)
             rates = _ratio(totals, _over_observed(gaps, factors, axis=0))
             chi_squared = _ratio(_times(squares.T, _ratio(ones, factors)), rates) - totals
-            weights = _weights(chi_squared / np.maximum(n_seen - 1, 1), rates, totals, unit, len(ones))
+            weights = _weights(
+                chi_squared / np.maximum(n_seen - 1, 1), rates, totals, unit, len(ones)
+            )
         sizes = cls(rounded(weights), rounded(rates))
         if sizes.are_followed(counts, factors):
             return sizes

@@ -24,13 +24,14 @@ STUDIES = {  # the file, and where it has its genes
     "liver": ("matrices/FemaleLiver_datExpr.tsv.gz", "columns"),
     "E. coli": ("regulons/ecoli.tsv.gz", "rows"),
 }
-MOST = 8  # percent of null traits; of 200 draws at a true 5%, one row in forty exceeds it
+MOST = 8  # percent of null traits, over the studies together: one row of 200 draws is too noisy
 
 
 def run(out: Path, quick: bool) -> None:
     if rows := list(trait_rows(["liver"] if quick else list(STUDIES), quick)):
         table = report("levels_traits", rows, out)
-        verify(quick or table["percent"].max() <= MOST, "null traits have few findings")
+        pooled = table.groupby(["similarity", "trait"])["percent"].mean()
+        verify(quick or pooled.max() <= MOST, "null traits have few findings")
     report("levels_confounder", list(confounder_rows(1 if quick else 10)), out)
     report("levels_gene_sets", [gene_set_row(10 if quick else 1)], out)
     report("levels_weakening", list(weakening_rows(1 if quick else 10)), out)

@@ -22,7 +22,7 @@ PALETTE = (
     "#17becf", "#393b79", "#e7a800", "#0b6e4f", "#a3195b", "#5fa8f5", "#f0705a", "#74c043",
 )  # fmt: skip
 # For a key, in which no colour may repeat. The added ones are too pale for thin lines.
-MANY_COLOURS = (
+MANY_COLOURS: tuple[str, ...] = (
     *PALETTE, "#aec7e8", "#ffbb78", "#98df8a", "#ff9896", "#c5b0d5", "#c49c94", "#f7b6d2",
     "#dbdb8d", "#9edae5", "#637939", "#843c39", "#7b4173", "#ffe119", "#000000",
 )  # fmt: skip
@@ -145,7 +145,6 @@ def mark_representatives(
     Call it last, since it measures the finished Axes.
     """
     from matplotlib.font_manager import FontProperties
-    from matplotlib.patheffects import withStroke
     from matplotlib.textpath import text_to_path
     from matplotlib.transforms import Bbox
 
@@ -159,7 +158,7 @@ def mark_representatives(
         ax.transData.transform(points) * to_points,
         np.multiply(ax.bbox.extents, to_points),
     )
-    font, halo = FontProperties(size=NAME_SIZE), [withStroke(linewidth=2.5, foreground="white")]
+    font = FontProperties(size=NAME_SIZE)
     taken: list[Bbox] = []
     for index, name in enumerate(map(short, names[: 5 * max_names])):
         x, y = spots[index]
@@ -170,13 +169,18 @@ def mark_representatives(
             if is_inside and not box.count_overlaps(taken):
                 taken.append(box)
                 sizes[index] = _NAMED_AREA
-                ax.annotate(
-                    name, points[index], (dx + (0.5 - share) * width, dy), size=NAME_SIZE, zorder=5,
-                    textcoords="offset points", ha="center", va="center", path_effects=halo,
-                    arrowprops={"arrowstyle": "-", "lw": 0.5, "shrinkA": 0, "shrinkB": 2},
-                    **PLAIN_TEXT,
-                ).set_in_layout(False)  # fmt: skip
+                _annotate(ax, name, points[index], (dx + (0.5 - share) * width, dy))
                 break
         if len(taken) == max_names:
             break
     rings.set(sizes=sizes, linewidths=np.sqrt(sizes) / 6)
+
+
+def _annotate(ax: "Axes", name: str, point: Floats, offset: tuple[float, float]) -> None:
+    """Write a name at an offset from its point, with a white halo and a line to the point."""
+    from matplotlib.patheffects import withStroke
+
+    line = {"arrowstyle": "-", "lw": 0.5, "shrinkA": 0, "shrinkB": 2}
+    text = ax.annotate(name, tuple(point), offset, textcoords="offset points", arrowprops=line)
+    text.set(size=NAME_SIZE, ha="center", va="center", zorder=5, in_layout=False, **PLAIN_TEXT)
+    text.set_path_effects([withStroke(linewidth=2.5, foreground="white")])

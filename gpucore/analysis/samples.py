@@ -10,7 +10,7 @@ from scipy import linalg, sparse, stats
 
 from gpucore.analysis.design import Design
 from gpucore.data.dataset import Dataset
-from gpucore.data.inputs.annotations import listed
+from gpucore.data.inputs.annotations import as_category, listed
 from gpucore.data.inputs.matrices import runs
 from gpucore.runtime.dtypes import Floats
 from gpucore.values.clustering import Clustering
@@ -92,7 +92,7 @@ def batch_columns(known: pd.DataFrame, adjusted: Iterable[Any] = ()) -> pd.DataF
     """Pick the columns that are headed like a batch, and the categories among the `adjusted`."""
     categories = [name for name in adjusted if name in known and known[name].dtype.kind != "f"]
     names = [name for name in known if name in categories or _BATCH.search(str(name))]
-    batches = known[names].astype("category")
+    batches = pd.DataFrame({name: as_category(known[name]) for name in names}, known.index)
     return batches.loc[:, batches.nunique().between(2, len(known) // 2)]
 
 

@@ -91,7 +91,8 @@ def _cluster(
     loaded = load(file, reading, similarity)
     if unit == "item":
         loaded = as_items(loaded, items, similarity, needs_diagonal=command != "multiscale")
-    data, notes, questions, fitting = loaded.data, list(loaded.notes), None, {}
+    data, notes, questions = loaded.data, list(loaded.notes), None
+    fitting: dict[str, Any] = {}
     is_study = command == "modules" or bool(asked)
     if loaded.is_network or similarity in MATRICES:
         if is_study:
@@ -101,7 +102,7 @@ def _cluster(
     if is_study:
         data, fitting, questions, planned = plan_study(loaded, asked, reading)
         if command == "cluster":
-            fitting.pop("groups", None)  # only its tests know of donors
+            del fitting["groups"], fitting["cohorts"]  # only its tests know of donors
         questions = questions._replace(normalize=options.get("normalize", "auto"))
         added = study_files(questions, has_families=command == "modules")
         check_folder(folder, result_files(unit, has_profile, added), *inputs)

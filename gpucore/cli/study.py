@@ -18,7 +18,7 @@ from gpucore.cli.side_files import (
     load_side_files,
     named_columns,
 )
-from gpucore.data.inputs.annotations import listed, typed
+from gpucore.data.inputs.annotations import listed
 from gpucore.exceptions import ParameterError, warn
 from gpucore.runtime.messages import Parameter
 
@@ -46,37 +46,35 @@ class Plan(NamedTuple):
 
 def plan_study(loaded: Loaded, options: dict[str, Any], reading: dict[str, Any]) -> Plan:
     """Check every option and side file against the data."""
-    data, notes = loaded.data, []
-    assert isinstance(data, pd.DataFrame)
     side = load_side_files(loaded, options)
-    known = side.known
+    data, known, notes = loaded.data, side.known, list(side.notes)
+    assert isinstance(data, pd.DataFrame)
     covariates, groups, cohorts, chosen, shown = (
         named_columns(options, name, known)
         for name in ("covariates", "groups", "cohorts", "tested", "plot_by")
     )
+    adjusted = list(dict.fromkeys(covariates + cohorts))  # each cohort has a mean of its own
     if "dropped" in options:
         is_dropped = _named_samples(options["dropped"], data.index)
-        notes.append(f"Left out: {listed(data.index[is_dropped], 30)}.")
+        notes.append(f"Samples left out: {listed(data.index[is_dropped], 30)}.")
         data, known = data[~is_dropped], known[~is_dropped]
-    # Each cohort has a level of its own, so the tests adjust for it too.
-    adjusted = list(dict.fromkeys(covariates + cohorts))
-    known = known.astype(dict.fromkeys(cohorts, "category"))
-    if adjusted + groups and not (is_whole := _is_complete(known[adjusted + groups])).all():
+    if not (is_whole := _is_complete(known[adjusted + groups])).all():
         data, known = data[is_whole], known[is_whole]
-    tested = dict.fromkeys((chosen or side.traits) + shown)
-    tested = [name for name in tested if name not in adjusted + groups]
-    design = None
+
+    traits = dict.fromkeys((chosen or side.traits) + shown)
+    tested, design = [name for name in traits if name not in adjusted + groups], None
     if tested:
         columns = known[tested + adjusted + groups]
         design = study_design(columns, adjusted, groups, data.index, len(data))
-    fitting = {"covariates": known[covariates]} if covariates else {}
-    for name, columns in (("groups", groups), ("cohorts", cohorts)):
-        if columns:
-            fitting[name] = known[columns[0]]
+    notes.append(_describe(design, options.get("traits"), groups))
+    fitting = {
+        "covariates": known[covariates] if covariates else None,
+        "groups": known[groups[0]] if groups else None,
+        "cohorts": known[cohorts[0]] if cohorts else None,
+    }
 
-    notes += [*side.notes, _describe(design, options.get("traits"), groups)]
-    rest = {name: options[name] for name in ("n_hubs", "plot_by") if name in options}
-    rest |= {"batches": batch_columns(known, adjusted), "cohorts": fitting.get("cohorts")}
+    rest = {"batches": batch_columns(known, adjusted), "cohorts": fitting["cohorts"]}
+    rest |= {name: value for name, value in options.items() if name in ("n_hubs", "plot_by")}
     if "other" in options:
         second = load_second_cohort(options, reading)
         if second.is_network:
@@ -105,7 +103,7 @@ def _named_samples(given: list[str], samples: pd.Index) -> Any:
 
 def _is_complete(needed: pd.DataFrame) -> Any:
     """Mark the samples that have every covariate, donor and cohort, and name the others."""
-    gaps = pd.DataFrame({name: typed(name, column).isna() for name, column in needed.items()})
+    gaps = needed.isna()
     is_whole = ~gaps.any(axis=1).to_numpy()
     if not is_whole.all():
         lack = (

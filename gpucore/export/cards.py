@@ -27,14 +27,14 @@ class Cards:
     def __init__(self, study: Study, answers: Answers, noun: str) -> None:
         self.study, self.answers, self.noun = study, answers, noun
         clustering, design = answers.clustering, study.questions.design
-        everyone = np.arange(clustering.n_clusters)
+        everyone = list(range(clustering.n_clusters))
         namesakes = np.array([self._namesake(k) for k in everyone], np.int32)
         self.named = replace(clustering, representatives=namesakes)
         self.titles = style.cluster_titles(self.named, everyone, study.questions.symbols)
         self.tests = self._by_cluster(None if design is None else _strongest_first(answers.traits))
         sets = answers.enrichment
         self.sets = self._by_cluster(None if sets is None else sets[sets.p_adjusted < SIGNIFICANT])
-        self.order = sorted(everyone.tolist(), key=self._importance)
+        self.order = sorted(everyone, key=self._importance)
         self.dominant = dominant_samples(clustering)
         self.comparisons = list(_comparisons(answers))
         self.preservation = [(name, self._by_cluster(rows)) for _, name, rows in self.comparisons]

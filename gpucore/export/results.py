@@ -14,7 +14,7 @@ from gpucore.analysis.samples import batch_columns
 from gpucore.analysis.study import Study, answer, ask
 from gpucore.analysis.traits import fitted_design
 from gpucore.core.functions import maximum_spanning_forest
-from gpucore.data.inputs.annotations import matched_rows
+from gpucore.data.inputs.annotations import as_category, matched_rows
 from gpucore.data.inputs.parameters import check_integer
 from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning
 from gpucore.export.figures import core_pictures, item_pictures
@@ -109,7 +109,9 @@ def write_study(
         known = matched_rows(traits, data.samples, len(design.traits), "traits")
         batches = batch_columns(known, design.covariates.columns)
     if cohorts is not None:
-        cohorts = matched_rows(cohorts, data.samples, data.values.shape[0], "cohorts").iloc[:, 0]
+        cohorts = as_category(
+            matched_rows(cohorts, data.samples, data.shape[0], "cohorts").iloc[:, 0]
+        )
     rest = {"batches": batches, "cohorts": cohorts, "other": other}
     questions = ask(
         data.variables, design, gene_sets, gene_names, n_hubs=n_hubs, plot_by=plot_by, **rest

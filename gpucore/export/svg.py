@@ -136,7 +136,7 @@ def _dots(x: Floats, y: Floats, colours: Any, tips: Sequence[str]) -> Iterator[s
     moves = np.array(list(map("M{} {}h0".format, x.tolist(), y.tolist())), object)
     yield f'<g stroke-width="{dot_size(len(x)):.1f}" stroke-linecap="round" stroke-opacity=".75">'
     if tips:
-        for dot in np.flatnonzero(is_known):
+        for dot in np.flatnonzero(is_known).tolist():
             yield _path(moves[dot], colours[dot], tips[dot])
     else:
         for colour in np.unique(colours):

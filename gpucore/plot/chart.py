@@ -116,8 +116,8 @@ class Grid(NamedTuple):
 
 
 class Texts(NamedTuple):
-    x: Floats
-    y: Floats
+    x: Any
+    y: Any
     texts: Sequence[str]
     colours: Any = INK
 

@@ -52,6 +52,7 @@ def module_tree(model: Any, ax: "Axes | None" = None, *, gene_names: Any = None)
 def tree_chart(modules: Clustering, families: dict[int, str], symbols: pd.Index | None) -> Chart:
     """Chart the tree. `families` has the title of each family that gets a colour, in order."""
     merges, count = modules.module_tree, modules.n_clusters
+    assert merges is not None
     names, colours = list(families.values()), list(style.MANY_COLOURS[: len(families)])
     codes = pd.Index(list(families)).get_indexer(modules.cluster_columns["family"])
     if (codes < 0).any():
@@ -111,7 +112,7 @@ def correlation_chart(profiles: Floats, titles: Sequence[str]) -> Chart:
     if len(titles) > 1:
         distances = 1 - np.nan_to_num(r[np.triu_indices(len(r), 1)])
         order = leaves_list(linkage(distances.clip(0), "average"))
-    r, names = r[np.ix_(order, order)], [titles[k] for k in order]
+    r, names = r[np.ix_(order, order)], [titles[k] for k in order.tolist()]
     tips = [f"{names[a]} and {names[b]}: r = {value:.2f}" for (a, b), value in np.ndenumerate(r)]
     x, y, side = Axis.of_columns("", names), Axis.of_rows("", names), max(16 * len(names), 160)
     return Chart(

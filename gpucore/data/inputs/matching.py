@@ -45,7 +45,7 @@ def select_named(X: Any, names: pd.Index | None) -> Any:
 
 
 def _holds(given: pd.Index | None, wanted: Any) -> bool:
-    return given is not None and bool(wanted.isin(given).all())
+    return given is not None and bool(wanted.to_flat_index().isin(given).all())
 
 
 def positions(wanted: pd.Index, given: pd.Index, allow_absent: bool = False) -> Any:

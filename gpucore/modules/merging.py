@@ -37,8 +37,10 @@ class Merged(NamedTuple):
 
 def merge_cores(source: Source, cores: Ids) -> Merged:
     """Give each variable to its closest group, merge groups, and repeat until none merge."""
-    unit, modules = source.unit, np.arange(cores.max() + 1, dtype=np.int32)
-    followers, factors = cores, estimate_factors(unit, cores)
+    unit = source.unit
+    modules = _same_factor(corrected_scores(estimate_factors(unit, cores)), unit.measure.signed)
+    followers = cores = relabelled(cores, modules)
+    factors = estimate_factors(unit, cores)
     least = FAR_FROM_CORE * group_medians(factors)
     for n_rounds in count(1):
         offers = closest_groups(source, cores, factors.scores)

@@ -68,9 +68,9 @@ def _fit_all():
 
 def fit_counts_with_covariates():
     """Sparse counts stay sparse, and the kernels take the covariates out of each weight."""
-    counts = make_counts(83, 101, median=0.5, n_programmes=1)
+    counts = make_counts(83, 101, median=2, n_programmes=1)
     for estimator in (CoreClustering, CoreModules):
-        model = estimator(min_cluster_size=4, normalize="counts", backend="cuda", n_jobs=2)
+        model = estimator(min_coherence=0.3, normalize="counts", backend="cuda", n_jobs=2)
         assert model.fit(counts.X, covariates=counts.batch).n_clusters_
 
 

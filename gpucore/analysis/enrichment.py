@@ -95,7 +95,9 @@ def match_sets(gene_sets: Any, variables: pd.Index, symbols: pd.Index | None) ->
     kinds = {"name": without_repeats(as_text(variables), named)}
     if symbols is not None:
         kinds["symbol"] = as_text(symbols)
-    matches = {kind: match_names(names, named, GENES) for kind, names in kinds.items()}
+    # Where one kind holds most of the sets' genes as written, the other need not be searched.
+    plain = {kind: names for kind, names in kinds.items() if named.isin(names).mean() > 0.5}
+    matches = {kind: match_names(names, named, GENES) for kind, names in (plain or kinds).items()}
     counts = {kind: len(set(match.positions) - {-1}) for kind, match in matches.items()}
     kind = max(counts, key=counts.__getitem__)
     (positions, how), shared = matches[kind], counts[kind]

@@ -113,8 +113,10 @@ def _cells(sheet: Sheet, has_header: bool, options: Options) -> _Table:
     layout = outline(sheet, has_header)
     width = len(layout.headings)
     # People leave off the empty cells that end a row.
-    padded = (row._replace(cells=row.cells + [""] * width) for row in layout.body.rows())
-    rows = [fitted(row, width) for row in padded]
+    rows = []
+    for row in layout.body.rows():
+        row.cells.extend([""] * (width - len(row.cells)))
+        rows.append(fitted(row, width))
     columns = [[cell.strip() for cell in cells] for cells in zip(*rows, strict=True)]
     for cells in (layout.headings, *columns):
         check_decoded(cells, options.encoding)

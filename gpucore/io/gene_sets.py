@@ -73,11 +73,10 @@ def read_gene_sets(
         is_gmt = plain_name(file).suffix == ".gmt"
         if table and (max(map(len, table)) == 2 or (not is_gmt and _is_table(table))):
             return _from_table(table, known)
-        firsts = [cells[0] for cells in table]
         # Sets of a regulator's targets are named after genes too, but have descriptions.
-        is_turned = 2 * (match_names(firsts, known, GENES).positions >= 0).sum() > len(firsts)
-        if is_turned and not is_gmt and not _has_descriptions(table, known):
-            raise ParameterError(f"its lines start with genes. Transpose it. {_LAYOUT}")
+        if not is_gmt and not _has_descriptions(table, known):
+            if _are_mostly([cells[0] for cells in table], known):
+                raise ParameterError(f"its lines start with genes. Transpose it. {_LAYOUT}")
         return _from_lines(rows, known)
 
 
@@ -135,12 +134,16 @@ def _has_descriptions(lines: list[list[str]], known: list[str]) -> bool:
     genes = set(chain.from_iterable(cells[2:] for cells in lines[:1000]))
     if 2 * len(seconds) <= len(lines) or 2 * sum(map(_is_name, seconds)) <= len(seconds):
         return True
-    if 2 * (match_names(seconds, [*genes, *known], GENES).positions >= 0).sum() > len(seconds):
+    if _are_mostly(seconds, [*genes, *known]):
         return False
     # Ids such as M5890 or WP254 share a start that the genes lack, and words differ in shape.
     start, shapes = commonprefix(seconds), set(map(_shape, genes))  # noqa: RUF071
     is_start_shared = 2 * sum(gene.startswith(start) for gene in genes) > len(genes)
     return not (is_start_shared and 2 * sum(_shape(c) in shapes for c in seconds) > len(seconds))
+
+
+def _are_mostly(cells: list[str], genes: list[str]) -> bool:
+    return bool(2 * (match_names(cells, genes, GENES).positions >= 0).sum() > len(cells))
 
 
 def _is_name(cell: str) -> bool:

@@ -113,8 +113,8 @@ def span(cells: list[str]) -> int:
 
 def fitted(row: Row, width: int) -> list[str]:
     """Return exactly `width` cells; only empty ones may follow them."""
-    if len(row.cells) < width or span(row.cells) > width:
-        size = max(min(len(row.cells), width), span(row.cells))
+    if len(row.cells) < width or any(map(str.strip, row.cells[width:])):
+        size = len(row.cells)
         raise ParameterError(f"line {row.line} has {size:,} cell(s), but the table has {width:,}.")
     return row.cells[:width]
 

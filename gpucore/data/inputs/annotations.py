@@ -266,8 +266,10 @@ def _agreed_columns(
     frame: pd.DataFrame, used: pd.DataFrame, name: str
 ) -> tuple[pd.DataFrame, list[Message]]:
     """Keep the columns on which a sample's rows agree, as in a sheet with a row for each lane."""
-    differs = used.groupby(pd.factorize(used.index)[0]).transform("nunique", dropna=False) > 1
+    differs = used.groupby(pd.factorize(used.index)[0]).transform("nunique") > 1
     is_agreed = ~differs.any().to_numpy()
+    # People fill in a sample's facts on only one of its rows.
+    frame = frame.groupby(pd.factorize(frame.index, use_na_sentinel=False)[0]).transform("first")
     if is_agreed.all():
         return frame, []
     sample = used.index[differs.any(axis=1).to_numpy()].tolist()[0]

@@ -25,7 +25,7 @@ _VERSIONED = re.compile(r"(?![A-Z]{1,2}\d+\.)(\S*\d{5})\.\d+(_PAR_Y)?")
 _BETWEEN_GENES = re.compile(r"[|;/()\s]+|,(?!\d)|(?<=\d{7})[_:](?=[A-Z])")
 _REPEAT = re.compile(r"(.+)([.-])\d{1,3}")
 _WORD = re.compile(r"\d+|[^\W\d_]+")
-_ID_HEADING = re.compile(r"(?i:.*(sample|name|barcode|\bid|_id).*)|.*[a-z]I[Dd]")
+_ID_HEADING = re.compile(r"(?i:.*(sample|name|barcode|patient|subject|\bid|_id).*)|.*[a-z]I[Dd]")
 
 
 class Match(NamedTuple):
@@ -142,6 +142,8 @@ def as_text(names: Iterable[Any]) -> list[str]:
 
 def listed_genes(text: str) -> list[str]:
     """Split a list of names for one gene, such as 'TP53 P53', 'A /// B' or 'MSTRG.1|TP53'."""
+    if text.isalnum():
+        return [text]
     return [part for part in _BETWEEN_GENES.split(text) if part]
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from gpucore.data.inputs.annotations import (
     absent_samples,
+    as_category,
     indicators,
     matched_rows,
     typed,
@@ -126,8 +127,9 @@ def sample_codes(given: Any, samples: pd.Index | None, n: int, rows: Integers, n
     frame = matched_rows(given, samples, n, name).iloc[rows]
     if frame.shape[1] != 1:
         raise ParameterError(Parameter(name), " must hold one value for each sample.")
-    _require_complete(frame, True, Parameter(name))
-    return pd.factorize(frame.iloc[:, 0])[0].astype(np.int32)
+    column = as_category(frame.iloc[:, 0])
+    _require_complete(column.to_frame(), True, Parameter(name))
+    return pd.factorize(column)[0].astype(np.int32)
 
 
 def _checksums(values: Any) -> Floats:

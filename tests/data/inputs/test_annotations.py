@@ -43,7 +43,7 @@ def test_a_column_of_names_is_preferred_to_row_numbers():
 
 
 def test_a_row_for_each_lane_gives_the_columns_that_agree():
-    table = pd.DataFrame({"x": [1, 1, 2, 3], "lane": [1, 2, 1, 1]}, list("aabc"))
+    table = pd.DataFrame({"x": [None, 1, 2, 3], "lane": [1, 2, 1, 1]}, list("aabc"))
     with pytest.warns(UserWarning, match="'a' more than once.*differ in 'lane'"):
         assert matched_rows(table, SAMPLES, 3, "traits").to_dict("list") == {"x": [1, 2, 3]}
     with pytest.raises(ParameterError, match="differ in 'lane'"):

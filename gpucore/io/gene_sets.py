@@ -74,9 +74,9 @@ def read_gene_sets(
         if table and (max(map(len, table)) == 2 or (not is_gmt and _is_table(table))):
             return _from_table(table, known)
         # Sets of a regulator's targets are named after genes too, but have descriptions.
-        if not is_gmt and not _has_descriptions(table, known):
-            if _are_mostly([cells[0] for cells in table], known):
-                raise ParameterError(f"its lines start with genes. Transpose it. {_LAYOUT}")
+        is_plain = not is_gmt and not _has_descriptions(table, known)
+        if is_plain and _are_mostly([cells[0] for cells in table], known):
+            raise ParameterError(f"its lines start with genes. Transpose it. {_LAYOUT}")
         return _from_lines(rows, known)
 
 

@@ -90,7 +90,7 @@ class _Network:
         self.is_two_mode = self.has_links = False
         self.names: dict[int, str] = {}
         self.titles: dict[str, str] = {}
-        self.arcs: dict[str, array[float]] = defaultdict(partial(array, "d"))
+        self.arcs: dict[str, array[float]] = defaultdict(lambda: array("d"))
 
     def read_line(self, fields: list[str]) -> None:
         if fields[0][:1] == "*" and (self.size or fields[0][1:].isalpha()):

@@ -36,7 +36,6 @@ class Sheet(NamedTuple):
     stop: int
     line: int = 1
     has_quoting: bool = True
-    unit = "line"
 
     def rows(self) -> Iterator[Row]:
         """Yield the rows that are not empty."""

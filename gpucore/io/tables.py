@@ -79,7 +79,10 @@ def table_contents(layout: Layout, columns: Columns, options: Options, kind: str
     if len(names) < 3 and others and options.row_names is None and 2 * len(set(rows)) <= len(rows):
         raise ParameterError(
             f"this is a long table, in which each {layout.headings[layout.names[0]]!r} has many "
-            "rows. Reshape it to a column for each sample, with pivot in pandas or tidyr."
+            "rows. Reshape it to a column for each sample, with pivot in pandas or tidyr. If it "
+            "is not, name its column of names with ",
+            Parameter("row_names"),
+            ".",
         )
     n_zeros = _zeros_to_gaps(names, values) if by_rows else 0
 
@@ -143,12 +146,13 @@ def _checked_columns(
 ) -> Mask:
     """Refuse words and infinities among the values, and mark the columns that are not empty."""
     names = [layout.headings[column] for column in layout.numbers]
+    unit = "line" if isinstance(layout.body, Sheet) else "row"
 
     def place(index: int, row: int) -> str:
         name = f" ({labels[row]!r})" if layout.names else ""
-        return f"{layout.body.unit} {columns.lines[row]}{name}, column {names[index]!r}"
+        return f"{unit} {columns.lines[row]}{name}, column {names[index]!r}"
 
-    has_values = (~np.isnan(columns.values) & is_row).any(axis=1)
+    has_values = np.asarray((~np.isnan(columns.values) & is_row).any(axis=1))
     # A variable may lack every value. A sample that does is only a column with nothing in it.
     may_be_empty = layout.declared > 0 or not by_rows
     is_filled = has_values | (np.array(list(map(bool, names)), np.bool_) & may_be_empty)

@@ -30,7 +30,6 @@ class ParquetRows(NamedTuple):
     """A Parquet table, which shows its cells as a `Sheet` does."""
 
     frame: pd.DataFrame
-    unit = "row"
 
     def head(self, step: int = 1) -> list[Row]:
         top = self.frame[::step][: min(SAMPLE_ROWS, 4 + SAMPLE_CELLS // self.frame.shape[1])]

@@ -162,7 +162,7 @@ def as_category(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.remove_unused_categories()
     column = column.infer_objects()
-    if column.dtype.kind == "f" and not (column.dropna() % 1).any():
+    if column.dtype.kind == "f" and not (column.dropna() % 1).any() and column.abs().max() < 2**63:
         return column.astype("Int64").astype("category")
     if column.dtype.kind != "O":
         return column.astype("category")

@@ -11,7 +11,7 @@ from gpucore.data.inputs.cells import is_gap, is_numeral, is_word
 from gpucore.exceptions import ParameterError
 from gpucore.io.cells import decimal_mark
 from gpucore.io.columns import Layout
-from gpucore.io.detection import headings
+from gpucore.io.detection.headings import CLASS_ROWS, is_name_heading, key
 from gpucore.io.files import read_text
 from gpucore.io.names import are_ids
 from gpucore.io.sheets import Row, Sheet, is_comment, is_sure_comment, span
@@ -105,7 +105,7 @@ def outline(sheet: Sheet, has_header: bool | None) -> Layout:
 
 def _may_be_values(top: list[str], below: list[str]) -> bool:
     """Tell whether a first row holds numbers, and is like the row below it."""
-    if not any(map(is_numeral, top)) or headings.is_name_heading(top[0]):
+    if not any(map(is_numeral, top)) or is_name_heading(top[0]):
         return False
     pairs = list(zip(top, below, strict=False))[1:]
     if any(is_word(heading) and not is_word(cell) for heading, cell in pairs):
@@ -133,7 +133,7 @@ def class_rows(rows: list[Row], first: int, variables: str | None) -> list[Row]:
     for count, row in enumerate(rows):
         name, cells = "".join(row.cells[first : first + 1]), row.cells[first + 1 :]
         if any(map(is_numeral, cells)):
-            is_class = variables == "rows" and headings.CLASS_ROWS.fullmatch(headings.key(name))
+            is_class = variables == "rows" and bool(CLASS_ROWS.fullmatch(key(name)))
         else:
             n_words = sum(is_word(cell) and cell.lower() not in ("true", "false") for cell in cells)
             n_usual = max(sum(map(is_word, below.cells[first + 1 :])) for below in rows[-2:])

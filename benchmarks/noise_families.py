@@ -37,6 +37,28 @@ def _near_copies(rng, n, p):
     return rng.standard_normal((n, p))[rows] + 0.2 * rng.standard_normal((n, p))
 
 
+def _pearson_residuals(rng, n, p):
+    """Most genes are rare. One whose counts all fell in gaps would be depth itself, not noise."""
+    depths = _depths(rng, n)
+    counts = rng.poisson(depths * (15 / n + rng.lognormal(-4, 2, p)))
+    expected = depths * counts.sum(axis=0) / depths.sum()
+    return (counts - expected) / np.sqrt(np.maximum(expected, 1e-12))
+
+
+def _dropouts(rng, n, p):
+    depths = _depths(rng, n)
+    return rng.poisson(5 * depths * _means(rng, p)) * (rng.random((n, p)) < depths / (0.3 + depths))
+
+
+def _moving_average(rng, n, p):
+    return signal.lfilter(np.ones(5), 1, rng.standard_normal((n + 5, p)), axis=0)[5:]
+
+
+def _triplicates(rng, n, p):
+    rows = rng.permutation(np.arange(n) // 3)
+    return rng.standard_t(5, (n, p))[rows] + 0.6 * rng.standard_normal((n, p))
+
+
 FAMILIES = {
     "Gaussian": lambda rng, n, p: rng.standard_normal((n, p)),
     "uniform": lambda rng, n, p: rng.random((n, p)),
@@ -58,6 +80,11 @@ FAMILIES = {
     "adjacent repeats": lambda rng, n, p: rng.standard_normal((n, p))[np.arange(n) // 2],
     "repeats anywhere": lambda rng, n, p: rng.standard_normal((n, p))[rng.integers(n, size=n)],
     "near-copies anywhere": _near_copies,
+    "Pearson residuals of cells": _pearson_residuals,
+    "counts with dropouts": _dropouts,
+    "clipped at a floor": lambda rng, n, p: rng.normal(rng.normal(size=p), 1, (n, p)).clip(0.5),
+    "moving averages": _moving_average,
+    "noisy triplicates": _triplicates,
 }
 
 

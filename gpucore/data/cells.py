@@ -11,7 +11,6 @@ import pandas as pd
 
 from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.blocks import BlockFunction, RowBlocks, as_blocks, host_block
-from gpucore.data.inputs.matrices import dense
 from gpucore.data.inputs.tables import Table
 from gpucore.data.measures import Measure, Pearson
 from gpucore.data.preparation import (
@@ -76,12 +75,13 @@ class CellDataset(Dataset):
     def block(self, columns: Any, rows: Any = slice(None)) -> Floats:
         assert self.given_rows is not None
         rows = self.given_rows[rows]
-        block = dense(self._codes(rows)[:, columns]) * CELL_STEP
+        # Each column is contiguous, as the codes hold it and as the test against chance reads it.
+        block = (self._codes(rows)[:, columns].astype(np.float64) * CELL_STEP).toarray(order="F")
         with serial_blas():
             if self.removed is not None:
-                block -= self.basis[rows] @ self.removed.trend[columns].T
+                block -= (self.removed.trend[columns] @ self.basis[rows].T).T
             if self.scores is not None:
-                block -= self._scores(rows) @ self.scores.trend[columns].T
+                block -= (self.scores.trend[columns] @ self._scores(rows).T).T
         return block
 
     def without(self, trend: Floats, scores: Scores | None = None) -> "CellDataset":

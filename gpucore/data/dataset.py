@@ -84,9 +84,7 @@ class Dataset:
         found = examine(self.values)
         if found.kind != "counts" or found.zeros_are_gaps:
             return None
-        sizes = Sizes.fit(self.values, found.unit)
-        factors = rounded(sizes.factors(self.values))
-        return factors if sizes.are_followed(self.values, factors) else None
+        return rounded(Sizes.fit(self.values, found.unit).factors(self.values))
 
     @cached_property
     def came_logged(self) -> bool:
@@ -104,10 +102,14 @@ class Dataset:
         Either argument is a slice or a list of positions. A sample without any count is missing.
         """
         is_sparse = sparse.issparse(self.table)
-        if isinstance(rows, slice) and not is_sparse:
-            block = to_host(self.table[rows][:, columns])
-        else:
+        if is_sparse:
             block = dense(self.table[:, columns][rows])
+        elif isinstance(rows, slice):
+            block = to_host(self.table[rows][:, columns])
+        elif isinstance(columns, slice):
+            block = dense(self.table[rows, columns])
+        else:
+            block = dense(self.table[np.asarray(rows)[:, None], columns])
         if is_sparse and self.removed is not None:
             block -= (self.removed.trend[columns] @ self.removed.basis[:, rows]).T
         if self.factors is not None and self.has_empty_samples:

@@ -1,15 +1,19 @@
 """The defaults find what is real and nothing else."""
 
+import tracemalloc
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.noise_families import FAMILIES, make_family, make_planted
-from gpucore import CoreClustering, read_table, sweep
+from gpucore import CoreClustering, CoreModules, read_table, sweep
+from gpucore.core.significance import stages
 from gpucore.core.significance.permutation import pair_up, permutation_tail
+from gpucore.data.dataset import Dataset
 from gpucore.datasets import fetch_yeast, make_counts
 from gpucore.exceptions import NoClusterWarning
 from tests import oracle
@@ -18,7 +22,8 @@ from tests import oracle
 @pytest.fixture
 def unexplained(monkeypatch):
     """Spare the search for parameters that would give a cluster."""
-    monkeypatch.setattr("gpucore.core.estimator.no_cluster_message", lambda *arguments: "")
+    for method in ("core", "modules"):
+        monkeypatch.setattr(f"gpucore.{method}.estimator.no_cluster_message", lambda *_: "")
 
 
 def test_noise_gives_no_cluster(unexplained):
@@ -133,6 +138,121 @@ def test_an_empty_result_names_its_cause(family, n, gaps, cause):
         CoreClustering().fit(make_family(family, n, 300, 0, gaps))
     (message,) = (str(each.message) for each in caught if each.category is NoClusterWarning)
     assert pd.Series(message).str.contains(cause).all(), message
+
+
+@pytest.mark.parametrize("beside", ["log-normal", "rows of unequal variance", "AR(1) at 0.5"])
+@pytest.mark.parametrize(("n", "gaps"), [(10, 0), (40, 0.2)])
+def test_the_order_of_the_columns_and_the_threads_change_nothing(beside, n, gaps):
+    X = make_planted(n, 0, beside, gaps)[0]
+    X[:, :150] = np.exp(X[:, :150])  # so that many verdicts are close
+    order = np.random.default_rng(0).permutation(X.shape[1])
+    labels = CoreClustering(n_jobs=1).fit_predict(X)
+    assert labels.max() > 0
+    assert adjusted_rand_score(labels[order], CoreClustering().fit_predict(X[:, order])) == 1
+
+
+def test_leukaemia_has_the_same_modules_in_any_order(data_dir):
+    X = read_table(data_dir / "matrices/all_aml_train.gct").to_numpy()
+    order = np.random.default_rng(0).permutation(X.shape[1])
+    labels = CoreModules().fit_predict(X)
+    assert adjusted_rand_score(labels[order], CoreModules().fit_predict(X[:, order])) == 1
+
+
+def test_a_change_in_cases_that_are_deeper_is_found():
+    rng, is_case = np.random.default_rng(0), np.arange(40) % 2 == 1
+    means = np.outer(np.where(is_case, 4, 1) * rng.lognormal(0, 0.2, 40), rng.lognormal(3, 1, 1000))
+    means[is_case, :100] *= 3
+    labels = CoreModules().fit_predict(rng.poisson(means * rng.gamma(10, 0.1, means.shape)))
+    assert labels.max() == 0
+    assert np.mean(labels[:100] == 0) > 0.8
+
+
+@pytest.mark.parametrize("kind", ["lab values", "genotypes"])
+def test_a_module_of_most_columns_is_not_taken_for_depth(kind):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 40))
+    X[:, :25] = 0.6 * X[:, :25] + 0.8 * rng.standard_normal((200, 1))
+    X = (
+        np.exp(0.3 * X) * rng.lognormal(2, 2, 40)
+        if kind == "lab values"
+        else np.digitize(X, [0, 1])
+    )
+    assert (CoreModules().fit_predict(X)[:25] == 0).all()
+
+
+def test_logged_counts_of_few_shallow_samples_have_no_module(unexplained):
+    counts = make_counts(10, 4000, median=1, n_programmes=0, n_batches=1).X.toarray()
+    X = np.log2(1 + 1e6 * counts / counts.sum(axis=1, keepdims=True))
+    assert CoreModules().fit(X).n_clusters_ == 0
+
+
+def test_residuals_of_rare_genes_give_only_the_programme_of_several_cells():
+    rng = np.random.default_rng(0)
+    depths = rng.lognormal(0, 0.5, (1000, 1))
+    counts = rng.poisson(depths * np.full(600, 0.003))
+    counts[:10, :12] += rng.poisson(3, (10, 12))  # a rare cell type
+    counts[10:12, 12:24] += 1  # two odd cells
+    counts = counts[:, counts.any(axis=0)]
+    expected = depths * counts.sum(axis=0) / depths.sum()
+    labels = CoreClustering().fit_predict((counts - expected) / np.sqrt(expected))
+    assert np.flatnonzero(labels >= 0).tolist() == list(range(12))
+
+
+@pytest.mark.parametrize(("n_donors", "n_each", "noise"), [(8, 20, 1), (8, 20, 0), (30, 2, 0.5)])
+def test_unrelated_genes_of_repeated_donors_have_no_module(n_donors, n_each, noise):
+    rng, donors = np.random.default_rng(0), np.repeat(np.arange(n_donors), n_each)
+    X = rng.standard_normal((n_donors, 500))[donors]
+    X += noise * rng.standard_normal(X.shape)
+    with pytest.warns(NoClusterWarning, match="neither within the groups"):
+        assert CoreModules().fit(X, groups=donors).n_clusters_ == 0
+
+
+def test_a_module_may_hold_within_the_donors_or_among_them():
+    rng, donors = np.random.default_rng(0), np.repeat(np.arange(40), 4)
+    X = 0.5 * rng.standard_normal((40, 500))[donors] + 0.3 * rng.standard_normal((160, 500))
+    X[:, :20] += rng.standard_normal((160, 1))
+    X[:, 20:40] += rng.standard_normal((40, 1))[donors]
+    model = CoreModules().fit(X, groups=donors)
+    assert model.n_clusters_ == 2
+    assert sorted([*set(model.labels_[:20]), *set(model.labels_[20:40])]) == [0, 1]
+
+
+@pytest.mark.parametrize("has_groups", [False, True])
+def test_eight_samples_of_airway_show_the_treatment(data_dir, has_groups):
+    X = read_table(data_dir / "studies/airway_counts.csv.gz", "rows")
+    samples = pd.read_csv(data_dir / "studies/airway_samples.csv", index_col=0).loc[X.index]
+    scores = CoreModules().fit(X, groups=samples["celltype"] if has_groups else None).transform(X)
+    assert np.abs(np.corrcoef(scores.T, samples["dex"] == "control")[-1, :-1]).max() > 0.9
+
+
+def test_a_gap_does_not_make_the_test_hold_every_pair_of_a_core():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((100, 1)) + 0.5 * rng.standard_normal((100, 3000))
+    X[0, 0] = np.nan
+    CoreModules().fit(X[:, :300])  # compiling takes memory too
+    tracemalloc.start()
+    n_clusters, peak = CoreModules().fit(X).n_clusters_, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert n_clusters == 1
+    assert peak < 8 * 3000**2 / 2
+
+
+def test_a_tall_table_is_read_in_few_calls_on_a_bounded_number_of_rows(monkeypatch):
+    rng, shapes, block = np.random.default_rng(0), [], Dataset.block
+    X = rng.standard_normal((6000, 200))
+    X[:, :12] += rng.standard_normal((6000, 1))
+    X[1::2, 12:24] += rng.standard_normal((3000, 1))  # every second row would miss this module
+
+    def recorded(*arguments):
+        shapes.append((values := block(*arguments)).shape)
+        return values
+
+    monkeypatch.setattr(stages, "STAGES", (128, 3000))
+    monkeypatch.setattr(Dataset, "block", recorded)
+    labels = CoreClustering().fit_predict(X)
+    assert labels[:24].tolist() == [0] * 12 + [1] * 12
+    assert len(shapes) <= 6
+    assert max(n_rows for n_rows, _ in shapes) == 3000
 
 
 def test_rare_genes_hide_no_module(data_dir):

@@ -55,8 +55,8 @@ def significant(
 
         # The heaviest pairs may be the very ones that an outlier or a gap makes, so others get
         # their turn, unless no pair of the group came halfway to passing.
-        is_close = p_values <= np.sqrt(limits[size])
-        others = pairs_with_anchors(source, labels, trees, p_values, is_close, is_kept, level)
+        has_hope = np.isin(labels, labels[trees.u[p_values <= np.sqrt(limits[size])]])
+        others = pairs_with_anchors(source, labels, trees, p_values, has_hope & ~is_kept, level)
         if others.size:
             both = np.append(p_values, test.p_values(others)[0])
             is_kept = surviving_members(labels, Edges.join([trees, others]), both, limits, stray)

@@ -11,8 +11,9 @@ from gpucore.runtime.dtypes import Floats, Ids
 _PROBES = 64  # rows that are compared with others; all pairs of rows would be too many
 _LEAST_AUTOCORRELATION = 0.1  # less raises the variance of r by under 2%
 _MOST_AUTOCORRELATION = 0.999  # keeps the variance across a gap finite
+_LEAST_COPY = 0.4  # a row that correlates less with another adds under a sixth of a copy
 _SURE_COPY = 0.8  # rows that correlate less may be of one real kind, such as a cell type
-_REPLICATES = 3  # so no more than this many of them count as copies
+_REPLICATES = 3  # so the more of them there are beyond this many, the less they count
 
 
 def standardise(values: Floats) -> Floats:
@@ -44,7 +45,9 @@ def shrink_group_means(values: Floats, groups: Ids) -> Floats:
         between = np.nansum(counts * means**2, axis=1) / (n_groups - 1)
         ratio = np.fmax(between / within - 1, 0)[:, None]
         kept = 1 / np.sqrt(1 + ratio * counts / counts.mean(axis=1, keepdims=True))
-    return values - ((1 - kept) * means)[:, groups]
+    shrunk = values - ((1 - kept) * means)[:, groups]
+    shrunk[within < 1e-20 * between] = np.nan  # such a column says nothing within the groups
+    return shrunk
 
 
 def autocorrelation(values: Floats) -> float:
@@ -61,7 +64,7 @@ def autocorrelation(values: Floats) -> float:
     for lag in (1, 2):
         squares = np.sort(_row_means((scores[:, lag:] - scores[:, :-lag]) ** 2))
         steps.append(squares[: -2 - n // 8].mean())
-    unbiased = 1 + 3 / n
+    unbiased = 1 + 3 / n  # a short series seems less smooth than it is
     found = (steps[1] / max(steps[0], 1e-300) - 1) * unbiased
     standard_error = unbiased / np.sqrt(scores.size * seen.mean() ** 2)
     # In a series the two estimates are about equal. Sorted groups raise only `beside`.
@@ -99,7 +102,7 @@ def unequal_variances(values: Floats) -> Floats | None:
     sampling = np.mean((fourths - observed**2) / count[count > 0])
     # Gaussian factors make variances vary twice as much as they do the products of two rows.
     expected = max(2 * _variance_of_likeness(values), sampling, 1e-3)
-    if observed.var() < expected * (1.5 + 4 / np.sqrt(len(observed))):
+    if observed.var() < expected * (1.5 + 4 / np.sqrt(len(observed))):  # about 3 standard errors
         return None
     variances = np.full(len(count), observed.mean())
     variances[count > 0] += (1 - expected / observed.var()) * (observed - observed.mean())
@@ -117,8 +120,8 @@ def copies_per_row(values: Floats) -> float:
     squares = scores * scores
     products = scores[:, probes].T @ scores
     np.fill_diagonal(products[:, probes], 0)
-    # Rows may agree by chance. By Hoeffding's bound, one row in 20 has a partner that passes this.
-    least = np.float32(2 * np.log(20 * values.shape[1]))
+    # Rows may agree by chance. By Hoeffding's bound, under one other row passes this.
+    least = np.float32(2 * np.log(values.shape[1]))
     is_certain = products > np.sqrt(least * (squares[:, probes].T @ squares))
     if not is_certain.any():
         return 1.0
@@ -128,11 +131,13 @@ def copies_per_row(values: Floats) -> float:
     # Fit a normal law to the lower quantiles, which copies do not reach, and go 4.5 SD out.
     quantiles = np.arctanh(np.quantile(likeness[:, probes], [0.1, 0.5, 0.7]).clip(-0.999, 0.999))
     deviation = np.max(np.diff(quantiles) / [1.28, 0.52])
-    is_copy = is_certain & (likeness > np.clip(np.tanh(quantiles[1] + 4.5 * deviation), 0.4, 0.999))
+    floor = np.clip(np.tanh(quantiles[1] + 4.5 * deviation), _LEAST_COPY, 0.999)
+    is_copy = is_certain & (likeness > floor)
     is_sure = likeness > _SURE_COPY
     sure = np.sum(likeness**2, axis=1, where=is_copy & is_sure)
     unsure = np.sum(likeness**2, axis=1, where=is_copy & ~is_sure)
-    unsure *= _REPLICATES / np.maximum(np.count_nonzero(is_copy & ~is_sure, axis=1), _REPLICATES)
+    n_unsure = np.count_nonzero(is_copy & ~is_sure, axis=1)
+    unsure *= (_REPLICATES / np.maximum(n_unsure, _REPLICATES)) ** 2
     return 1 + float(np.mean(sure + unsure))
 
 

@@ -56,7 +56,8 @@ class PairTest:
             p_values[k] = np.maximum(p_values[k], as_given)
 
         is_open = (gaussian <= limits.highest) & (p_values > limits.lowest)
-        is_open &= given.shared < FEW_SAMPLES
+        # Zeros gather in the shallow samples, so shuffling them would understate their matches.
+        is_open &= (given.shared < FEW_SAMPLES) & ~rows.share_a_trend(given, nodes)
         for group in np.unique(limits.group[is_open]):
             k = np.flatnonzero(is_open & (limits.group == group))
             found = self._shuffled(given.take(k), adjusted.take(k), gaussian[k], limits.take(k))

@@ -18,6 +18,7 @@ _OUTLIERS = 4  # samples that may carry a correlation between them; the moments 
 # Two outliers meet once in n orders. But in real data, one odd sample is extreme in many variables,
 # so a meeting never counts as rarer than once in this many. It then takes four to make a pair.
 _RAREST_MEETING = 20
+_LEAST_REST = 0.05  # of a column's variance; other samples that hold less do not vouch for a pair
 
 
 class Pairs(NamedTuple):
@@ -129,16 +130,9 @@ def _describe(values: Floats, u: Integers, v: Integers) -> tuple[Floats, Floats]
             ab, a2, b2, a3, b3 = ab + x * y, a2 + x * x, b2 + y * y, a3 + x**3, b3 + y**3
             a4, b4, top_a, top_b = a4 + x**4, b4 + y**4, max(top_a, abs(x)), max(top_b, abs(y))
         scale = math.sqrt(a2 * b2)
-        found = (
-            float(m),
-            ab / scale,
-            a3 * b3 / scale**3,
-            a4 / a2**2,
-            b4 / b2**2,
-            top_a * top_b / scale,
-        )
-        for k, figure in enumerate(found):
-            figures[k, pair] = figure
+        out = figures[:, pair]  # in the order of the fields of `Pairs`
+        out[0], out[1], out[2] = m, ab / scale, a3 * b3 / scale**3
+        out[3], out[4], out[5] = a4 / a2**2, b4 / b2**2, top_a * top_b / scale
         _leave_out(a[:m], b[:m], a2, b2, ab, r_without[pair])
     return figures, r_without
 
@@ -160,7 +154,7 @@ def _centre_shared(first: Floats, second: Floats, a: Floats, b: Floats) -> int:
 def _leave_out(a: Floats, b: Floats, a2: float, b2: float, ab: float, r: Floats) -> None:
     """Fill `r` as the samples that add most to Σab are left out, one after another."""
     sign, sum_a, sum_b = math.copysign(1.0, ab), 0.0, 0.0
-    rounding_a, rounding_b = 1e-13 * a2, 1e-13 * b2
+    least_a, least_b = _LEAST_REST * a2, _LEAST_REST * b2
     for k in range(min(len(r), len(a) - 2)):
         top, largest, m = 0, 0.0, len(a) - k - 1
         for i in range(m + 1):
@@ -170,5 +164,5 @@ def _leave_out(a: Floats, b: Floats, a2: float, b2: float, ab: float, r: Floats)
         a[top], b[top] = a[m], b[m]
         sum_a, sum_b, a2, b2, ab = sum_a - x, sum_b - y, a2 - x * x, b2 - y * y, ab - x * y
         left_a, left_b = a2 - sum_a**2 / m, b2 - sum_b**2 / m
-        if left_a > rounding_a and left_b > rounding_b:
+        if left_a > least_a and left_b > least_b:
             r[k] = (ab - sum_a * sum_b / m) / math.sqrt(left_a * left_b)

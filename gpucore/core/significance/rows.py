@@ -103,6 +103,9 @@ class RowModel:
         has_trend = self._has_trend(nodes[pairs.u]) | self._has_trend(nodes[pairs.v])
         return pairs.shared / self.copies - (len(self.trends) - 1) * has_trend
 
+    def share_a_trend(self, pairs: Pairs, nodes: Ids) -> Flags:
+        return self._has_trend(nodes[pairs.u]) & self._has_trend(nodes[pairs.v])
+
     def variance_ratio(self, adjusted: Pairs) -> Floats | float:
         """Return how much more r varies than among so many independent rows.
 
@@ -124,9 +127,9 @@ def fit_rows(
 ) -> tuple[RowModel, Floats]:
     """Study the rows in a `sample` of the columns. Return their model, and the sample adjusted."""
     model = RowModel(depth, _trends(depth, sample.shape[1]), groups)
-    varies = np.fmax.reduce(sample, axis=1) > np.fmin.reduce(sample, axis=1)
-    sample, nodes = sample[varies], nodes[varies]
     adjusted = model.adjust(sample, nodes)
+    is_used = _varies(sample) & _varies(adjusted)
+    sample, nodes, adjusted = sample[is_used], nodes[is_used], adjusted[is_used]
     if len(sample) < 3 or sample.shape[1] < 4:
         return model, adjusted
     model.autocorrelation = dependence.autocorrelation(adjusted)
@@ -141,6 +144,10 @@ def fit_rows(
     if model.autocorrelation:
         model.bartlett = max(dependence.bartlett_factor(adjusted) / model.copies, 1.0)
     return model, adjusted
+
+
+def _varies(values: Floats) -> Flags:
+    return np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
 
 
 def _trends(depth: Depth | None, n_rows: int) -> Floats:

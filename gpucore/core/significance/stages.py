@@ -12,6 +12,7 @@ from gpucore.core.significance.permutation import pair_up, tie_chance
 from gpucore.core.significance.rows import Depth
 from gpucore.core.source import Source
 from gpucore.data.inputs.matrices import dense
+from gpucore.data.measures.null import gaussian_tail
 from gpucore.runtime.dtypes import Floats, Ids, Integers
 from gpucore.runtime.threads import stream
 from gpucore.values.graphs import Edges
@@ -44,6 +45,8 @@ class StagedTest:
             due = could_pass & (p_values > early.lowest)
             p_values[due], causes[due] = self._test(edges.take(due), early.take(due), n_rows)
         due = p_values > early.lowest
+        if last < self._source.n_samples:  # weaker pairs would need more rows than are read
+            due &= gaussian_tail(last, edges.weight) <= limits.highest
         p_values[due], causes[due] = self._test(edges.take(due), limits.take(due), last)
         return p_values, causes
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpucore.backends.interface import Clusters
 from gpucore.core.forest import pair_weights, stream_forest
 from gpucore.core.source import Source
 from gpucore.runtime.dtypes import Flags, Floats, Ids
@@ -33,26 +34,17 @@ def spanning_trees(source: Source, labels: Ids, forest: Edges | None, level: flo
 
 
 def pairs_with_anchors(
-    source: Source,
-    labels: Ids,
-    trees: Edges,
-    p_values: Floats,
-    is_close: Flags,
-    is_kept: Flags,
-    level: float,
+    source: Source, labels: Ids, trees: Edges, p_values: Floats, is_retried: Flags, level: float
 ) -> Edges:
-    """Pair each member that was not kept with those of its group that have the best p-values.
-
-    Only groups with a pair that `is_close` take part. The number of pairs is linear in their size.
-    """
+    """Pair each marked variable with the members of its group that have the best p-values."""
     best, weight = np.ones(len(labels)), np.zeros(len(labels))
     for end in (trees.u, trees.v):
         np.minimum.at(best, end, p_values)
         np.add.at(weight, end, trees.weight)
     pairs = []
-    for members in _members(labels, np.intersect1d(labels[trees.u[is_close]], labels[~is_kept])):
+    for members in _members(labels, np.unique(labels[is_retried])):
         anchors = members[np.lexsort((-weight[members], best[members]))[:_ANCHORS]]
-        ends = np.array(np.meshgrid(members[~is_kept[members]], anchors)).reshape(2, -1)
+        ends = np.array(np.meshgrid(members[is_retried[members]], anchors)).reshape(2, -1)
         pairs.append(np.unique(np.sort(ends[:, ends[0] != ends[1]], axis=0), axis=1))
     return _weighed(source, pairs, level)
 
@@ -71,9 +63,8 @@ def surviving_members(
 
 def _members(labels: Ids, chosen: Ids) -> list[Ids]:
     """List the members of each chosen group, in ascending order."""
-    nodes = np.flatnonzero(np.isin(labels, chosen)).astype(np.int32)
-    nodes = nodes[np.argsort(labels[nodes], kind="stable")]
-    return np.split(nodes, np.searchsorted(labels[nodes], chosen, side="right"))[:-1]
+    members, offsets = Clusters.of(labels)
+    return [members[offsets[group] : offsets[group + 1]] for group in chosen]
 
 
 def _weighed(source: Source, pairs: list[Ids], level: float) -> Edges:

@@ -16,6 +16,7 @@ BENCHMARKS = {
     "startup": "import, first fit, second process and Ctrl-C",
     "noise": "how often the defaults find a cluster in noise",
     "modules": "CoreModules against regulons, WGCNA, planted modules and counts",
+    "cells": "CoreModules on real cells against NMF, and on a million from a file of 4 GB",
     "levels": "how often the tests of traits, gene sets and weakening report what is not there",
     "study": "the command gpucore modules against reading and fitting alone, on bulk studies",
     "embeddings": "deduplicate against NumPy and faiss on real vectors, and its memory",

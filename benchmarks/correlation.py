@@ -68,7 +68,7 @@ def run(out: Path, quick: bool) -> None:
         rows += [_wide(kind, 100, p, quick) for kind in ("one factor", "100 sets of copies")]
     report("correlation", rows, out)
     report("similarities", list(_against_pearson(p)), out)
-    shapes = [(100_000 // shrink, 500), (1_000_000 // shrink, 100)]
+    shapes = [(150_000 // shrink, 300), (100_000 // shrink, 500), (1_000_000 // shrink, 100)]
     report("tall", [_tall(*shape, quick) for shape in shapes], out)
     shapes = [(p, 2000 // shrink), (p, p), (5 * p, p)]
     report("sparse", [_sparse(*shape, quick) for shape in shapes], out)

@@ -128,11 +128,21 @@ def mean_auc(scores: Any, types: pd.Series) -> float:
 
 def nmf_scores(counts: Any) -> Any:
     """Factorise the 2,000 most variable genes into 20 programmes, as scanpy's users would."""
+    return factorise(variable_logs(counts))
+
+
+def variable_logs(counts: Any) -> Any:
+    """Return the log counts of the 2,000 most variable genes."""
     counts = sparse.csr_array(counts, dtype=np.float32)
     logs = sparse.csc_array(counts * (1e4 / counts.sum(axis=1))[:, None]).log1p()
     variance = logs.power(2).mean(axis=0) - logs.mean(axis=0) ** 2
+    return logs[:, np.argsort(-variance)[:2000]]
+
+
+def factorise(logs: Any) -> Any:
+    """Return the cells' scores on 20 factors."""
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return NMF(20, random_state=0).fit_transform(logs[:, np.argsort(-variance)[:2000]])
+        return NMF(20, random_state=0).fit_transform(logs)
 
 
 def _unnamed_rare_modules(labels: Any, cells: Any) -> int:

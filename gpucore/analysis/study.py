@@ -72,6 +72,7 @@ class Study(NamedTuple):
     modules: Answers
     families: Answers | None
     genes: pd.DataFrame | None  # the table of `gene_significance`
+    scores: pd.DataFrame | None = None  # of all samples on the modules, if `data` has only some
 
 
 def ask(

@@ -1,6 +1,7 @@
 """Run a parsed command, and turn what goes wrong into plain messages."""
 
 import argparse
+import math
 import signal
 import sys
 import threading
@@ -10,13 +11,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
+import pandas as pd
+
 import gpucore
 from gpucore.analysis.study import answer
 from gpucore.backends import BackendUnavailableError
 from gpucore.cli.demo import demo
 from gpucore.cli.loading import MATRICES, READING_OPTIONS, as_items, load
 from gpucore.cli.messages import reword
-from gpucore.cli.study import SIDE_FILES, STUDY_OPTIONS, plan_study
+from gpucore.cli.study import MOST_CELLS, SIDE_FILES, STUDY_OPTIONS, plan_on_sample, plan_study
 from gpucore.exceptions import (
     ExcludedVariablesWarning,
     OutlierWarning,
@@ -28,6 +31,7 @@ from gpucore.export.folder import check_folder
 from gpucore.export.report import NO_PICTURES, can_draw
 from gpucore.export.results import headline, result_files, write_files
 from gpucore.export.study import study_files
+from gpucore.io.frames import BackedFrame
 from gpucore.plot.names import printable
 from gpucore.values.clustering import Clustering
 
@@ -88,7 +92,7 @@ def _cluster(
         path.stat()  # a slip in a name shows before a large file is read
     check_folder(folder, result_files(unit, has_profile), *inputs)
 
-    loaded = load(file, reading, similarity)
+    loaded = load(file, reading, similarity, MOST_CELLS if command == "modules" else math.inf)
     if unit == "item":
         loaded = as_items(loaded, items, similarity, needs_diagonal=command != "multiscale")
     data, notes, questions = loaded.data, list(loaded.notes), None
@@ -109,12 +113,21 @@ def _cluster(
         say(*planned)
         notes += planned
 
-    clustering = Clustering.of(model.fit(data, **fitting))
+    scores = None
+    if isinstance(data, BackedFrame):
+        scores = pd.DataFrame(model.fit_transform(data.table, **fitting), data.index)
+        data, _, sampled, planned = plan_on_sample(data, loaded, asked, reading)
+        questions = sampled._replace(normalize=options.get("normalize", "auto"))
+        say(*planned)
+        notes += planned
+    else:
+        model.fit(data, **fitting)
+    clustering = Clustering.of(model)
     prepared = [] if clustering.preparation is None else [str(clustering.preparation)]
     say(*prepared, headline(clustering))
     study, routine = None, []
     if questions is not None:
-        study = answer(clustering, clustering.align(data), questions)
+        study = answer(clustering, clustering.align(data), questions)._replace(scores=scores)
         for finding in study.samples.findings:
             say(finding)
         routine = [text for text, category in warned.items() if category in _ROUTINE]

@@ -1,5 +1,6 @@
 """Read the command's file into the form that its model takes."""
 
+import math
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,10 +10,10 @@ import pandas as pd
 
 from gpucore.data.inputs.annotations import listed
 from gpucore.exceptions import ParameterError
-from gpucore.io import Contents, read
+from gpucore.io import Contents
 from gpucore.io.detection.headings import DISTANCES, key
 from gpucore.io.files import reading as naming
-from gpucore.io.formats import format_of
+from gpucore.io.formats import format_of, read_large
 from gpucore.io.networks import square_frame
 from gpucore.io.types import Options
 from gpucore.runtime.memory import require_memory
@@ -41,8 +42,10 @@ class Loaded(NamedTuple):
         return self.contents.symbols
 
 
-def load(path: Path, reading: dict[str, Any], similarity: str | None) -> Loaded:
-    """Read a table, a square matrix or a graph."""
+def load(
+    path: Path, reading: dict[str, Any], similarity: str | None, most_cells: float = math.inf
+) -> Loaded:
+    """Read a table, a square matrix or a graph. `most_cells` is that of `read_large`."""
     with naming(path) as file:
         format = format_of(file, reading.get("format"))
     is_network = format in _NETWORKS
@@ -55,7 +58,7 @@ def load(path: Path, reading: dict[str, Any], similarity: str | None) -> Loaded:
     column = reading.get("weight", "distance")
     if (similarity, format) == ("distances", "edges") and DISTANCES.search(key(str(column))):
         reading = reading | {"weight": True}
-    contents = read(path, **reading)
+    contents = read_large(path, most_cells, **reading)
     data = contents.data
     if isinstance(data, Graph) and data.names is None:  # DIMACS, whose nodes count from 1
         data = replace(data, names=pd.RangeIndex(1, data.n_nodes + 1))

@@ -20,6 +20,7 @@ from gpucore.cli.side_files import (
 )
 from gpucore.data.inputs.annotations import listed
 from gpucore.exceptions import ParameterError, warn
+from gpucore.io.frames import BackedFrame
 from gpucore.runtime.messages import Parameter
 
 SIDE_FILES = ("traits", "gene_sets", "gene_names", "other")
@@ -33,12 +34,13 @@ STUDY_OPTIONS = (
     "n_hubs",
     "plot_by",
 )
+MOST_CELLS = 100_000  # that are loaded; more would add nothing to a test or a picture
 
 
 class Plan(NamedTuple):
     """What to fit, and what to ask of the result."""
 
-    data: pd.DataFrame
+    data: pd.DataFrame | BackedFrame
     fitting: dict[str, Any]  # the other arguments of `fit`
     questions: Questions
     notes: list[str]
@@ -48,7 +50,7 @@ def plan_study(loaded: Loaded, options: dict[str, Any], reading: dict[str, Any])
     """Check every option and side file against the data."""
     side = load_side_files(loaded, options)
     data, known, notes = loaded.data, side.known, list(side.notes)
-    assert isinstance(data, pd.DataFrame)
+    assert isinstance(data, pd.DataFrame | BackedFrame)
     covariates, groups, cohorts, chosen, shown = (
         named_columns(options, name, known)
         for name in ("covariates", "groups", "cohorts", "tested", "plot_by")
@@ -84,6 +86,19 @@ def plan_study(loaded: Loaded, options: dict[str, Any], reading: dict[str, Any])
         notes += [*second.notes, f"It has {len(shared):,} of the {data.shape[1]:,} variables."]
     questions = ask(data.columns, design, side.sets, side.symbols, **rest)
     return Plan(data, fitting, questions, notes + questions.notes)
+
+
+def plan_on_sample(
+    whole: BackedFrame, loaded: Loaded, options: dict[str, Any], reading: dict[str, Any]
+) -> Plan:
+    """Plan the tests and pictures of a table that stays in its file, on a sample of its cells."""
+    sample = loaded._replace(data=whole.sample(MOST_CELLS))
+    plan = plan_study(sample, {k: v for k, v in options.items() if k != "dropped"}, reading)
+    note = (
+        f"The modules and eigengenes.tsv are of all {len(whole):,} cells. The tests, the pictures "
+        f"and the other tables of samples are of {len(plan.data):,} cells, drawn at random."
+    )
+    return plan._replace(notes=[note])
 
 
 def _named_samples(given: list[str], samples: pd.Index) -> Any:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 
 from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.blocks import BlockFunction, RowBlocks, as_blocks, host_block
+from gpucore.data.inputs.matrices import stored
 from gpucore.data.inputs.tables import Table
 from gpucore.data.measures import Measure, Pearson
 from gpucore.data.preparation import (
@@ -21,7 +21,7 @@ from gpucore.data.preparation import (
     warn_of_preparation,
 )
 from gpucore.data.samples.amounts import examine, examined_rows
-from gpucore.data.samples.codes import encode, survey
+from gpucore.data.samples.codes import dense_columns, encode, survey, weighted_sums
 from gpucore.data.samples.covariates import Covariates
 from gpucore.data.samples.depth import fitted_rows
 from gpucore.data.samples.model import CELL_STEP, SampleModel
@@ -55,7 +55,7 @@ class CellDataset(Dataset):
     n_given: Integers  # for each variable, the cells in which it is not 0
     n_threads: int  # that read rows
     scores: Scores | None = None  # that are removed too
-    _read: dict[bytes, Any] = field(default_factory=dict)  # codes by columns, for sets of rows
+    _read: dict[bytes, Any] = field(default_factory=dict)  # codes, by their sets of rows
     _profiles: dict[bytes, Floats] = field(default_factory=dict)  # the scores, for the same
 
     @property
@@ -76,7 +76,7 @@ class CellDataset(Dataset):
         assert self.given_rows is not None
         rows = self.given_rows[rows]
         # Each column is contiguous, as the codes hold it and as the test against chance reads it.
-        block = (self._codes(rows)[:, columns].astype(np.float64) * CELL_STEP).toarray(order="F")
+        block = np.multiply(dense_columns(self._codes(rows), columns), CELL_STEP, order="F")
         with serial_blas():
             if self.removed is not None:
                 block -= (self.removed.trend[columns] @ self.basis[rows].T).T
@@ -93,7 +93,8 @@ class CellDataset(Dataset):
         if (key := rows.tobytes()) not in self._read:
             if len(self._read) == _KEPT_ROW_SETS:
                 del self._read[next(iter(self._read))]
-            self._read[key] = self.table.take(rows, self.n_threads).tocsc()
+            codes = self.table.take(rows, self.n_threads)
+            self._read[key] = codes if self.table.is_on_device else codes.tocsc()
         return self._read[key]
 
     def _scores(self, rows: Integers) -> Floats:
@@ -101,7 +102,7 @@ class CellDataset(Dataset):
         assert self.removed is not None
         if (key := rows.tobytes()) not in self._profiles:
             weights, mixing, _ = self.scores
-            sums = np.column_stack(list(_weighted_sums(self._codes(rows), weights))) * CELL_STEP
+            sums = weighted_sums(self._codes(rows), weights) * CELL_STEP
             sums -= self.basis[rows] @ (weights.T @ self.removed.trend).T
             self._profiles[key] = sums @ mixing
         return self._profiles[key]
@@ -169,18 +170,16 @@ def _learnt(
     blocks: RowBlocks, normalize: str, measure: Measure, n_threads: int
 ) -> SampleModel | None:
     """Learn the model from the rows that `prepare` would read; None unless they are of cells."""
-    rows = np.arange(blocks.shape[0])
-    sample = blocks.take(rows[examined_rows(len(rows))], n_threads).astype(np.float64)
-    amounts = examine(sample, normalize)
+    amounts = examine(_sample(blocks, examined_rows(blocks.shape[0]), n_threads), normalize)
     if amounts.kind != "counts" or not amounts.is_shallow or amounts.zeros_are_gaps:
         return None
-    sample = blocks.take(rows[fitted_rows(len(rows))], n_threads).astype(np.float64)
-    if not np.all(np.isfinite(sample.data) & (sample.data >= 0)):
+    sample = _sample(blocks, fitted_rows(blocks.shape[0]), n_threads)
+    if not ((stored(sample) >= 0) & (stored(sample) < np.inf)).all():
         return None
     return replace(learn_scale(Table(sample), amounts, measure), step=CELL_STEP)
 
 
-def _weighted_sums(codes: Any, weights: Any) -> Iterator[Floats]:
-    """Yield the columns of a product of two CSC matrices, far sooner than SciPy's own does."""
-    for start, stop in pairwise(weights.indptr):
-        yield codes[:, weights.indices[start:stop]] @ weights.data[start:stop]
+def _sample(blocks: RowBlocks, rows: slice, n_threads: int) -> Any:
+    """Return some rows as floats: sparse on the host, and dense on a device."""
+    sample = blocks.take(np.arange(blocks.shape[0])[rows], n_threads)
+    return (sample.toarray() if blocks.is_on_device else sample).astype(np.float64)

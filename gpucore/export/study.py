@@ -44,7 +44,11 @@ def write_answers(study: Study, model: Any, folder: Path) -> None:
     modules, families, questions = study.modules, study.families, study.questions
     samples, symbols, genes = study.samples.table, questions.symbols, study.genes
     write_table(samples.reset_index(), folder / "sample_checks.tsv")
-    for name, table in _tables(modules, samples.index, "cluster"):
+    scored = samples.index
+    if study.scores is not None:
+        scored = study.scores.index.rename(scored.name)
+        modules = modules._replace(profiles=study.scores.to_numpy())
+    for name, table in _tables(modules, scored, "cluster"):
         write_table(table, folder / f"{name}.tsv")
     if families is not None:
         write_clusters(families.clustering, symbols, folder / "families", "family")

@@ -1,5 +1,6 @@
 """Choose the reader for a file."""
 
+import math
 import re
 from collections.abc import Callable, Collection
 from dataclasses import fields
@@ -138,6 +139,18 @@ def read(
     path: PathLike, variables: str | None = None, *, format: str | None = None, **options: Any
 ) -> Contents:
     """Like `read_table`, but return the data with a description and all else in the file."""
+    return read_large(path, math.inf, variables, format=format, **options)
+
+
+def read_large(
+    path: PathLike,
+    most_cells: float,
+    variables: str | None = None,
+    *,
+    format: str | None = None,
+    **options: Any,
+) -> Contents:
+    """Like `read`, but the data of an h5ad file with over `most_cells` is a `BackedFrame`."""
     check_choice("format", format, (*FORMATS, None))
     settings = Options(variables=variables, **options)
     with reading(path) as file:
@@ -148,6 +161,8 @@ def read(
         check_options(settings, allowed, f"the format {format!r}")
         if format in _STORED and variables is None:
             raise ParameterError("the file does not say where its variables are. ", _SET_VARIABLES)
+        if format == "h5ad":
+            return read_h5ad(file, settings, most_cells)
         return reader(file, settings)
 
 

@@ -1,5 +1,6 @@
 """Read one matrix of an AnnData file with its names and annotations, and no other part."""
 
+import math
 import warnings
 from contextlib import suppress
 from dataclasses import replace
@@ -22,8 +23,11 @@ from gpucore.runtime.optional import optional
 _INDEX = ("_index", "index")
 
 
-def read_h5ad(path: Path, options: Options) -> Contents:
-    """Read `X`, a layer or `raw`. Files from before anndata 0.7 name their parts a little apart."""
+def read_h5ad(path: Path, options: Options, most_cells: float = math.inf) -> Contents:
+    """Read `X`, a layer or `raw`. Files from before anndata 0.7 name their parts a little apart.
+
+    A matrix of over `most_cells` stays in the file, and the data is a `BackedFrame`.
+    """
     anndata, h5py = (optional(name, "Reading h5ad", "io") for name in ("anndata", "h5py"))
     with parsing("a readable h5ad file"), h5py.File(path) as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", anndata.OldFormatWarning)
@@ -35,10 +39,14 @@ def read_h5ad(path: Path, options: Options) -> Contents:
                 Parameter("layer"), f" must be one of {choices}, got {options.layer!r}."
             )
         part = parts[options.layer]
-        values = _element(file[part])
-        if sparse.issparse(values):
-            values.check_format()
         cells = _frame(file, "obs")
+        is_current = "encoding-type" in file[part].attrs
+        if len(cells) > most_cells and is_current and options.variables != "rows":
+            values = h5py.File(path)[part]  # which keeps the file open for as long as it lives
+            if isinstance(values, h5py.Group):
+                values = anndata.io.sparse_dataset(values)
+        elif sparse.issparse(values := _element(file[part])):
+            values.check_format()
         genes = _frame(file, part.replace("X", "var") if part.startswith("raw") else "var")
     headings = [str(heading) for heading in genes]
     named = [name for name in headings if SYMBOLS.fullmatch(key(name))]

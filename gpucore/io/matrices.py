@@ -11,7 +11,9 @@ import pandas as pd
 from scipy import sparse
 from scipy.io import mminfo, mmread
 
+from gpucore.data.inputs.blocks import as_blocks, is_lazy
 from gpucore.io.files import open_binary, parsing
+from gpucore.io.frames import BackedFrame, sparse_frame
 from gpucore.io.names import distinct, extent, wanted
 from gpucore.io.types import Contents, Options
 from gpucore.runtime.memory import require_memory
@@ -37,15 +39,23 @@ def matrix_contents(
     is_row, is_column = wanted(rows, "rows", options), wanted(columns, "columns", options)
     aside = (*compress(columns, ~is_column), *compress(rows, ~is_row))
     sides = [(distinct(rows)[is_row], is_row), (distinct(columns)[is_column], is_column)]
-    if aside:
-        values = (values.tocsr() if sparse.issparse(values) else values)[is_row][:, is_column]
     if options.variables == "rows":
-        values, sides = values.T, sides[::-1]
+        sides = sides[::-1]
     (samples, is_sample), (variables, is_variable) = sides
-    if sparse.issparse(values):
-        frame, kind = sparse_frame(values, samples, variables), f"{kind}, sparse"
+    frame: Any
+    if is_lazy(values):
+        blocks = as_blocks(values)
+        if aside:
+            blocks = blocks.select(np.flatnonzero(is_row), np.flatnonzero(is_column))
+        frame, kind = BackedFrame(blocks, samples, variables), f"{kind}, in blocks"
     else:
-        frame = pd.DataFrame(values, samples, variables, copy=False)
+        if aside:
+            values = (values.tocsr() if sparse.issparse(values) else values)[is_row][:, is_column]
+        values = values.T if options.variables == "rows" else values
+        if sparse.issparse(values):
+            frame, kind = sparse_frame(values, samples, variables), f"{kind}, sparse"
+        else:
+            frame = pd.DataFrame(values, samples, variables, copy=False)
     size = f"{len(variables):,} variables (its {options.variables}) and {len(samples):,} samples"
     contents = Contents(frame, f"{kind}: {size}, {extent(samples)}", aside)
     if annotations is not None and annotations.shape[1]:
@@ -54,20 +64,6 @@ def matrix_contents(
         named = pd.Series(np.array(symbols, object)[is_variable], variables, object, "symbol")
         contents = replace(contents, symbols=named.mask(named.isin(_NO_SYMBOL)))
     return contents
-
-
-def sparse_frame(values: Any, rows: pd.Index, columns: pd.Index) -> pd.DataFrame:
-    """Return a frame whose absent entries are 0."""
-    values = sparse.csc_matrix(values)
-    values.sum_duplicates()
-    frame = pd.DataFrame.sparse.from_spmatrix(values)
-    dtype = pd.SparseDtype(values.dtype, values.dtype.type(0).item())
-    if values.shape[1] and frame[0].dtype != dtype:  # pandas 3 takes absent floats to be NaN
-        arrays = (column.array for _, column in frame.items())
-        filled = (pd.arrays.SparseArray(a.sp_values, a.sp_index, dtype=dtype) for a in arrays)
-        frame = pd.DataFrame(dict(enumerate(filled)), frame.index, copy=False)
-    frame.index, frame.columns = rows, columns
-    return frame
 
 
 def read_market(path: Path) -> Any:

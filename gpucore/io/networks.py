@@ -10,7 +10,8 @@ import pandas as pd
 from scipy import sparse
 
 from gpucore.exceptions import ParameterError
-from gpucore.io.matrices import read_market, sparse_frame
+from gpucore.io.frames import sparse_frame
+from gpucore.io.matrices import read_market
 from gpucore.io.types import Contents, Options
 from gpucore.runtime.dtypes import Floats
 from gpucore.values.graphs import Graph

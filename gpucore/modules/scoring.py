@@ -97,6 +97,8 @@ class Scorer:
                 block = values if stays_sparse else values[rows]
                 unit = self._unit(backend, block, places, factors[rows], numbers[rows])
                 scores[rows, modules] = self._means(unit, places).T
+            if not factors.all():  # a sample without any count is missing, as in the fit
+                scores[backend.xp.asarray(factors == 0)] = np.nan
         return (scores - backend.xp.asarray(self.fitted.shift)) / backend.xp.asarray(
             self.fitted.spread
         )

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from gpucore import CoreClustering, CoreModules
 from gpucore.backends.cpu import CpuBackend
+from gpucore.backends.cuda.sources import signatures
 from gpucore.data.inputs import blocks
 from gpucore.exceptions import ParameterError
 
@@ -127,6 +128,15 @@ def test_cuda(cupy, form, adjusted):
     if form != "host":
         scores = model.transform(data).get()
         np.testing.assert_allclose(scores, reference(adjusted).transform(X), atol=1e-12)
+
+
+def test_real_cells_reach_every_kernel_of_the_products(simulator, data_dir):
+    kang = pytest.importorskip("anndata").read_h5ad(data_dir / "cells" / "kang.h5ad").X[::20]
+    counts = kang[:, np.argsort(np.ravel(kang.sum(axis=0)))[-1500::5]]
+    found, expected = (fitted(counts, backend=name) for name in ("cuda", "cpu"))
+    assert found.variables().equals(expected.variables())
+    assert found.n_clusters_ > 1
+    assert set(signatures("gram")) - set(simulator.launched) == {"add_products_plain"}
 
 
 @pytest.mark.parametrize(("value", "message"), [(-1, "negative"), (np.inf, "infinite")])

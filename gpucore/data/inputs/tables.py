@@ -9,7 +9,7 @@ from scipy import sparse
 
 from gpucore.data.inputs.anndata import anndata_matrix, in_memory, is_anndata, stored_matrix
 from gpucore.data.inputs.arrays import array_module, as_cupy, is_on_device, library, to_host
-from gpucore.data.inputs.blocks import is_lazy
+from gpucore.data.inputs.blocks import RowBlocks, is_lazy
 from gpucore.data.inputs.rapids import frame_values
 from gpucore.exceptions import ParameterError
 from gpucore.runtime.messages import Message, Wording
@@ -69,6 +69,8 @@ def stored_table(X: Any) -> Table:
         X = Table(stored_matrix(X), X.var_names, X.obs_names)
     if isinstance(X, Table):
         return X._replace(values=stored_table(X.values).values)
+    if isinstance(X, RowBlocks):
+        return Table(X)
     is_matrix = sparse.issparse(X) or library(X) == "cupyx" or is_lazy(X)
     if not is_matrix or X.dtype.kind not in "biuf":
         return as_table(X)

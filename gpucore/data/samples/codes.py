@@ -4,6 +4,7 @@ Each step has a compiled loop for the host and a twin in array operations for a 
 """
 
 import math
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,6 +82,33 @@ def stored_shares(block: Any, members: Members, basis: Floats, count: int) -> An
     terms = xp.rint(codes * (codes - 2 * fitted) * weights[columns] * _SHARE_GRID)
     shares = _sums(rows * (count + 1) + labels[columns] + 1, terms, block.shape[0] * (count + 1))
     return shares.reshape(-1, count + 1)[:, 1:] / _SHARE_GRID
+
+
+def dense_columns(codes: Any, columns: Any) -> Codes:
+    """Return some columns of CSC codes or a `DeviceCsr`, on the host."""
+    if not isinstance(codes, DeviceCsr):
+        return codes[:, columns].toarray(order="F")
+    xp, (height, width) = array_module(codes.data), codes.shape
+    wanted, order = np.unique(np.arange(width)[columns], return_inverse=True)
+    places = np.full(width, len(wanted), np.int32)  # the others land in a spare column
+    places[wanted] = np.arange(len(wanted))
+    moved = xp.asarray(places)[codes.indices]
+    block = codes._replace(indices=moved, shape=(height, len(wanted) + 1)).toarray()
+    return to_host(block)[:, order]
+
+
+def weighted_sums(codes: Any, weights: Any) -> Floats:
+    """Multiply such codes by CSC weights, in which no row has more than one."""
+    if not isinstance(codes, DeviceCsr):
+        # SciPy's product of two sparse matrices would take far longer.
+        parts = (slice(*ends) for ends in pairwise(weights.indptr))
+        return np.column_stack([codes[:, weights.indices[k]] @ weights.data[k] for k in parts])
+    xp, count = array_module(codes.data), weights.shape[1]
+    targets, factors = np.zeros(codes.shape[1], np.int32), np.zeros(codes.shape[1])
+    targets[weights.indices], factors[weights.indices] = weights.tocoo().col, weights.data
+    bins = codes.rows * count + xp.asarray(targets)[codes.indices]
+    sums = _sums(bins, codes.data * xp.asarray(factors)[codes.indices], codes.shape[0] * count)
+    return to_host(sums).reshape(-1, count)
 
 
 def _floats(values: Any) -> Any:

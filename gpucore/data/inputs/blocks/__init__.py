@@ -86,20 +86,28 @@ class RowBlocks:
             block = step(block, rows)
         return block
 
-    def take(self, rows: Integers, n_threads: int = 1) -> sparse.csr_array:
-        """Return some rows on the host. The steps must treat all rows alike, wherever they are."""
+    def to_memory(self) -> sparse.csr_array:
+        """Return the whole table."""
+        return sparse.vstack([host_block(block) for block in self], format="csr")
+
+    def take(self, rows: Integers, n_threads: int = 1) -> Any:
+        """Return some rows as one block. The steps must treat all rows alike, wherever they are."""
         distinct, order = np.unique(rows, return_inverse=True)
         parts = np.split(distinct, np.searchsorted(distinct, self.bounds[1:-1]))
 
-        def read(k: int) -> sparse.csr_array:
+        def read(k: int) -> Any:
             block = self.reader.take(parts[k], *self.bounds[k : k + 2].tolist())
             for step in self.steps:
                 block = step(block, parts[k])
-            return host_block(block)
+            return block
 
         wanted = [k for k, part in enumerate(parts) if len(part)]
-        taken = sparse.vstack(list(stream(read, wanted, self._readers(n_threads))), format="csr")
-        return taken if np.array_equal(distinct, rows) else taken[order]
+        found = list(stream(read, wanted, self._readers(n_threads)))
+        is_sorted = np.array_equal(distinct, rows)
+        if self.is_on_device:
+            return DeviceCsr.stacked(found) if is_sorted else DeviceCsr.stacked(found).take(order)
+        taken = sparse.vstack(found, format="csr")
+        return taken if is_sorted else taken[order]
 
     def stream(self, n_threads: int) -> Iterator[Any]:
         """Yield the blocks in order."""
@@ -114,6 +122,12 @@ class RowBlocks:
         width = self.width if width is None else width
         return replace(self, width=width, steps=(*self.steps, function))
 
+    def select(self, rows: Integers, columns: Any = slice(None)) -> "RowBlocks":
+        """Return a table of some ascending rows and some columns of this one."""
+        bounds = _even_bounds(len(rows), -(-len(rows) // BLOCK_ROWS))
+        width = len(np.arange(self.width)[columns])
+        return RowBlocks(_Selection(self, rows, columns), bounds, width)
+
     def shares(self, count: int) -> list["RowBlocks"]:
         """Cut the blocks into at most `count` runs, each of which can be sent to a worker."""
         cuts = _even_bounds(len(self), min(count, len(self)))
@@ -121,13 +135,30 @@ class RowBlocks:
         return [replace(self, reader=self.reader.narrowed(run), bounds=run) for run in runs]
 
 
+@dataclass(frozen=True)
+class _Selection(Reader):
+    table: RowBlocks
+    rows: Integers
+    columns: Any
+
+    def read(self, start: int, stop: int) -> sparse.csr_array:
+        return self.take(np.arange(start, stop), start, stop)
+
+    def take(self, rows: Integers, start: int, stop: int) -> sparse.csr_array:
+        return host_block(self.table.take(self.rows[rows])[:, self.columns])
+
+
 def is_lazy(matrix: Any) -> bool:
     """Tell whether a matrix lies in a file, or is a Dask array."""
+    if isinstance(matrix, RowBlocks):
+        return matrix.is_lazy
     return library(matrix) in ("dask", "h5py", "zarr") or _is_backed_sparse(matrix)
 
 
 def as_blocks(matrix: Any, height: int | None = None) -> RowBlocks:
     """Read an array or a sparse matrix, on the host or a device, or one that `is_lazy`."""
+    if isinstance(matrix, RowBlocks):
+        return matrix
     n, p = map(int, matrix.shape)
     bounds = _even_bounds(n, -(-n // (height or BLOCK_ROWS)))
     return RowBlocks(_reader(matrix, bounds), bounds, p)

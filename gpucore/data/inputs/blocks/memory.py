@@ -35,6 +35,18 @@ class DeviceCsr(NamedTuple):
         indptr = xp.searchsorted(rows, xp.arange(height + 1)).astype(np.int32)
         return cls(array[rows, columns], columns.astype(np.int32), indptr, (height, width))
 
+    @classmethod
+    def stacked(cls, parts: list["DeviceCsr"]) -> "DeviceCsr":
+        """Join the rows of several."""
+        xp, firsts = (
+            array_module(parts[0].data),
+            np.cumsum([0, *(len(each.data) for each in parts)]),
+        )
+        starts = [each.indptr[:-1] + int(first) for each, first in zip(parts, firsts, strict=False)]
+        indptr = xp.concatenate([*starts, xp.asarray(firsts[-1:], np.int32)])
+        data, indices = (xp.concatenate([each[field] for each in parts]) for field in (0, 1))
+        return cls(data, indices, indptr, (len(indptr) - 1, parts[0].shape[1]))
+
     def take(self, rows: Integers) -> "DeviceCsr":
         """Return some rows."""
         xp = array_module(self.data)

@@ -19,8 +19,8 @@ N_COMPONENTS = 3
 MAX_SAMPLES = 1500  # of more, such as cells, an even selection gets components and distances
 _N_GENES = 2000  # the most variable ones; the others would add mostly noise
 _MAX_NAMED = 10
-# A sample is far from the rest if its distance is both large and exceptional. One of another tissue
-# has 3 to 11 times the median distance, and the sound samples of most studies have under 1.6.
+# A sample is far from the rest if its distance is both large and exceptional. One of another
+# tissue has some 3 to 11 times the median distance, and sound samples seldom reach twice.
 _FAR_RATIO, _FAR_DEVIATIONS = 2.0, 5.0
 _LEAST_SAMPLES = 6  # with fewer, the distances have no typical value
 # A trait follows depth or a batch if that explains a quarter of it (r = 0.5), beyond chance.
@@ -56,9 +56,8 @@ def check_samples(
     `distance` is that to the second nearest sample, as a multiple of its median. So two stray
     samples cannot hide each other, and a group of three or more, such as a tissue, is not named.
     """
-    is_counts = data.depth is not None
     samples = None if data.samples is None else data.samples.to_flat_index()
-    table = pd.DataFrame(_totals(data.values, is_counts), samples).rename_axis("sample")
+    table = pd.DataFrame(_totals(data), samples).rename_axis("sample")
     rows = data.observed[spread(len(data.observed), MAX_SAMPLES)]
     values = _most_variable(data.take_rows(rows))
     products = values @ values.T
@@ -79,7 +78,9 @@ def check_samples(
         empty = listed(table.index.delete(data.observed))
         findings.append(f"These samples hold no count or value, and are not used: {empty}.")
     if design is not None:
-        findings += _describe_confounding(design, table, batches)
+        # Of counts that came normalised and logged, only the genes seen still show depth.
+        depth = None if data.depth is None else table.get("depth", table["genes_seen"])
+        findings += _describe_confounding(design, depth, batches)
     return SampleChecks(table, explained, outliers, is_judged, findings)
 
 
@@ -119,13 +120,12 @@ def _describe_outliers(outliers: pd.DataFrame, clustering: Clustering) -> str:
 
 
 def _describe_confounding(
-    design: Design, table: pd.DataFrame, batches: pd.DataFrame | None
+    design: Design, depth: pd.Series | None, batches: pd.DataFrame | None
 ) -> Iterator[str]:
     """Name the traits that follow depth, and those that follow each batch."""
     causes = [] if batches is None else [(repr(name), column) for name, column in batches.items()]
-    if "depth" in table:
-        depth = np.log(table["depth"].where(table["depth"] > 0))
-        causes.insert(0, ("sequencing depth", depth.rename(None)))
+    if depth is not None:
+        causes.insert(0, ("sequencing depth", np.log(depth.where(depth > 0)).rename(None)))
     for cause, predictor in causes:
         shares: dict[Any, float] = {}  # of each trait, for the level that follows most closely
         for contrast in design.contrasts:
@@ -154,9 +154,9 @@ def _explained(values: Floats, predictor: pd.Series) -> tuple[float, float]:
     return share, stats.beta.sf(share, n_terms / 2, n_left / 2)
 
 
-def _totals(values: Any, is_counts: bool) -> dict[str, Any]:
-    """Return the depth and the genes with a count, or else the mean and the genes with a value."""
-    n, p = values.shape
+def _totals(data: Dataset) -> dict[str, Any]:
+    """Return the depth of counts or else the mean, and the genes with a count or else a value."""
+    values, (n, p) = data.values, data.shape
     if sparse.issparse(values):
         entries, rows = values.data, values.indices
         total, n_gaps, n_positive = (
@@ -166,10 +166,10 @@ def _totals(values: Any, is_counts: bool) -> dict[str, Any]:
     else:
         total = np.nansum(values, axis=1, dtype=np.float64)
         n_gaps, n_positive = np.isnan(values).sum(axis=1), (values > 0).sum(axis=1)
-    if is_counts:
-        return {"depth": total, "genes_seen": n_positive.astype(int)}
-    n_seen = (p - n_gaps).astype(int)
-    return {"mean": total / np.where(n_seen > 0, n_seen, np.nan), "genes_seen": n_seen}
+    genes_seen = (p - n_gaps if data.depth is None else n_positive).astype(int)
+    if data.depth is not None and not data.came_logged:
+        return {"depth": total, "genes_seen": genes_seen}
+    return {"mean": total / np.where(n_gaps < p, p - n_gaps, np.nan), "genes_seen": genes_seen}
 
 
 def _most_variable(data: Dataset) -> Floats:

@@ -55,6 +55,15 @@ def test_an_empty_sample_is_named():
     assert finding.endswith("are not used: 'c'.")
 
 
+def test_the_sum_of_logarithms_is_not_called_depth():
+    X = counts(np.resize([0.05, 0.2], 40))
+    logged = np.log1p(X.div(X.sum(axis=1), axis=0) * 1e4)
+    found = checked(np.zeros(300, int), logged, pd.DataFrame({"source": ["blood", "tonsil"] * 20}))
+    assert "depth" not in found.table
+    assert found.table["genes_seen"].tolist() == (X > 0).sum(axis=1).tolist()
+    assert "follow sequencing depth" in found.findings[-1]
+
+
 def test_traits_that_follow_depth_or_a_batch_are_named():
     rows = np.arange(40)
     X = counts(np.where(rows % 2, 4.0, 1.0))

@@ -26,7 +26,7 @@ from gpucore.runtime.threads import serial_blas
 NORMALIZATIONS = ("auto", "counts", "log", "none")
 
 _LEAST_AMPLE = 3  # samples with that many; one or two are outliers, not a pattern
-_LEAST_SEEN = 20  # cells; rarer genes correlate by meeting in one or two of them
+LEAST_SEEN = 20  # cells; rarer genes correlate by meeting in one or two of them
 MANY_CELLS = 500  # from which coarse codes lose nothing, and one pass over the rows pays
 _LEAST_LEFT = 3  # degrees of freedom; with 2, every correlation is one of a few values
 
@@ -118,13 +118,13 @@ def rare_variables(n_seen: Integers, n_ample: Integers, n: int, is_shallow: bool
     """Mark counts too rare to correlate, by the samples in which each is seen, and is ample."""
     is_kept = n_ample >= min(_LEAST_AMPLE, n // 2)
     if is_shallow:  # few genes are ever ample, so it is enough to be seen often
-        is_kept |= n_seen >= min(_LEAST_SEEN, n // 2)
+        is_kept |= n_seen >= min(LEAST_SEEN, n // 2)
     return ~is_kept
 
 
 def warn_of_preparation(model: SampleModel) -> None:
     """Say what `normalize="auto"` did, and how to confirm or refuse it."""
-    kind = "raw counts" if model.normalize == "counts" else "intensities that were not logged"
+    kind = "raw counts or other amounts" if model.normalize == "counts" else "intensities that were not logged"
     message = Message(
         f"The data looks like {kind}. {model} Pass ",
         Parameter("normalize", model.normalize),

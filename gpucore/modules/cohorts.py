@@ -24,6 +24,7 @@ from gpucore.runtime.messages import Parameter
 LEAST_SAMPLES = 4  # of a cohort; fewer cannot bear out any correlation
 _MOST_SAMPLES = 4096  # of a cohort that are read: they give r to within 0.03
 _TAIL = 0.05  # the chance that an unrelated variable passes in one cohort
+_LEAST_SHARE = 0.6  # of a group's highest mean loading; its correlations have then lost two thirds
 
 
 def with_cohorts(X: Any, covariates: Any, cohorts: Any) -> Any:
@@ -72,16 +73,19 @@ def factors_by_cohort(source: Source, labels: Ids, cohorts: Ids) -> Iterator[tup
 def holds_in_every_cohort(source: Source, labels: Ids, cohorts: Ids) -> Flags:
     """Mark the members that follow the rest of their group within each cohort.
 
-    A group in which under half of the members do so does not hold at all.
+    A group does not hold at all if under half of its members do so, or if it is far weaker in one
+    cohort than in another.
     """
-    holds = labels >= 0
+    holds, groups = labels >= 0, Clusters.of(labels)
     if not holds.any():
         return holds
     tail = 2 * _TAIL if source.unit.measure.signed else _TAIL  # `chance_level` counts both tails
+    strengths = []
     for factors, n_samples in factors_by_cohort(source, labels, cohorts):
         level = max(chance_level(n_samples, tail), LEAST_R)
-        holds[factors.groups.members] &= factors.loadings >= level
-    groups = Clusters.of(labels)
-    n_holding = groups.totals(holds[groups.members].astype(np.float64))
-    holds[groups.members] &= (n_holding >= groups.sizes / 2)[groups.owners]
+        holds[groups.members] &= factors.loadings >= level
+        strengths.append(groups.totals(factors.loadings))
+    is_even = np.min(strengths, axis=0) >= _LEAST_SHARE * np.max(strengths, axis=0)
+    has_majority = groups.totals(holds[groups.members].astype(np.float64)) >= groups.sizes / 2
+    holds[groups.members] &= (is_even & has_majority)[groups.owners]
     return holds

@@ -12,7 +12,7 @@ from gpucore.modules.factors import Factors, are_one_factor, estimate_factors
 from gpucore.runtime.dtypes import Flags, Floats, Ids, Integers
 from gpucore.runtime.threads import stream
 
-FALSE_SHARE = 0.05  # of a module's members, at most, are expected to have joined by chance
+FALSE_SHARE = 0.05  # of the variables that join a group, at most, are expected to do so by chance
 LEAST_R = 0.1  # thousands of samples make far less significant, but it explains under 1%
 # Closeness counts as a share of the median among the core's members. From `NEAR_CORE` up a variable
 # is as good as they are. Below it, it may belong to a broader programme that the core is part of.
@@ -59,11 +59,10 @@ def joined(source: Source, labels: Ids, offers: Offers) -> Ids:
     n_tails = 1 if source.unit.measure.signed else 2
     # As many unrelated variables as this would come so close by chance.
     expected = np.full(len(offers.nodes), np.inf)
-    sizes = np.bincount(labels[labels >= 0])
     is_close = offers.r > LEAST_R
     tails = gaussian_tail(n_samples[is_close], offers.r[is_close]) / 2
     expected[is_close] = n_tails * tails * len(source.usable)
-    accepted = offers.take(_beyond_chance(expected, offers.group, sizes))
+    accepted = offers.take(_beyond_chance(expected, offers.group))
     labels = labels.copy()
     labels[accepted.nodes] = accepted.group
     return labels
@@ -133,13 +132,13 @@ def _are_pure(source: Source, factors: Factors, offers: Offers) -> Flags:
     return explained >= PURE * (explained + np.maximum(added - by_chance, 0))
 
 
-def _beyond_chance(expected: Floats, group: Ids, sizes: Integers) -> Flags:
-    """Apply Benjamini and Hochberg's rule in each group, whose members count as already found."""
+def _beyond_chance(expected: Floats, group: Ids) -> Flags:
+    """Apply Benjamini and Hochberg's rule to the offers of each group."""
     order = np.lexsort((expected, group))
     own = group[order]
-    members = np.arange(1, len(own) + 1) - own.searchsorted(own) + sizes[own]
-    passes = expected[order] <= FALSE_SHARE * members
-    limits = np.full(len(sizes), -1.0)
+    ranks = np.arange(1, len(own) + 1) - own.searchsorted(own)
+    passes = expected[order] <= FALSE_SHARE * ranks
+    limits = np.full(group.max(initial=0) + 1, -1.0)
     np.maximum.at(limits, own[passes], expected[order][passes])
     return expected <= limits[group]
 

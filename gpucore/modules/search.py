@@ -10,6 +10,7 @@ from gpucore.core.details import dense_centres
 from gpucore.core.forest import at_least, source_forest
 from gpucore.core.significance import Tested, significant
 from gpucore.core.source import USABLE, Source
+from gpucore.data.preparation import LEAST_SEEN
 from gpucore.modules.cohorts import factors_by_cohort, holds_in_every_cohort
 from gpucore.modules.cores import core_levels, find_cores
 from gpucore.modules.factors import Factors, estimate_factors
@@ -152,6 +153,8 @@ class _Search:
             labels = np.where(n_seen >= least, labels.max() + 1, labels)
         core_sizes = np.bincount(self._cores + 1)[self._cores + 1]
         is_set_aside = (self._cores >= 0) & (core_sizes < _LARGE_CORE)
+        # Regression spreads a rare variable's few values over all samples, as if they were many.
+        is_set_aside |= source.dataset.n_nonzero < LEAST_SEEN
         is_set_aside[self._centres] = True  # so that no module loses its representative
         return source.residuals(estimate_factors(source.unit, labels).scores, is_set_aside)
 

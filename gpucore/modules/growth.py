@@ -48,8 +48,10 @@ def closest_groups(source: Source, labels: Ids, scores: Profiles) -> Offers:
 
     parts = stream(closest, _blocks(unit, nodes, scores), _threads(unit))
     group, r = map(np.concatenate, zip(*parts, strict=True))
-    # A gap counts as 0 in a product, which shrinks r by the root of the share that is observed.
-    r *= np.sqrt(unit.n_samples / unit.count[nodes])
+    if (unit.count[nodes] < unit.n_samples).any():  # r is over the samples that a variable has
+        order = np.argsort(group, kind="stable")
+        offsets = np.append(0, np.cumsum(np.bincount(group)))
+        r[order] /= unit.observed_lengths(Clusters(nodes[order], offsets), scores)
     return Offers(nodes, group, np.minimum(r, 1.0))
 
 

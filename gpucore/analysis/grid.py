@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gpucore.backends.interface import METHODS, Groups
-from gpucore.core.clusters import cut_forest, find_clusters, in_order, only
+from gpucore.core.clusters import cut_forest, find_clusters, in_order
 from gpucore.core.forest import source_forest
 from gpucore.core.greedy import greedy_groups
 from gpucore.core.significance import significant
@@ -24,6 +24,7 @@ from gpucore.runtime.memory import require_memory
 from gpucore.runtime.messages import Parameter
 from gpucore.runtime.progress import progress
 from gpucore.values.graphs import Edges, Graph
+from gpucore.values.members import only
 from gpucore.values.storage import Stored
 
 _WORDS = ("auto", "paper")
@@ -63,7 +64,7 @@ class SweepResult(Stored):
                 kept = _ranking(coherence, level)
                 counts = len(kept), sizes[kept].sum(), coherence[kept].sum()
                 if auto.get(size) == level:
-                    counts = self._test(source, size, level, only(groups, kept))
+                    counts = self._test(source, size, level, groups.only(kept))
                 rows.append((size, level, *counts))
                 advance(1)
         self.table = pd.DataFrame(rows, columns=_COLUMNS)
@@ -96,7 +97,7 @@ class SweepResult(Stored):
                 Parameter("min_cluster_size", size), " in the grid.",
             )  # fmt: skip
         groups = self._groups(size, level)
-        return only(groups, _ranking(groups.coherence, level)).labels
+        return only(groups.labels, _ranking(groups.coherence, level))
 
     def is_consistent(self) -> bool:
         """Tell whether the forest is one, which compiled code takes on trust."""

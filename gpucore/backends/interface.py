@@ -20,6 +20,7 @@ from gpucore.data.measures import Measure
 from gpucore.runtime.dtypes import Floats, Ids, Integers, Offsets
 from gpucore.runtime.progress import Advance
 from gpucore.values.graphs import Edges, Graph
+from gpucore.values.members import Clusters, only
 
 METHODS = ("hybrid", "standard", "greedy")
 NO_NODE = np.iinfo(np.int32).max
@@ -85,43 +86,6 @@ class Sweep(NamedTuple):
     stop: int
 
 
-class Clusters(NamedTuple):
-    """Cluster c is `members[offsets[c]:offsets[c + 1]]`, in ascending order."""
-
-    members: Ids
-    offsets: Offsets
-
-    @classmethod
-    def of(cls, labels: Ids) -> "Clusters":
-        """Group the nodes by their labels, which count from 0; -1 is in no cluster."""
-        members = np.flatnonzero(labels >= 0).astype(np.int32)
-        offsets = np.append(0, np.cumsum(np.bincount(labels[members])))
-        return cls(members[np.argsort(labels[members], kind="stable")], offsets)
-
-    @property
-    def sizes(self) -> Offsets:
-        return np.diff(self.offsets)
-
-    @property
-    def owners(self) -> Ids:
-        """The cluster of each of `members`."""
-        return np.repeat(np.arange(len(self.offsets) - 1, dtype=np.int32), self.sizes)
-
-    def take(self, is_kept: Any) -> "Clusters":
-        """Keep the marked clusters."""
-        offsets = np.append(0, np.cumsum(self.sizes[is_kept]))
-        return Clusters(self.members[np.repeat(is_kept, self.sizes)], offsets)
-
-    def totals(self, figures: Floats) -> Floats:
-        """Add up in each cluster a figure of its members. No cluster may be empty."""
-        return np.add.reduceat(figures, self.offsets[:-1])
-
-    def normalised(self, figures: Floats) -> Floats:
-        """Scale the members' figures to a length of 1 in each cluster, unless they are all 0."""
-        lengths = np.sqrt(self.totals(figures**2))
-        return figures / np.repeat(np.where(lengths > 0, lengths, 1.0), self.sizes)
-
-
 def block_corners(offsets: Offsets) -> Offsets:
     """Return where each cluster's square block starts, and where the last one ends."""
     return np.append(0, np.cumsum(np.diff(offsets) ** 2))
@@ -145,6 +109,10 @@ class Groups(NamedTuple):
 
     labels: Ids
     coherence: Floats
+
+    def only(self, kept: Integers) -> "Groups":
+        """Number the `kept` groups in the order given, and drop the others."""
+        return Groups(only(self.labels, kept), self.coherence[kept])
 
 
 # Takes one source node per cluster, or -1 to skip the cluster, and returns each node's distance

@@ -97,12 +97,7 @@ class HeldColumns(UnitColumns):
 
     def batches(self, groups: Clusters) -> Iterator[tuple[slice, slice, Clusters]]:
         """Yield runs of groups whose sums fit in memory, with the places of their members."""
-        step = max(HELD_VALUES // self.n_samples, 1)
-        for first in range(0, len(groups.offsets) - 1, step):
-            offsets = groups.offsets[first : first + step + 1]
-            places = slice(offsets[0], offsets[-1])
-            batch = Clusters(groups.members[places], offsets - offsets[0])
-            yield slice(first, first + step), places, batch
+        return groups.batches(np.full(len(groups.sizes), self.n_samples), HELD_VALUES)
 
     def add(self, groups: Clusters, weights: Floats, presence: bool = False) -> Any:
         """Return the resident sums, a row for each group.

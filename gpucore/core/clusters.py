@@ -1,7 +1,5 @@
 """From weights to numbered clusters, by any method."""
 
-from typing import Any
-
 import numpy as np
 
 from gpucore.backends.interface import Clusters, Groups
@@ -9,10 +7,11 @@ from gpucore.backends.walk import Walk
 from gpucore.core.forest import at_least, source_forest
 from gpucore.core.greedy import greedy_groups
 from gpucore.core.source import Source
-from gpucore.runtime.dtypes import Ids, Offsets
+from gpucore.runtime.dtypes import Ids
 from gpucore.runtime.jit import jit
 from gpucore.runtime.threads import over_ranges
 from gpucore.values.graphs import Edges, Graph
+from gpucore.values.members import new_numbers
 
 
 def find_clusters(
@@ -48,31 +47,8 @@ def cut_forest(forest: Edges, n_nodes: int, method: str, size: int, level: float
 
 def in_order(groups: Groups) -> Groups:
     """Number groups, however they were, by falling coherence and then by lowest member."""
-    members, offsets = list_members(groups)
-    order = np.argsort(members[offsets[:-1]])
-    return _by_coherence(only(groups, order))
-
-
-def only(groups: Groups, kept: Any) -> Groups:
-    """Number the `kept` groups in the order given, and drop the others."""
-    return Groups(new_numbers(kept, len(groups.coherence))[groups.labels], groups.coherence[kept])
-
-
-def new_numbers(kept: Any, count: int) -> Ids:
-    """Return the table that numbers the `kept` ones of `count` labels; others and -1 read -1."""
-    numbers = np.full(count + 1, -1, np.int32)
-    numbers[kept] = np.arange(len(kept))
-    return numbers
-
-
-def list_members(groups: Groups) -> Clusters:
-    """Group the clustered nodes by label."""
-    offsets = np.zeros(len(groups.coherence) + 1, np.int64)
-    _count_members(groups.labels, offsets)
-    np.cumsum(offsets, out=offsets)
-    members = np.empty(offsets[-1], np.int32)
-    _fill_members(groups.labels, offsets.copy(), members)
-    return Clusters(members, offsets)
+    members, offsets = Clusters.of(groups.labels)
+    return _by_coherence(groups.only(np.argsort(members[offsets[:-1]])))
 
 
 def _by_coherence(groups: Groups, n_threads: int = 1) -> Groups:
@@ -86,18 +62,3 @@ def _by_coherence(groups: Groups, n_threads: int = 1) -> Groups:
 def _replace(start: int, stop: int, labels: Ids, numbers: Ids) -> None:
     for node in range(start, stop):
         labels[node] = numbers[labels[node]]
-
-
-@jit
-def _count_members(labels: Ids, counts: Offsets) -> None:
-    for label in labels:
-        if label >= 0:
-            counts[label + 1] += 1
-
-
-@jit
-def _fill_members(labels: Ids, cursors: Offsets, members: Ids) -> None:
-    for node, label in enumerate(labels):
-        if label >= 0:
-            members[cursors[label]] = node
-            cursors[label] += 1

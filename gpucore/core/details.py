@@ -1,6 +1,5 @@
 """What a fit records about its clusters and variables, so that it need not keep the data."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucore.backends.interface import Backend, Clusters, Correlation, Groups, Similarity
-from gpucore.core.clusters import list_members
-from gpucore.core.representatives import find_centres, length_scales, runs
+from gpucore.core.representatives import find_centres, length_scales
 from gpucore.core.source import OUTSIDE_A_CORE, TOO_WEAK, USABLE, Source
 from gpucore.data.inputs.arrays import to_host
-from gpucore.runtime.dtypes import Floats, Ids, Offsets
+from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.messages import Message, Parameter
 from gpucore.runtime.progress import Advance, progress
@@ -41,7 +39,7 @@ def describe_clusters(
     if isinstance(source.weights, Graph):
         return _describe_graph(source.backend, source.weights, groups, level, centres)
     assert forest is not None
-    similarity, clusters = source.weights, list_members(groups)
+    similarity, clusters = source.weights, Clusters.of(groups.labels)
     is_linked, is_strong = np.zeros(source.n_nodes, np.bool_), forest.weight >= level
     is_linked[forest.u[is_strong]] = is_linked[forest.v[is_strong]] = True
     reasons = np.where(source.status == USABLE, _reasons(is_linked, groups.labels), source.status)
@@ -50,7 +48,7 @@ def describe_clusters(
         members, offsets = clusters
         anchors = details.representatives if centres else members[offsets[:-1]]
         details.to_anchor = np.full(source.n_nodes, np.nan)
-        details.to_anchor[members] = similarity.pairs(members, np.repeat(anchors, np.diff(offsets)))
+        details.to_anchor[members] = similarity.pairs(members, anchors[clusters.owners])
         if isinstance(similarity, Correlation):
             details.top_sample, details.top_share = similarity.top_samples(clusters)
     return details
@@ -58,7 +56,7 @@ def describe_clusters(
 
 def dense_centres(similarity: Similarity, groups: Groups) -> Ids:
     """Return the representative of each connected group, of any size."""
-    return _read_blocks(similarity, list_members(groups), groups.coherence, True)[0]
+    return _read_blocks(similarity, Clusters.of(groups.labels), groups.coherence, True)[0]
 
 
 def _reasons(is_linked: Any, labels: Any) -> Any:
@@ -66,18 +64,11 @@ def _reasons(is_linked: Any, labels: Any) -> Any:
     return (is_linked * np.int8(OUTSIDE_A_CORE - TOO_WEAK) + np.int8(TOO_WEAK)) * (labels < 0)
 
 
-def batches(clusters: Clusters, cost: Offsets, limit: int) -> Iterator[tuple[slice, Clusters]]:
-    """Yield runs of clusters whose costs add up to at most `limit`, or a costlier one alone."""
-    for run in runs(cost, limit):
-        offsets = clusters.offsets[run.start : run.stop + 1]
-        yield run, Clusters(clusters.members[offsets[0] : offsets[-1]], offsets - offsets[0])
-
-
 def _read_blocks(
     similarity: Similarity, clusters: Clusters, coherence: Floats, centres: bool
 ) -> tuple[Ids, Floats]:
     """Return each cluster's representative, or -1 unless `centres`, and its lowest weight."""
-    backend, sizes, scales = similarity.backend, np.diff(clusters.offsets), length_scales(coherence)
+    backend, sizes, scales = similarity.backend, clusters.sizes, length_scales(coherence)
     largest = int(sizes.max(initial=0))
     require_memory(
         24 * largest**2,
@@ -86,7 +77,7 @@ def _read_blocks(
     )
     found, lowest = np.full(len(sizes), -1, np.int32), np.empty(len(sizes))
     with progress("Representatives", len(sizes)) as advance:
-        for run, batch in batches(clusters, sizes**2, BLOCK_ENTRIES):
+        for run, _, batch in clusters.batches(sizes**2, BLOCK_ENTRIES):
             blocks = similarity.cluster_blocks(batch)
             lowest[run] = backend.subgraphs.lowest(blocks, batch.offsets)
             if centres:
@@ -111,9 +102,8 @@ def _describe_graph(
 
 def graph_centres(backend: Backend, graph: Graph, groups: Groups, advance: Advance) -> Ids:
     """Return the representative of each cluster of a graph."""
-    clusters, scales, parts = list_members(groups), length_scales(groups.coherence), []
-    sizes = np.diff(clusters.offsets)
-    for run, batch in batches(clusters, sizes, backend.subgraphs.batch_nodes()):
+    clusters, scales, parts = Clusters.of(groups.labels), length_scales(groups.coherence), []
+    for run, _, batch in clusters.batches(clusters.sizes, backend.subgraphs.batch_nodes()):
         inner = backend.subgraphs.from_graph(graph, batch, scales[run])
         parts.append(batch.members[find_centres(backend, inner, advance).nodes])
     return np.concatenate(parts)

@@ -14,7 +14,6 @@ Every member has a lower bound on its total distance, and the next search starts
   Their sums are rounded differently, so they too only give bounds, and leave the near ties.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +22,7 @@ from gpucore.backends.interface import Backend, ClusterGraph
 from gpucore.data.inputs.arrays import to_host
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.progress import Advance
+from gpucore.values.members import runs_within
 
 # All pairs are taken once size³ is at most this many times the edges that searches have read. They
 # then cost about ten times what was spent, and going on may cost a thousand times that.
@@ -47,16 +47,6 @@ def length_scales(coherence: Floats) -> Floats:
     return np.ldexp(1.0, np.frexp(coherence)[1] - 1)
 
 
-def runs(cost: Offsets, limit: int) -> Iterator[slice]:
-    """Yield runs of items whose costs add up to at most `limit`, or a costlier one alone."""
-    total = np.append(0, np.cumsum(cost))
-    start = 0
-    while start < len(cost):
-        stop = max(start + 1, int(np.searchsorted(total, total[start] + limit, side="right")) - 1)
-        yield slice(start, stop)
-        start = stop
-
-
 def find_centres(backend: Backend, graph: ClusterGraph, advance: Advance) -> Centres:
     """Search all clusters in step until no unsearched member can change any answer."""
     bounds, sizes = backend.bounds(graph), np.diff(graph.offsets)
@@ -69,7 +59,7 @@ def find_centres(backend: Backend, graph: ClusterGraph, advance: Advance) -> Cen
     while active.any():
         n_searches += active
         due = np.flatnonzero(active & (n_searches == switch))
-        for run in runs(sizes[due] ** 2, _SQUARE_ENTRIES) if len(due) else ():
+        for run in runs_within(sizes[due] ** 2, _SQUARE_ENTRIES) if len(due) else ():
             bounds.use_all_pairs(due[run])
         bounds.tighten(search(bounds.sources))
         advance(int((active & (bounds.sources < 0)).sum()))

@@ -3,7 +3,6 @@
 import numpy as np
 
 from gpucore.backends.interface import Groups
-from gpucore.core.clusters import only
 from gpucore.core.source import Source
 from gpucore.core.thresholds import edge_tail
 from gpucore.data.measures.null import chance_level
@@ -41,8 +40,7 @@ def find_cores(forest: Edges, n_nodes: int, size: int, levels: Floats) -> Groups
         *forest, min(size, n_nodes + 1), levels, roots, coherence, np.zeros((2, n_nodes), np.bool_)
     )
     found, first = np.unique(roots[roots >= 0], return_index=True)
-    found = found[np.argsort(first)]
-    return only(Groups(roots, coherence), found)
+    return Groups(roots, coherence).only(found[np.argsort(first)])
 
 
 @jit

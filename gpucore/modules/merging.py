@@ -21,6 +21,7 @@ from gpucore.modules.factors import Factors, are_one_factor, estimate_factors
 from gpucore.modules.growth import FAR_FROM_CORE, closest_groups, group_medians, joined
 from gpucore.runtime.dtypes import Floats, Ids, Integers
 from gpucore.runtime.memory import require_memory
+from gpucore.values.members import relabelled
 
 # Corrected correlations: from the first, two scores count as one, and from the second, a branch is
 # worth testing for one factor.
@@ -59,11 +60,6 @@ def merge_cores(source: Source, cores: Ids) -> Merged:
         elif n_rounds >= _ROUNDS or (n_rounds > 1 and n_moved <= _SETTLED * len(before)):
             break
     return Merged(modules, followers)
-
-
-def relabelled(labels: Ids, numbers: Ids) -> Ids:
-    """Replace each label by its entry in `numbers`; -1 stays."""
-    return np.append(numbers, -1).astype(np.int32)[labels]
 
 
 def corrected_scores(factors: Factors) -> Floats:
@@ -141,6 +137,5 @@ def _trees(vectors: Floats, signed: bool, level: float) -> Iterator[tuple[Intege
         r = vectors[part] @ vectors.T
         links.append(sparse.csr_array((r if signed else np.abs(r)) >= level))
     sets = Clusters.of(connected_components(sparse.vstack(links), directed=False)[1])
-    sets = sets.take(sets.sizes > 1)
-    for rows in np.split(sets.members, sets.offsets[1:])[:-1]:
+    for rows in sets.take(sets.sizes > 1).lists():
         yield rows, average_linkage([vectors[rows]], signed)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucore.backends.interface import Clusters, Groups
-from gpucore.core.clusters import new_numbers
 from gpucore.core.details import dense_centres
 from gpucore.core.forest import at_least, source_forest
 from gpucore.core.significance import Tested, significant
@@ -15,10 +14,11 @@ from gpucore.modules.cohorts import factors_by_cohort, holds_in_every_cohort
 from gpucore.modules.cores import core_levels, find_cores
 from gpucore.modules.factors import Factors, estimate_factors
 from gpucore.modules.growth import LEAST_R, closest_groups, grown, joined
-from gpucore.modules.merging import average_linkage, corrected_scores, merge_cores, relabelled
+from gpucore.modules.merging import average_linkage, corrected_scores, merge_cores
 from gpucore.runtime.dtypes import Flags, Floats, Ids, Integers
 from gpucore.runtime.threads import serial_blas
 from gpucore.values.graphs import Edges
+from gpucore.values.members import only, relabelled
 
 LARGEST_CENTRED = 2000  # members; the search for a centre holds the weights of all their pairs
 LOOSE = 0.3  # the correlation with a module from which a variable is part of its family
@@ -95,10 +95,8 @@ def _cores(
     if settings.cohorts is not None:
         # A core stays whole or goes, since its centre is found along its own edges.
         holds = holds_in_every_cohort(source, groups.labels, settings.cohorts)
-        kept = np.unique(groups.labels[holds])
-        labels = _only(groups.labels, kept)
-        inconsistent = np.flatnonzero((groups.labels >= 0) & (labels < 0)).astype(np.int32)
-        groups = Groups(labels, groups.coherence[kept])
+        before, groups = groups, groups.only(np.unique(groups.labels[holds]))
+        inconsistent = np.flatnonzero((before.labels >= 0) & (groups.labels < 0)).astype(np.int32)
     return Cores(groups, forest, levels, tested, inconsistent)
 
 
@@ -162,7 +160,7 @@ class _Search:
         source, labels = self._source, self._consistent(self._labels)
         groups = Clusters.of(labels)
         order = np.lexsort((groups.members[groups.offsets[:-1]], -groups.sizes))
-        labels = _only(labels, order)
+        labels = only(labels, order)
         followed, tree = labels, np.empty((0, 4))
         if len(order):
             with serial_blas():
@@ -197,14 +195,8 @@ def _centres(source: Source, cores: Groups, chosen: Integers) -> Ids:
     centres = np.empty(len(chosen), np.int32)
     is_small = np.bincount(cores.labels + 1)[1:][chosen] <= LARGEST_CENTRED
     if len(small := chosen[is_small]):
-        groups = Groups(_only(cores.labels, small), cores.coherence[small])
-        centres[is_small] = dense_centres(source.correlation, groups)
+        centres[is_small] = dense_centres(source.correlation, cores.only(small))
     for place in np.flatnonzero(~is_small):
-        factors = estimate_factors(source.unit, _only(cores.labels, chosen[[place]]))
+        factors = estimate_factors(source.unit, only(cores.labels, chosen[[place]]))
         centres[place] = factors.groups.members[factors.closeness.round(12).argmax()]
     return centres
-
-
-def _only(labels: Ids, kept: Integers) -> Ids:
-    """Number the kept labels in the order given, and drop the others."""
-    return new_numbers(kept, labels.max(initial=-1) + 1)[labels]

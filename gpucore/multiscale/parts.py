@@ -7,8 +7,9 @@ from scipy import sparse
 
 from gpucore.data.inputs.square import csr_arrays, read_only
 from gpucore.multiscale.network import Labels, Network, sum_by_cluster
-from gpucore.runtime.dtypes import Floats
+from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.jit import jit
+from gpucore.values.members import Clusters
 
 
 def contract(network: Network, groups: Labels, n_groups: int) -> Network:
@@ -20,7 +21,7 @@ def contract(network: Network, groups: Labels, n_groups: int) -> Network:
 
 def contract_weights(weights: Any, groups: Labels, n_groups: int) -> Any:
     """Return the sums of a symmetric matrix between groups, dense or CSR as it was."""
-    members, starts = _members(groups, n_groups)
+    members, starts = Clusters.of(groups)
     if not sparse.issparse(weights):
         return read_only(_dense_sums(weights, groups, members, starts))
     offsets = np.zeros(n_groups + 1, np.int64)
@@ -36,22 +37,7 @@ def contract_weights(weights: Any, groups: Labels, n_groups: int) -> Any:
 
 
 @jit
-def _members(groups: Labels, n_groups: int) -> tuple[Labels, Labels]:
-    """Group g is `members[starts[g]:starts[g + 1]]`."""
-    starts, members = np.zeros(n_groups + 2, np.int64), np.empty(len(groups), np.int64)
-    for group in groups:
-        starts[group + 2] += group >= 0
-    for group in range(n_groups):
-        starts[group + 2] += starts[group + 1]
-    for node in range(len(groups)):
-        if groups[node] >= 0:
-            members[starts[groups[node] + 1]] = node
-            starts[groups[node] + 1] += 1
-    return members, starts[:-1]
-
-
-@jit
-def _dense_sums(weights: Floats, groups: Labels, members: Labels, starts: Labels) -> Floats:
+def _dense_sums(weights: Floats, groups: Labels, members: Ids, starts: Labels) -> Floats:
     """One triangle is mirrored, so that the symmetry is exact."""
     n_groups = len(starts) - 1
     sums, links = np.zeros((n_groups, n_groups)), np.empty(len(groups))
@@ -70,7 +56,7 @@ def _dense_sums(weights: Floats, groups: Labels, members: Labels, starts: Labels
 
 @jit
 def _sparse_sums(
-    offsets: Any, columns: Any, weights: Floats, groups: Labels, members: Labels, starts: Labels,
+    offsets: Any, columns: Any, weights: Floats, groups: Labels, members: Ids, starts: Labels,
     new_offsets: Labels, new_columns: Any, sums: Floats,
 ) -> None:  # fmt: skip
     n_groups = len(starts) - 1

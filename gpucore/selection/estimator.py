@@ -30,6 +30,7 @@ from gpucore.selection.pairs import check_threshold
 from gpucore.selection.turns import nearest_earlier, stand_ins
 from gpucore.values.clustering import Clustering, used_settings
 from gpucore.values.graphs import is_graph
+from gpucore.values.members import relabelled
 from gpucore.values.model import Model, fitted, setting
 
 
@@ -221,7 +222,7 @@ class CoreSelector(SelectorMixin, Model):
                 if self.robust:
                     reason = _reasons(source, order[stand_in[order] == order], level)
             else:
-                stand_in = np.append(centres, np.int32(-1))[groups.labels]
+                stand_in = relabelled(groups.labels, centres)
             correlation = _correlations(weights, stand_in)
         if self.keep == "representatives" and not len(centres):
             warn(
@@ -296,7 +297,7 @@ def _merged(whole: Clustering, part: Clustering, places: Ids) -> Clustering:
     """Write the selection among the columns at `places` into that of all columns."""
     whole.labels[places] = part.labels
     whole.member_columns["kept"][places] = part.member_columns["kept"]
-    whole.details["stand_in"][places] = np.append(places, -1)[part.details["stand_in"]]
+    whole.details["stand_in"][places] = relabelled(part.details["stand_in"], places)
     for name in ("correlation", "reason"):
         whole.details[name][places] = part.details[name]
     centres = places[part.representatives]

@@ -19,6 +19,7 @@ from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.values.families import FAMILY_LEVEL, count_families, module_families
 from gpucore.values.graphs import Edges, Graph, SpanningForest
+from gpucore.values.members import Clusters, relabelled
 from gpucore.values.storage import Stored
 
 _KNOWN_COLUMNS = ("is_core", "membership", "sign", "similarity")  # kept from a table of labels
@@ -143,7 +144,7 @@ class Clustering(Stored):
         count = count_families(self.module_tree, level) if n_families is None else int(n_families)
         count = min(count, self.n_clusters)
         families = module_families(self.module_tree, np.bincount(followed + 1)[1:], count)
-        labels = np.append(families, np.int32(-1))[followed]
+        labels = relabelled(followed, families)
         largest = np.unique(families, return_index=True)[1]  # modules go by falling size
         reasons = self.member_columns["reason"].where(labels < 0, "")
         return replace(
@@ -186,10 +187,7 @@ class Clustering(Stored):
 
     def members(self) -> tuple[Ids, Offsets]:
         """Return positions and offsets: cluster c is `positions[offsets[c]:offsets[c + 1]]`."""
-        clustered = np.flatnonzero(self.labels >= 0).astype(np.int32)
-        labels = self.labels[clustered]
-        offsets = np.append(0, np.cumsum(np.bincount(labels)))
-        return clustered[np.argsort(labels, kind="stable")], offsets
+        return Clusters.of(self.labels)
 
     def summary(self) -> pd.DataFrame:
         """Return a row for each cluster: its `size`, the method's figures and its `members`."""

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from gpucore.backends.interface import Clusters
 from gpucore.core.forest import pair_weights, stream_forest
 from gpucore.core.source import Source
 from gpucore.runtime.dtypes import Flags, Floats, Ids
@@ -10,6 +9,7 @@ from gpucore.runtime.jit import jit
 from gpucore.runtime.progress import ignore
 from gpucore.runtime.unionfind import find, singletons, unite
 from gpucore.values.graphs import Edges
+from gpucore.values.members import Clusters, only
 
 _SMALL = 64  # members; weighing all their pairs is quicker than a search for the forest
 _ANCHORS = 16  # of a group; more would cost time, and hardly save another member
@@ -23,7 +23,7 @@ def spanning_trees(source: Source, labels: Ids, forest: Edges | None, level: flo
     n_edges = np.bincount(labels[inside.u], minlength=len(sizes))
     if len(unspanned := np.flatnonzero(n_edges < sizes - 1)):
         found, pairs = [inside], []
-        for members in _members(labels, unspanned):
+        for members in Clusters.of(only(labels, unspanned)).lists():
             if len(members) <= _SMALL:
                 pairs.append(members[np.array(np.triu_indices(len(members), 1))])
             else:
@@ -42,7 +42,7 @@ def pairs_with_anchors(
         np.minimum.at(best, end, p_values)
         np.add.at(weight, end, trees.weight)
     pairs = []
-    for members in _members(labels, np.unique(labels[is_retried])):
+    for members in Clusters.of(only(labels, np.unique(labels[is_retried]))).lists():
         anchors = members[np.lexsort((-weight[members], best[members]))[:_ANCHORS]]
         ends = np.array(np.meshgrid(members[is_retried[members]], anchors)).reshape(2, -1)
         pairs.append(np.unique(np.sort(ends[:, ends[0] != ends[1]], axis=0), axis=1))
@@ -59,12 +59,6 @@ def surviving_members(
     """
     order = np.lexsort((-edges.weight, p_values))
     return _connect(edges.u[order], edges.v[order], p_values[order], labels, limits, stray)
-
-
-def _members(labels: Ids, chosen: Ids) -> list[Ids]:
-    """List the members of each chosen group, in ascending order."""
-    members, offsets = Clusters.of(labels)
-    return [members[offsets[group] : offsets[group + 1]] for group in chosen]
 
 
 def _weighed(source: Source, pairs: list[Ids], level: float) -> Edges:

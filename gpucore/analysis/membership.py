@@ -11,7 +11,7 @@ from gpucore.backends.scores import correlate, standardise
 from gpucore.core.thresholds import FALSE_ALARM_RATE
 from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.parameters import check_number
-from gpucore.data.measures import Measure
+from gpucore.data.measures.null import chance_level
 from gpucore.data.measures.overlap import resolve_overlap
 from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Floats
@@ -89,7 +89,7 @@ def extend_clusters(model: Any, X: Any, *, min_membership: float | str = "auto")
     is_core, membership = labels >= 0, np.full(len(labels), np.nan)
     if min_membership == "auto":
         n_tests = int((~is_core).sum()) * clustering.n_clusters
-        levels = _chance_levels(clustering.measure, len(data.observed), n_tests)
+        levels = _chance_levels(len(data.observed), n_tests)
         levels = np.maximum(levels, clustering.settings.get("min_coherence", 0.0))
     else:
         levels = np.full(len(data.observed) + 1, float(min_membership))
@@ -119,11 +119,11 @@ def memberships(clustering: Clustering, data: Dataset) -> Iterator[tuple[slice, 
             advance(step)
 
 
-def _chance_levels(measure: Measure, n_samples: int, n_tests: int) -> Floats:
+def _chance_levels(n_samples: int, n_tests: int) -> Floats:
     """Return, for each number of shared samples, the |r| that Gaussian noise stays below."""
     levels = np.full(n_samples + 1, np.inf)
     tail = FALSE_ALARM_RATE / max(n_tests, 1)
-    levels[3:] = measure.chance_level(np.arange(3, n_samples + 1), tail)
+    levels[3:] = chance_level(np.arange(3, n_samples + 1), tail)
     return levels
 
 

@@ -17,6 +17,7 @@ import numpy as np
 from gpucore.data.inputs.arrays import to_host
 from gpucore.data.inputs.blocks import BlockFunction, RowBlocks, host_block
 from gpucore.data.measures import Measure
+from gpucore.data.samples.model import TOP_CODE
 from gpucore.runtime.dtypes import Floats, Ids, Integers, Offsets
 from gpucore.runtime.progress import Advance
 from gpucore.values.graphs import Edges, Graph
@@ -24,7 +25,6 @@ from gpucore.values.members import Clusters, only
 
 METHODS = ("hybrid", "standard", "greedy")
 NO_NODE = np.iinfo(np.int32).max
-TOP_CODE = 127  # a code fits both a signed and an unsigned byte
 
 
 class Columns(NamedTuple):

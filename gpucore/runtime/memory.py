@@ -27,7 +27,7 @@ def require_memory(n_bytes: float, what: str, advice: str = "") -> None:
     """Raise MemoryError, with the size needed, if `what` exceeds the free host memory."""
     if n_bytes > _ALWAYS_FITS and n_bytes > (free := free_memory()):
         sizes = f" needs {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free."
-        raise MemoryError(Message(what, sizes, " " * bool(advice), advice))
+        raise MemoryError(Message(what, sizes, " " if advice else "", advice))
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:

@@ -54,7 +54,5 @@ class Message(str):
 
     def for_command(self, flag: Callable[[Parameter], str]) -> str:
         """Word it for the command line, where `flag` spells each parameter."""
-        return "".join(
-            flag(p) if isinstance(p, Parameter) else p.command if isinstance(p, Wording) else str(p)
-            for p in self.parts
-        )
+        parts = (part.command if isinstance(part, Wording) else part for part in self.parts)
+        return "".join(flag(part) if isinstance(part, Parameter) else str(part) for part in parts)

@@ -12,7 +12,6 @@ from gpucore.backends.cuda.region import Screen
 from gpucore.backends.cuda.screen import MatrixScreen
 from gpucore.backends.cuda.similarity import MOST_ROUND_COST, CudaSimilarity, negative_factor
 from gpucore.backends.interface import (
-    TOP_CODE,
     Backend,
     Clusters,
     Products,
@@ -22,6 +21,7 @@ from gpucore.backends.interface import (
 )
 from gpucore.data.inputs.blocks import DeviceCsr
 from gpucore.data.measures import Measure
+from gpucore.data.samples.model import TOP_CODE
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.progress import Advance
 from gpucore.values.graphs import Edges

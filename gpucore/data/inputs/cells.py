@@ -2,6 +2,8 @@
 
 import re
 
+from gpucore.data.inputs.headings import key
+
 _FAILED_FORMULAS = ("#n/a", "#value!", "#div/0!", "#num!", "#ref!", "#null!")
 GAPS = ("", "na", "n/a", "nan", "null", "none", "<na>", *_FAILED_FORMULAS)
 SPACERS = " '\u2019\xa0\u202f"  # they separate thousands, whatever the decimal mark
@@ -36,19 +38,15 @@ def is_word(cell: str) -> bool:
 
 def is_placeholder(cell: str) -> bool:
     """Tell whether an annotation among numbers, such as "?" or "not done", stands for a gap."""
-    words = _words(cell)
+    words = key(cell)
     return not words or words in _MAYBE_LEVELS or _UNKNOWN.fullmatch(words) is not None
 
 
 def unknown_levels(levels: list[str]) -> set[str]:
     """Pick the levels of a category that stand for gaps."""
     gaps = {level for level in levels if is_gap(level) or is_placeholder(level)}
-    gaps -= {level for level in gaps if _words(level) in _MAYBE_LEVELS or "+" in level}
+    gaps -= {level for level in gaps if key(level) in _MAYBE_LEVELS or "+" in level}
     others = set(levels) - gaps
     if len(others) == 1 or any("+" in level for level in others):  # so a dash means "without"
         gaps -= {"-", "\u2212", "-/-"}
     return gaps
-
-
-def _words(cell: str) -> str:
-    return re.sub(r"[\W_]+", " ", cell.lower()).strip()

@@ -1,4 +1,4 @@
-"""Recognise the heading of a column, however it is punctuated."""
+"""Recognise a heading or a label, however it is punctuated."""
 
 import re
 

@@ -14,7 +14,11 @@ BLOCK_VALUES = 1 << 20  # that are dense at once
 
 def canonical_csc(matrix: Any) -> Any:
     """Return sparse data by columns, with sorted and unrepeated rows; the input is untouched."""
-    matrix = sparse.csc_array(matrix)
+    return in_canonical_format(sparse.csc_array(matrix))
+
+
+def in_canonical_format(matrix: Any) -> Any:
+    """Return a compressed matrix of SciPy's or CuPy's, or a copy, in canonical format."""
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()

@@ -14,7 +14,7 @@ from gpucore.runtime.messages import Parameter, Wording
 
 def _refuse(name: str, value: object, kind: str, words: Collection[Any]) -> ParameterError:
     def listed(words: Iterable[Any]) -> str:
-        allowed = [kind] * bool(kind) + [repr(word) for word in words]
+        allowed = list(filter(None, [kind, *map(repr, words)]))
         return " or ".join(filter(None, [", ".join(allowed[:-1]), *allowed[-1:]]))
 
     typed = listed(word for word in words if word is not None) or "left out"

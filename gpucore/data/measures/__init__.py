@@ -1,4 +1,4 @@
-"""What a similarity is: how it transforms a column, what it does with a sign, and its null."""
+"""What a similarity is: how it transforms a column, and what it does with a sign."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from scipy import sparse
 
 from gpucore.data.inputs.matrices import dense, runs, stored, with_stored
 from gpucore.data.inputs.parameters import check_choice, check_flag
-from gpucore.data.measures import null, transforms
+from gpucore.data.measures import transforms
 from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Flags, Floats, Ids
 from gpucore.runtime.messages import Parameter
@@ -55,10 +55,6 @@ class Measure(ABC):
     def weigh(self, r: Any) -> Any:
         """Turn correlations into weights. NaN stays."""
         return np.maximum(r, 0.0) if self.signed else np.abs(r)
-
-    def chance_level(self, n_samples: Any, tail: float) -> Any:
-        """Return a weight that independent Gaussian variables exceed with at most this chance."""
-        return null.chance_level(n_samples, tail)
 
 
 class Pearson(Measure):

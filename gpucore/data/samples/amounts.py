@@ -62,7 +62,7 @@ def examine(values: Any, kind: str = "auto") -> Amounts:
 
 def are_log_counts(values: Any) -> bool:
     """Tell whether a table with zeros, that holds no amounts, would hold counts if unlogged."""
-    rows = values[spaced(values.shape[0], _ROWS)]
+    rows = values[examined_rows(values.shape[0])]
     xp, entries = array_module(rows), stored(rows)
     has_zeros = sparse.issparse(rows) or (entries == 0).any()
     if not has_zeros or (entries > _HIGHEST_LOG).any() or not (entries % 1 > 0).any():

@@ -14,7 +14,7 @@ from scipy import sparse
 from gpucore.data.inputs.arrays import array_module, to_host
 from gpucore.data.inputs.blocks import DeviceCsr
 from gpucore.data.samples.depth import AMPLE, rounded
-from gpucore.data.samples.model import CELL_STEP, HIGHEST_CODE, SampleModel
+from gpucore.data.samples.model import CELL_STEP, TOP_CODE, SampleModel
 from gpucore.runtime.dtypes import Flags, Floats, Ids, Offsets
 from gpucore.runtime.jit import lean
 
@@ -132,7 +132,7 @@ def _codes(model: SampleModel, block: Any, values: Any, factors: Floats) -> Any:
     if isinstance(block, DeviceCsr):
         xp = array_module(values)
         logs = xp.log1p(values / xp.asarray(divisors)[block.rows])
-        return xp.minimum(xp.rint(logs / CELL_STEP), HIGHEST_CODE).astype(np.uint8)
+        return xp.minimum(xp.rint(logs / CELL_STEP), TOP_CODE).astype(np.uint8)
     codes = np.empty(len(values), np.uint8)
     _encode_rows(block.indptr, values, divisors, np.empty(_REMEMBERED, np.uint8), codes)
     return codes
@@ -157,7 +157,7 @@ def _weigh_rows(indptr: Ids, indices: Ids, values: Floats, weights: Floats, tota
 
 @lean
 def _code(ratio: float) -> int:
-    return int(min(np.rint(math.log1p(ratio) / CELL_STEP), HIGHEST_CODE))
+    return int(min(np.rint(math.log1p(ratio) / CELL_STEP), TOP_CODE))
 
 
 @lean

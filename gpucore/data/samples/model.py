@@ -17,7 +17,8 @@ from gpucore.runtime.messages import Parameter
 
 # Log counts are rounded to a step, so that every kind of hardware holds the same values. Those of
 # cells become 7-bit codes, whose products add up exactly. Either step is far below counting noise.
-FINE_STEP, CELL_STEP, HIGHEST_CODE = 2.0**-12, 2.0**-4, 127
+FINE_STEP, CELL_STEP = 2.0**-12, 2.0**-4
+TOP_CODE = 127  # a code fits both a signed and an unsigned byte
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +97,7 @@ class SampleModel:
             entries /= self.step
             entries = xp.rint(entries, out=entries).astype(np.float32)
             if self.step == CELL_STEP:
-                xp.minimum(entries, HIGHEST_CODE, out=entries)
+                xp.minimum(entries, TOP_CODE, out=entries)
             entries *= self.step
         return with_stored(values, entries)
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from gpucore.data.inputs.arrays import array_module, to_host
+from gpucore.data.inputs.matrices import in_canonical_format
 from gpucore.runtime.dtypes import Integers, Offsets
 
 PIECE_VALUES = 1 << 23  # that are read at once, where a block is put together from pieces
@@ -91,10 +92,7 @@ def host_block(block: Any, rows: slice | None = None) -> sparse.csr_array:
 
 def device_csr(matrix: Any) -> DeviceCsr:
     """Return the parts of one of CuPy's sparse matrices."""
-    matrix = matrix.tocsr()
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
+    matrix = in_canonical_format(matrix.tocsr())
     return DeviceCsr(matrix.data, matrix.indices, matrix.indptr, matrix.shape)
 
 
@@ -102,11 +100,7 @@ def canonical(block: Any) -> sparse.csr_array:
     """Return host rows as CSR, with sorted and unrepeated columns; the input is untouched."""
     if block.dtype == np.float16:  # which SciPy does not store
         block = block.astype(np.float32)
-    block = sparse.csr_array(block)
-    if not block.has_canonical_format:
-        block = block.copy()
-        block.sum_duplicates()
-    return block
+    return in_canonical_format(sparse.csr_array(block))
 
 
 def compressed_rows(data: Any, indices: Any, indptr: Any, width: int) -> sparse.csr_array:

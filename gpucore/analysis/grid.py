@@ -14,8 +14,9 @@ from gpucore.backends.interface import METHODS, Groups
 from gpucore.core.clusters import cut_forest, find_clusters, in_order
 from gpucore.core.forest import source_forest
 from gpucore.core.greedy import greedy_groups
+from gpucore.core.opening import open_source
 from gpucore.core.significance import significant
-from gpucore.core.source import Source, open_source
+from gpucore.core.source import Source
 from gpucore.core.thresholds import resolve_level, resolve_size
 from gpucore.data.inputs.parameters import check_choice, check_integer, check_number
 from gpucore.exceptions import ParameterError

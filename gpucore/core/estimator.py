@@ -11,9 +11,10 @@ from gpucore.backends.interface import METHODS, Groups
 from gpucore.core.advice import no_cluster_message
 from gpucore.core.clusters import find_clusters, in_order
 from gpucore.core.details import Details, describe_clusters
+from gpucore.core.opening import open_for
 from gpucore.core.report import cluster_columns, member_columns, refine_reasons, warn_of_outliers
 from gpucore.core.significance import significant
-from gpucore.core.source import Source, open_source
+from gpucore.core.source import Source
 from gpucore.core.thresholds import resolve_level, resolve_size
 from gpucore.data.inputs.parameters import check_choice, check_flag, check_integer, check_number
 from gpucore.data.inputs.rapids import is_rapids
@@ -214,19 +215,7 @@ class CoreClustering(Model):
         check_choice("method", self.method, METHODS)
         check_choice("representative", self.representative, ("center", None))
         check_flag("whole_forest", self.whole_forest)
-        return open_source(
-            X,
-            similarity=self.similarity,
-            signed=self.signed,
-            min_overlap=self.min_overlap,
-            normalize=self.normalize,
-            covariates=covariates,
-            groups=groups,
-            backend=self.backend,
-            n_jobs=self.n_jobs,
-            client=self.client,
-            random_state=self.random_state,
-        )
+        return open_for(self, X, covariates=covariates, groups=groups)
 
     def _result(
         self,

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpucore.backends.interface import Similarity
 from gpucore.core.forest import source_forest
-from gpucore.core.source import open_source
+from gpucore.core.opening import open_source
 from gpucore.data.inputs.arrays import to_host
 from gpucore.data.inputs.parameters import check_choice, check_flag
 from gpucore.data.inputs.rapids import is_rapids

@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 
 from gpucore.backends.interface import Clusters
 from gpucore.core.advice import no_cluster_message
+from gpucore.core.opening import open_for
 from gpucore.core.report import refine_reasons, warn_of_outliers
 from gpucore.core.source import (
     FAMILY_ONLY,
@@ -19,7 +20,6 @@ from gpucore.core.source import (
     TOO_WEAK,
     USABLE,
     Source,
-    open_source,
 )
 from gpucore.data.inputs.parameters import check_flag, check_integer, check_number
 from gpucore.data.inputs.rapids import is_rapids
@@ -227,10 +227,7 @@ class CoreModules(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
                 "CoreModules needs samples by variables, since a graph has no eigengenes. "
                 "CoreClustering takes graphs."
             )
-        passed = self.get_params(deep=False)
-        for name in ("min_cluster_size", "min_coherence", "whole_forest"):
-            del passed[name]
-        return open_source(X, covariates=covariates, groups=groups, **passed)
+        return open_for(self, X, covariates=covariates, groups=groups)
 
     def _result(self, source: Source, found: Found, cores: Cores) -> Clustering:
         membership, loadings = describe_modules(source, found.labels, found.representatives)

@@ -15,7 +15,8 @@ from gpucore.backends.interface import METHODS, ColumnCorrelation
 from gpucore.core.clusters import find_clusters
 from gpucore.core.details import describe_clusters
 from gpucore.core.forest import at_least
-from gpucore.core.source import Source, open_source
+from gpucore.core.opening import open_for
+from gpucore.core.source import Source
 from gpucore.core.thresholds import resolve_size
 from gpucore.data.inputs.arrays import as_cupy, is_on_device, library
 from gpucore.data.inputs.parameters import check_choice, check_flag, check_integer
@@ -192,13 +193,11 @@ class CoreSelector(SelectorMixin, Model):
             raise ParameterError("CoreSelector takes samples by variables, not a Graph.")
 
     def _open(self, X: Any, covariates: Any) -> Source:
-        names = ("similarity", "signed", "normalize", "min_overlap", "backend", "n_jobs")
-        options = {name: getattr(self, name) for name in names}
         with warnings.catch_warnings():
             if self.keep == "distinct":  # such columns are kept, so nothing is lost
                 warnings.simplefilter("ignore", ExcludedVariablesWarning)
-            return open_source(
-                X, covariates=covariates, may_be_symmetric=True, needs_columns=True, **options
+            return open_for(
+                self, X, covariates=covariates, may_be_symmetric=True, needs_columns=True
             )
 
     def _select(self, X: Any, y: Any, covariates: Any) -> Clustering:

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import dijkstra
 from gpucore.backends import get_backend
 from gpucore.backends.interface import Sweep
 from gpucore.core.forest import with_floor
-from gpucore.core.source import open_source
+from gpucore.core.opening import open_source
 from gpucore.data.inputs.arrays import to_host
 from gpucore.runtime.progress import ignore
 from gpucore.values.graphs import Edges

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpucore.core import forest
-from gpucore.core.source import open_source
+from gpucore.core.opening import open_source
 from tests import oracle
 
 P = 1500

@@ -63,7 +63,7 @@ def assert_same(model, adjusted=False):
 
 
 def by_columns():
-    return mock.patch("gpucore.core.source.prepare_cells", return_value=None)
+    return mock.patch("gpucore.core.opening.prepare_cells", return_value=None)
 
 
 @pytest.mark.parametrize("adjusted", [False, True])

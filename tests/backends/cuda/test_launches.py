@@ -9,7 +9,7 @@ from gpucore import Graph
 from gpucore.backends import get_backend
 from gpucore.backends.cuda.fused import can_fuse
 from gpucore.core.forest import source_forest
-from gpucore.core.source import open_source
+from gpucore.core.opening import open_source
 from tests import samples
 
 

@@ -104,7 +104,7 @@ def cell_rows(names: list[str], with_peer: bool = True) -> Iterator[Row]:
         model, types = CoreModules().fit(cells), cells.obs["cell_type"]
         row = {"data": name, "modules": model.n_clusters_}
         row["programmes"] = len(programmes_found(pd.Series(model.labels_, cells.var_names)))
-        row["rare_and_unnamed"] = _unnamed_rare_modules(model.labels_, cells)
+        row["by_chance"] = _chance_modules(model, cells)
         row["mean_auc"] = mean_auc(model.transform(cells), types)
         if with_peer:
             row["nmf_auc"] = mean_auc(nmf_scores(cells.X), types)
@@ -145,12 +145,18 @@ def factorise(logs: Any) -> Any:
         return NMF(20, random_state=0).fit_transform(logs)
 
 
-def _unnamed_rare_modules(labels: Any, cells: Any) -> int:
-    """Count the modules that may be chance: of genes seen in under 1% of cells, with no marker."""
-    seen = pd.Series(np.ravel((cells.X > 0).mean(axis=0))).groupby(labels).median()
-    markers = [marker for each in PROGRAMMES.values() for marker in each]
-    named = set(labels[cells.var_names.isin(markers)]) | {-1}
-    return len(set(seen.index[seen < 0.01]) - named)
+def _chance_modules(model: CoreModules, cells: Any) -> int:
+    """Count the modules that do not replicate.
+
+    In one half of the cells, their genes correlate at under a quarter of what they do in the other.
+    """
+    data, count = model.to_clustering().align(cells), 0
+    for module in range(model.n_clusters_):
+        genes = pd.DataFrame(data.block(np.flatnonzero(model.labels_ == module)[:30]))
+        is_pair = ~np.eye(genes.shape[1], dtype=bool)
+        halves = [genes[first::2].corr().fillna(0).to_numpy()[is_pair].mean() for first in (0, 1)]
+        count += min(halves) < max(halves) / 4
+    return int(count)
 
 
 def _best_r(model: Any, X: pd.DataFrame, trait: pd.Series) -> float:

@@ -47,10 +47,6 @@ class UnitColumns(ABC):
     def profiles(self, groups: Clusters, weights: Floats) -> Profiles:
         """Return the weighted sum of each group."""
 
-    def observed_lengths(self, groups: Clusters, profiles: Profiles) -> Floats:
-        """Return the length of each group's unit profile, centred on each member's samples."""
-        return np.ones(len(groups.members))  # without gaps
-
 
 class HeldColumns(UnitColumns):
     """Unit columns that a back end holds, value by value. Their `vectors` run over the samples."""
@@ -89,11 +85,15 @@ class HeldColumns(UnitColumns):
             products = self._dense_products(sums)
         return Profiles(self.backend.fetch(sums)[0], products)
 
-    def observed_lengths(self, groups: Clusters, profiles: Profiles) -> Floats:
-        count, sums = self.count[groups.members], self.backend.xp.asarray(profiles.vectors)
-        total = self.project(groups, sums, presence=True)
-        squares = self.project(groups, sums * sums, presence=True)
-        return np.sqrt(np.maximum(squares - total**2 / count, 1e-12))
+    def correlations(self, groups: Clusters, profiles: Floats) -> Floats:
+        """Return each member's r with its group's row of `profiles`, over its observed samples."""
+        xp, count = self.backend.xp, self.count[groups.members]
+        centred = profiles - profiles.mean(axis=1, keepdims=True)
+        resident, squares = xp.asarray(centred), np.sum(centred**2, axis=1)[groups.owners]
+        if (count < self.n_samples).any():
+            total = self.project(groups, resident, presence=True)
+            squares = self.project(groups, resident * resident, presence=True) - total**2 / count
+        return self.project(groups, resident) / np.sqrt(np.maximum(squares, 1e-12))
 
     def batches(self, groups: Clusters) -> Iterator[tuple[slice, slice, Clusters]]:
         """Yield runs of groups whose sums fit in memory, with the places of their members."""

@@ -124,7 +124,11 @@ def rare_variables(n_seen: Integers, n_ample: Integers, n: int, is_shallow: bool
 
 def warn_of_preparation(model: SampleModel) -> None:
     """Say what `normalize="auto"` did, and how to confirm or refuse it."""
-    kind = "raw counts or other amounts" if model.normalize == "counts" else "intensities that were not logged"
+    kind = (
+        "raw counts or other amounts"
+        if model.normalize == "counts"
+        else "intensities that were not logged"
+    )
     message = Message(
         f"The data looks like {kind}. {model} Pass ",
         Parameter("normalize", model.normalize),

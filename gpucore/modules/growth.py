@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucore.backends.interface import Clusters
-from gpucore.backends.unit_columns import Profiles, UnitColumns
+from gpucore.backends.unit_columns import HeldColumns, Profiles, UnitColumns
 from gpucore.core.source import Source
 from gpucore.data.measures.null import gaussian_tail
 from gpucore.modules.factors import Factors, are_one_factor, estimate_factors
@@ -18,6 +18,7 @@ LEAST_R = 0.1  # thousands of samples make far less significant, but it explains
 # is as good as they are. Below it, it may belong to a broader programme that the core is part of.
 NEAR_CORE, FAR_FROM_CORE = 0.9, 0.3
 PURE = 0.95  # of what two factors explain of a variable, the first must explain alone
+_CLIPPED = 2.0  # standard deviations; that costs a Gaussian score's followers under 1% of their r
 _LEAST_APART = 0.05  # 1 - r² between two scores; closer ones cannot tell what the second adds
 
 _BLOCK_VALUES = 1 << 18  # of correlations in one step, which then stay in the cache
@@ -29,9 +30,10 @@ class Offers(NamedTuple):
     nodes: Ids
     group: Ids
     r: Floats
+    robust_r: Floats  # with the score clipped, so that one odd sample cannot make it
 
     def take(self, is_kept: Flags) -> "Offers":
-        return Offers(self.nodes[is_kept], self.group[is_kept], self.r[is_kept])
+        return Offers._make(field[is_kept] for field in self)
 
 
 def closest_groups(source: Source, labels: Ids, scores: Profiles) -> Offers:
@@ -48,11 +50,16 @@ def closest_groups(source: Source, labels: Ids, scores: Profiles) -> Offers:
 
     parts = stream(closest, _blocks(unit, nodes, scores), _threads(unit))
     group, r = map(np.concatenate, zip(*parts, strict=True))
-    if (unit.count[nodes] < unit.n_samples).any():  # r is over the samples that a variable has
+    robust_r = r.copy()
+    if isinstance(unit, HeldColumns):  # coded cells have no gaps, and no one of them can sway r
         order = np.argsort(group, kind="stable")
-        offsets = np.append(0, np.cumsum(np.bincount(group)))
-        r[order] /= unit.observed_lengths(Clusters(nodes[order], offsets), scores)
-    return Offers(nodes, group, np.minimum(r, 1.0))
+        offered = Clusters(nodes[order], np.append(0, np.cumsum(np.bincount(group))))
+        if (unit.count[nodes] < unit.n_samples).any():
+            r[order] = unit.measure.weigh(unit.correlations(offered, scores.vectors))
+        limit = _CLIPPED / np.sqrt(unit.n_samples)
+        clipped = scores.vectors.clip(-limit, limit)
+        robust_r[order] = unit.measure.weigh(unit.correlations(offered, clipped))
+    return Offers(nodes, group, np.minimum(r, 1.0), np.minimum(robust_r, 1.0))
 
 
 def joined(source: Source, labels: Ids, offers: Offers) -> Ids:
@@ -62,7 +69,7 @@ def joined(source: Source, labels: Ids, offers: Offers) -> Ids:
     # As many unrelated variables as this would come so close by chance.
     expected = np.full(len(offers.nodes), np.inf)
     is_close = offers.r > LEAST_R
-    tails = gaussian_tail(n_samples[is_close], offers.r[is_close]) / 2
+    tails = gaussian_tail(n_samples[is_close], offers.robust_r[is_close]) / 2
     expected[is_close] = n_tails * tails * len(source.usable)
     accepted = offers.take(_beyond_chance(expected, offers.group))
     labels = labels.copy()

@@ -30,5 +30,5 @@ def test_families_of_liver_are_like_wgcnas_modules():
 def test_cells_give_their_programmes_and_no_chance_modules():
     (kang,) = studies.cell_rows(["kang"], with_peer=False)
     assert kang["programmes"] >= 11
-    assert kang["rare_and_unnamed"] <= 2
+    assert kang["by_chance"] <= 2
     assert kang["mean_auc"] >= 0.91

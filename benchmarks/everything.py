@@ -24,8 +24,10 @@ from scipy.spatial.distance import pdist, squareform
 import gpucore
 from benchmarks.baselines import unit_columns
 from benchmarks.networks import communities
+from benchmarks.study import STUDIES
 from benchmarks.timing import measure, report, verify
 from gpucore import CAST, CoreClustering, CoreModules, MultiscaleClustering, cli, export, plot
+from gpucore.datasets.store import find_local
 
 Work = Callable[[], Any]
 Case = tuple[str, Work, str, Work | None]  # a name and its work, then the baseline's
@@ -66,10 +68,7 @@ class Inputs:
         return str(path)
 
     def products(self) -> None:
-        """Multiply all pairs in float32, a strip at a time."""
-        units = unit_columns(self.full.to_numpy(), np.float32)
-        for top in range(0, len(units), 1024):
-            units[top : top + 1024] @ units[top:].T
+        _products(self.full.to_numpy())
 
     def components(self) -> pd.DataFrame:
         scores = ((self.X - self.X.mean()) / self.X.std()).fillna(0).to_numpy()
@@ -91,6 +90,43 @@ def run(out: Path, quick: bool) -> None:
     untimed = {"Clustering", "SpanningForest", "doctor"}
     verify(all(name in timed for name in {*gpucore.__all__} - untimed), "all are timed")
     report("everything", list(rows.values()), out)
+    if not quick and (real := list(_real_rows())):
+        report("everything_real", real, out)
+
+
+def _real_rows() -> Iterator[dict]:
+    """Time the steps of a study on the real tables, as multiples of their float32 products."""
+    for study, X in _real_tables():
+        values = X.X.toarray() if hasattr(X, "obs") else X.fillna(0).to_numpy()
+        floor = _seconds(partial(_products, values), False)
+        row, model = {"data": study, "floor_seconds": floor}, CoreModules().fit(X)
+        steps = {
+            "CoreClustering": partial(CoreClustering(normalize="auto").fit, X),
+            "CoreModules": partial(CoreModules().fit, X),
+            "transform": partial(model.transform, X),
+            "eigengenes": partial(gpucore.eigengenes, model, X),
+            "hub_genes": partial(gpucore.hub_genes, model, X),
+            "module_membership": partial(gpucore.module_membership, model, X),
+        }
+        yield row | {name: _seconds(work, False) / floor for name, work in steps.items()}
+
+
+def _real_tables() -> Iterator[tuple[str, Any]]:
+    import anndata
+
+    for study, (file, variables, *_) in STUDIES.items():
+        if path := find_local(file):
+            yield study, gpucore.read_table(path, variables)
+    for study in ("pbmc3k", "kang"):
+        if path := find_local(f"cells/{study}.h5ad"):
+            yield study, anndata.read_h5ad(path)
+
+
+def _products(values: Any) -> None:
+    """Multiply all pairs of columns that vary in float32, a strip at a time."""
+    units = unit_columns(values[:, np.ptp(values, axis=0) > 0], np.float32)
+    for top in range(0, len(units), 1024):
+        units[top : top + 1024] @ units[top:].T
 
 
 def _seconds(work: Work, quick: bool) -> float:

@@ -28,7 +28,7 @@ def multiply_cells(data: CellDataset, backend: Backend) -> "CodedColumns":
     assert data.model is not None
     products = backend.cross_products(data.table, np.where(data.is_rare, 0, data.n_nonzero))
     if data.covariates is None:
-        factors = products.totals[:, None] / np.sqrt(data.shape[0])
+        factors: Any = products.totals[:, None] / np.sqrt(data.shape[0])
     else:
         factors = sum(backend.over_blocks(partial(project_codes, data.basis), data.table))
         trend = factors * CELL_STEP
@@ -134,12 +134,14 @@ class CodedCorrelation(Correlation):
         members = Members(labels, unit.scale**2, np.ascontiguousarray(unit.factors))
         scaled = (unit.factors * unit.scale[:, None])[clusters.members]
         with serial_blas():
-            roots = [np.linalg.qr(part, "r") for part in np.split(scaled, clusters.offsets[1:-1])]
+            roots: Any = [
+                np.linalg.qr(part, "r") for part in np.split(scaled, clusters.offsets[1:-1])
+            ]
             search = partial(_top_rows, members, roots, data.basis)
             found = list(unit.owner.over_blocks(search, data.table))
         rows, shares = (np.array(each) for each in zip(*found, strict=True))
         best = shares.argmax(axis=0), np.arange(len(roots))
-        top = np.searchsorted(data.given_rows, rows[best]).astype(np.int32)
+        top: Any = np.searchsorted(data.given_rows, rows[best]).astype(np.int32)
         return top, shares[best] / clusters.sizes
 
 

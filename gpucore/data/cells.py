@@ -26,7 +26,7 @@ from gpucore.data.samples.covariates import Covariates
 from gpucore.data.samples.depth import fitted_rows
 from gpucore.data.samples.model import CELL_STEP, SampleModel
 from gpucore.data.samples.regression import Regression
-from gpucore.runtime.dtypes import Floats, Integers
+from gpucore.runtime.dtypes import Flags, Floats, Integers
 from gpucore.runtime.threads import serial_blas
 
 # Yields a function's result for each block, in order.
@@ -51,6 +51,8 @@ class CellDataset(Dataset):
     codes. `basis` is what centring and covariates remove, with a row for each row of the table.
     """
 
+    is_rare: Flags
+    given_rows: Integers
     basis: Floats
     n_given: Integers  # for each variable, the cells in which it is not 0
     n_threads: int  # that read rows
@@ -60,7 +62,6 @@ class CellDataset(Dataset):
 
     @property
     def shape(self) -> tuple[int, int]:
-        assert self.given_rows is not None
         return len(self.given_rows), self.table.width
 
     @property
@@ -69,11 +70,10 @@ class CellDataset(Dataset):
         return self.basis.shape[1] - 1 + n_scores
 
     @property
-    def n_nonzero(self) -> Integers:  # type: ignore[override]
+    def n_nonzero(self) -> Integers:
         return self.n_given
 
     def block(self, columns: Any, rows: Any = slice(None)) -> Floats:
-        assert self.given_rows is not None
         rows = self.given_rows[rows]
         # Each column is contiguous, as the codes hold it and as the test against chance reads it.
         block = np.multiply(dense_columns(self._codes(rows), columns), CELL_STEP, order="F")
@@ -125,7 +125,7 @@ def prepare_cells(
     if any(found is None for found in surveys):
         return None
     factors = np.concatenate([found.factors for found in surveys])
-    n_given, n_seen, n_ample = sum(found.counts for found in surveys)
+    n_given, n_seen, n_ample = np.sum([found.counts for found in surveys], axis=0)
     observed, is_rare = np.flatnonzero(factors), rare_variables(n_seen, n_ample, n, is_shallow=True)
     if len(observed) < MANY_CELLS or is_rare.all():
         return None
@@ -152,7 +152,7 @@ def prepare_cells(
         samples,
         model,
         factors[observed],
-        is_rare,
+        is_rare=is_rare,
         covariates=None if known is None else known.frame.iloc[observed],
         given_rows=observed,
         basis=basis,

@@ -126,7 +126,7 @@ class Scorer:
         owners = np.unique(self.labels[self.fitted.members[places]], return_inverse=True)[1]
         loadings = self.fitted.loadings[places]
         weights = loadings * self.fitted.slope[places]
-        return weighted_means(unit, Clusters.of(owners), weights, loadings)
+        return weighted_means(unit, Clusters.of(owners.astype(np.int32)), weights, loadings)
 
     def _covariates(self, table: Table, given: Any, has_all_variables: bool) -> Floats:
         """Return the samples' covariates as columns of numbers; with False, as average ones."""

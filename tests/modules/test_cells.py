@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from gpucore import CoreClustering, CoreModules
+from gpucore import CoreClustering, CoreModules, load, save
 from gpucore.backends.cpu import CpuBackend
 from gpucore.backends.cuda.sources import signatures
 from gpucore.data.inputs import blocks
@@ -77,7 +77,14 @@ def test_products_of_codes_agree_with_whole_columns(adjusted):
     assert str(found.preparation_) == str(expected.preparation_)
 
 
-def test_so_do_clusters_with_groups():
+def test_a_saved_fit_scores_alike(tmp_path):
+    save(reference(True), tmp_path / "model.npz")
+    found = load(tmp_path / "model.npz").transform(X)
+    np.testing.assert_array_equal(found, reference(True).transform(X))
+    assert np.flatnonzero(np.isnan(found).any(axis=1)).tolist() == [5, 300]  # the empty cells
+
+
+def test_clusters_with_groups_agree_with_whole_columns():
     model, donors = CoreClustering(normalize="counts", min_cluster_size=8), np.arange(N_CELLS) % 40
     found = model.fit(X, groups=donors).summary()
     with by_columns():

@@ -156,7 +156,7 @@ class _ResidualScreen(TiledScreen):
         largest = 1 + np.square(factors).sum(axis=1).max(initial=0)
         roundings = 2 * (factors.shape[1] + 8) * largest
         is_narrow = roundings * np.finfo(np.float32).eps < self._MOST_SLACK
-        dtype = np.float32 if is_narrow else np.float64
+        dtype: Any = np.float32 if is_narrow else np.float64
         self.slack = float(roundings * np.finfo(dtype).eps)
         self._scales, self._factors = scales.astype(dtype), factors.astype(dtype)
 

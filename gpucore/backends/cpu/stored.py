@@ -22,7 +22,7 @@ class StoredProducts(HostProducts):
         self.backend, self.places = backend, places
         self._chunks = [Chunk.of(block, places) for block in blocks]
         self.pair_cost = max(sum(len(chunk.codes) for chunk in self._chunks) // len(places), 1)
-        self.totals = sum(chunk.totals for chunk in self._chunks)[places].astype(np.float64)
+        self.totals = np.sum([chunk.totals[places] for chunk in self._chunks], 0, np.float64)
         self.squares = self.entries(places, places)
 
     def entries(self, u: Ids, v: Ids) -> Floats:

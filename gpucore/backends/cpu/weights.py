@@ -38,11 +38,11 @@ def correlations(
     else:
         for part in (slice(start, start + _GROUP) for start in range(0, len(u), _GROUP)):
             nodes, ends = np.unique(np.append(u[part], v[part]), return_inverse=True)
-            room = (
+            chunks, sums = (
                 aligned_zeros(shape, np.float64)
                 for shape in ((len(nodes), _CHUNK + 8), (len(ends) // 2, 8))
             )
-            _long_pairs(columns, nodes, columns.starts[nodes], ends, *room, out[part])
+            _long_pairs(columns, nodes, columns.starts[nodes], ends, chunks, sums, out[part])
     return out
 
 

@@ -66,7 +66,7 @@ def _packed(device: Device, block: Any, places: Any, size: int) -> _Pack:
     pack = _Pack(device.xp.zeros(-(-size // _TILE) * _TILE * n_steps * _STEP, np.uint8), n_steps)
     if sparse.issparse(block):
         indices = (each.astype(np.int32, copy=False) for each in (block.indices, block.indptr))
-        block = DeviceCsr(*map(device.resident, (block.data, *indices)), block.shape)
+        block = DeviceCsr._make([*map(device.resident, (block.data, *indices)), block.shape])
     device.launch("gram.pack_codes", height * _WARP, block, height, places, pack)
     return pack
 

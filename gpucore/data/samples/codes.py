@@ -164,8 +164,8 @@ def _code(ratio: float) -> int:
 def _encode_rows(indptr: Ids, values: Floats, divisors: Floats, known: Codes, codes: Codes) -> None:
     """`known` is room for a row's codes of small whole counts, with 0 for those not yet met."""
     for row in range(len(divisors)):
-        for count in range(_REMEMBERED):
-            known[count] = 0
+        for k in range(_REMEMBERED):
+            known[k] = 0
         for i in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             value = values[i]
             count = np.uint32(min(value, _REMEMBERED - 1))

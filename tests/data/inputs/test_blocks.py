@@ -23,6 +23,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 16)
     monkeypatch.setattr(blocks.memory, "PIECE_VALUES", 90)
     monkeypatch.setattr(blocks.files, "PIECE_VALUES", 90)
+    monkeypatch.setattr(blocks.files, "_FEW_ROWS", 4)
 
 
 def assert_reads_x(table):

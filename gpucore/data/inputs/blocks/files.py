@@ -22,7 +22,7 @@ from gpucore.data.inputs.blocks.memory import (
 )
 from gpucore.runtime.dtypes import Integers, Offsets
 
-_FEW_ROWS = 8  # of a block, that are sooner read one by one, even from compressed chunks
+_FEW_ROWS = 32  # of a block, that are sooner read one by one, even from compressed chunks
 
 
 class Node:

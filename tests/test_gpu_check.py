@@ -39,6 +39,7 @@ def test_a_rehearsal_on_a_bare_machine(tmp_path):
     script = f"import sys; sys.modules.update(dict.fromkeys({hidden}))"
     (tmp_path / "sitecustomize.py").write_text(script)
     bare = {"PYTHONPATH": str(tmp_path), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "GPUCORE_DATA": ""}
+    bare["PYTEST_ADDOPTS"] = ""  # CI refuses skips, and this run is meant to have some
     out = tmp_path / "new folder"
     result = subprocess.run(
         ["make", "gpu-check", f"PYTHON={sys.executable}", f"OUT={out}", "ARGS=--rehearse"],

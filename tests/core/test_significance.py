@@ -12,6 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 from benchmarks.noise_families import FAMILIES, make_family, make_planted
 from gpucore import CoreClustering, CoreModules, read_table, sweep
 from gpucore.core.significance import stages
+from gpucore.core.significance.dependence import autocorrelation
 from gpucore.core.significance.permutation import pair_up, permutation_tail
 from gpucore.data.dataset import Dataset
 from gpucore.datasets import fetch_yeast, make_counts
@@ -186,15 +187,22 @@ def test_logged_counts_of_few_shallow_samples_have_no_module(unexplained):
     assert CoreModules().fit(X).n_clusters_ == 0
 
 
-def test_residuals_of_rare_genes_give_only_the_programme_of_several_cells():
+@pytest.mark.parametrize("kind", ["Pearson", "of covariates"])
+def test_residuals_of_rare_genes_give_only_the_programme_of_several_cells(kind):
     rng = np.random.default_rng(0)
     depths = rng.lognormal(0, 0.5, (1000, 1))
     counts = rng.poisson(depths * np.full(600, 0.003))
     counts[:10, :12] += rng.poisson(3, (10, 12))  # a rare cell type
     counts[10:12, 12:24] += 1  # two odd cells
+    counts[:, 24:36] = np.arange(1000)[:, None] == 500  # genes of one cell
     counts = counts[:, counts.any(axis=0)]
-    expected = depths * counts.sum(axis=0) / depths.sum()
-    labels = CoreClustering().fit_predict((counts - expected) / np.sqrt(expected))
+    if kind == "Pearson":
+        expected = depths * counts.sum(axis=0) / depths.sum()
+        labels = CoreClustering().fit_predict((counts - expected) / np.sqrt(expected))
+    else:
+        covariates = rng.standard_normal((1000, 3))
+        covariates[500] = 10  # an odd cell leaks far
+        labels = CoreClustering().fit_predict(np.log1p(counts), covariates=covariates)
     assert np.flatnonzero(labels >= 0).tolist() == list(range(12))
 
 
@@ -223,6 +231,16 @@ def test_eight_samples_of_airway_show_the_treatment(data_dir, has_groups):
     samples = pd.read_csv(data_dir / "studies/airway_samples.csv", index_col=0).loc[X.index]
     scores = CoreModules().fit(X, groups=samples["celltype"] if has_groups else None).transform(X)
     assert np.abs(np.corrcoef(scores.T, samples["dex"] == "control")[-1, :-1]).max() > 0.9
+
+
+def test_a_periodic_design_is_not_taken_for_a_series():
+    rng = np.random.default_rng(0)
+    treatments = np.tile([[0, 0], [1, 0], [1, 1], [0, 1]], (6, 1))
+    lines = np.repeat(rng.standard_normal((6, 500)), 4, axis=0)
+    X = 2 * treatments @ rng.standard_normal((2, 500)) + lines + rng.standard_normal((24, 500))
+    assert autocorrelation((X - X.mean(axis=0)).T) == 0
+    series = make_family("AR(1) at 0.5", 24, 500, 0)
+    assert autocorrelation((series - series.mean(axis=0)).T) == pytest.approx(0.5, abs=0.1)
 
 
 def test_a_gap_does_not_make_the_test_hold_every_pair_of_a_core():

@@ -50,27 +50,30 @@ def shrink_group_means(values: Floats, groups: Ids) -> Floats:
     return shrunk
 
 
+@np.errstate(all="ignore")  # where nearly all steps are 0 or missing, the result is 0
 def autocorrelation(values: Floats) -> float:
     """Return the AR(1) coefficient, from how much more values differ two rows apart than one.
 
     The largest differences are left out: in a table sorted by group, they are the borders.
     """
-    n, seen = values.shape[1], ~np.isnan(values)
-    scores = np.where(seen, standardise(values), np.nan)
-    beside = _lagged_products(scores, 1).mean()
-    if n < 6 or beside + 1 / (n - 1) < 2 * np.sqrt(_variance_of_likeness(values) / n):
-        return 0.0  # neighbours are no more alike than other rows
-    steps = []
-    for lag in (1, 2):
-        squares = np.sort(_row_means((scores[:, lag:] - scores[:, :-lag]) ** 2))
-        steps.append(squares[: -2 - n // 8].mean())
-    unbiased = 1 + 3 / n  # a short series seems less smooth than it is
-    found = (steps[1] / max(steps[0], 1e-300) - 1) * unbiased
-    standard_error = unbiased / np.sqrt(scores.size * seen.mean() ** 2)
-    # In a series the two estimates are about equal. Sorted groups raise only `beside`.
-    is_series = found > max(0.3 * beside, 4 * standard_error, _LEAST_AUTOCORRELATION)
+    n, scores = values.shape[1], np.where(np.isnan(values), np.nan, standardise(values))
+    # Centring alone makes unrelated neighbours correlate at -1 / (n - 1).
+    beside = _lagged_products(scores, 1).mean() + 1 / (n - 1)
+    if n < 6 or beside < _LEAST_AUTOCORRELATION:
+        return 0.0
+    near, far = (
+        np.sort(_row_means((scores[:, lag:] - scores[:, :-lag]) ** 2))[: -2 - n // 8]
+        for lag in (1, 2)
+    )
+    ratio = far.mean() / near.mean()
+    found = (ratio - 1) * (1 + 3 / n)  # a short series seems less smooth than it is
+    # The steps of a series are all alike. Those that a design or a few factors make are not.
+    error = ratio * np.sqrt(sum(np.var(each / each.mean()) / len(each) for each in (near, far)))
+    # Nor are its neighbours much less alike than its steps imply, as those of a cycle are.
+    if not max(4 * error, _LEAST_AUTOCORRELATION) < found < 3 * beside:
+        return 0.0
     # An estimate that is too low leaves some drift, while one too high is harmless.
-    return min(found + 2 * standard_error, _MOST_AUTOCORRELATION) if is_series else 0.0
+    return min(found + error, _MOST_AUTOCORRELATION)
 
 
 def prewhiten(values: Floats, coefficient: float) -> Floats:
@@ -85,12 +88,17 @@ def prewhiten(values: Floats, coefficient: float) -> Floats:
 
 
 def bartlett_factor(values: Floats) -> float:
-    """Return the factor by which like rows, up to three apart, raise the variance of r."""
+    """Return the factor by which unequal spread and like neighbours raise the variance of r.
+
+    It is Bartlett's sum of squared autocorrelations, over rows up to three apart.
+    """
     n, seen = values.shape[1], ~np.isnan(values)
     scores = np.where(seen, standardise(values), np.nan)
     noise = 1 / (len(values) * seen.mean() ** 2)
-    lags = range(1, min(3, n // 3) + 1)
-    return 1 + 2 * sum(np.mean((_lagged_products(scores, k) + 1 / n) ** 2) - noise for k in lags)
+    factor = np.mean(_row_means(scores**2) ** 2) - 2 * noise
+    for lag in range(1, min(3, n // 3) + 1):
+        factor += 2 * (np.mean((_lagged_products(scores, lag) + 1 / n) ** 2) - noise)
+    return float(factor)
 
 
 def unequal_variances(values: Floats) -> Floats | None:

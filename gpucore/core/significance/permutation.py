@@ -18,7 +18,7 @@ _OUTLIERS = 4  # samples that may carry a correlation between them; the moments 
 # Two outliers meet once in n orders. But in real data, one odd sample is extreme in many variables,
 # so a meeting never counts as rarer than once in this many. It then takes four to make a pair.
 _RAREST_MEETING = 20
-_LEAST_REST = 0.05  # of a column's variance; other samples that hold less do not vouch for a pair
+LEAST_SHARE = 0.05  # of a column's variance; samples that hold less do not vouch for a pair
 
 
 class Pairs(NamedTuple):
@@ -39,9 +39,9 @@ class Pairs(NamedTuple):
         return Pairs(self.values, *(field[index] for field in self[1:]))
 
 
-def pair_up(values: Floats, u: Integers, v: Integers) -> Pairs:
+def pair_up(values: Floats, u: Integers, v: Integers, least: float = LEAST_SHARE) -> Pairs:
     """Pair the rows u and v of `values`."""
-    figures, r_without = _describe(values, u, v)
+    figures, r_without = _describe(values, u, v, least)
     return Pairs._make([values, u, v, *figures, r_without])
 
 
@@ -119,7 +119,7 @@ def _outlier_tail(pairs: Pairs, enough: Floats) -> Floats:
 
 
 @jit
-def _describe(values: Floats, u: Integers, v: Integers) -> tuple[Floats, Floats]:
+def _describe(values: Floats, u: Integers, v: Integers, least: float) -> tuple[Floats, Floats]:
     figures, r_without = np.empty((6, len(u))), np.zeros((len(u), _OUTLIERS))
     a, b = np.empty(values.shape[1]), np.empty(values.shape[1])
     for pair in range(len(u)):
@@ -133,7 +133,7 @@ def _describe(values: Floats, u: Integers, v: Integers) -> tuple[Floats, Floats]
         out = figures[:, pair]  # in the order of the fields of `Pairs`
         out[0], out[1], out[2] = m, ab / scale, a3 * b3 / scale**3
         out[3], out[4], out[5] = a4 / a2**2, b4 / b2**2, top_a * top_b / scale
-        _leave_out(a[:m], b[:m], a2, b2, ab, r_without[pair])
+        _leave_out(a[:m], b[:m], a2, b2, ab, least, r_without[pair])
     return figures, r_without
 
 
@@ -151,10 +151,15 @@ def _centre_shared(first: Floats, second: Floats, a: Floats, b: Floats) -> int:
 
 
 @jit
-def _leave_out(a: Floats, b: Floats, a2: float, b2: float, ab: float, r: Floats) -> None:
-    """Fill `r` as the samples that add most to Σab are left out, one after another."""
+def _leave_out(
+    a: Floats, b: Floats, a2: float, b2: float, ab: float, least: float, r: Floats
+) -> None:
+    """Fill `r` as the samples that add most to Σab are left out, one after another.
+
+    It stays 0 where the other samples hold under the share `least` of a variance.
+    """
     sign, sum_a, sum_b = math.copysign(1.0, ab), 0.0, 0.0
-    least_a, least_b = _LEAST_REST * a2, _LEAST_REST * b2
+    least_a, least_b = least * a2, least * b2
     for k in range(min(len(r), len(a) - 2)):
         top, largest, m = 0, 0.0, len(a) - k - 1
         for i in range(m + 1):

@@ -64,7 +64,7 @@ class RowModel:
     autocorrelation: float = 0.0
     weights: Floats | None = None  # that give every row the same spread
     copies: float = 1.0  # how many rows count as one, since they repeat each other
-    bartlett: float = 1.0  # by which the autocorrelation that is left raises the variance of r
+    bartlett: float = 1.0  # by which what is left in a series raises the variance of r
 
     @property
     def changes_values(self) -> bool:
@@ -111,12 +111,13 @@ class RowModel:
 
         Like neighbours raise it, and so do two columns that vary most at the same depth.
         """
+        serial = max(self.bartlett / self.copies, 1.0)  # like neighbours may be those copies
         if self.depth is None:
-            return self.bartlett
+            return serial
         squares = np.square(dependence.standardise(adjusted.values))
         by_depth = squares @ self.trends[1:].T
         excess = np.sum(by_depth[adjusted.u] * by_depth[adjusted.v], axis=1) / squares.shape[1]
-        return self.bartlett * (1 + np.maximum(excess, 0))
+        return serial * (1 + np.maximum(excess, 0))
 
     def _has_trend(self, nodes: Ids) -> Flags:
         return np.zeros(len(nodes), np.bool_) if self.depth is None else self.depth.has_trend[nodes]
@@ -134,15 +135,16 @@ def fit_rows(
         return model, adjusted
     model.autocorrelation = dependence.autocorrelation(adjusted)
     if model.autocorrelation:
+        # No weights here: they would bring back a row that only repeats the one before.
         adjusted = model.adjust(sample, nodes)
-    for _ in range(_ROUNDS):
-        if (variances := dependence.unequal_variances(adjusted)) is None:
-            break
-        model.weights = (1.0 if model.weights is None else model.weights) / np.sqrt(variances)
-        adjusted = model.adjust(sample, nodes)
+        model.bartlett = dependence.bartlett_factor(adjusted)
+    else:
+        for _ in range(_ROUNDS):
+            if (variances := dependence.unequal_variances(adjusted)) is None:
+                break
+            model.weights = (1.0 if model.weights is None else model.weights) / np.sqrt(variances)
+            adjusted = model.adjust(sample, nodes)
     model.copies = dependence.copies_per_row(adjusted)
-    if model.autocorrelation:
-        model.bartlett = max(dependence.bartlett_factor(adjusted) / model.copies, 1.0)
     return model, adjusted
 
 

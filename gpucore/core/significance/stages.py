@@ -8,12 +8,12 @@ import numpy as np
 
 from gpucore.core.significance.dependence import group_means
 from gpucore.core.significance.pairs import FEW_SAMPLES, Limits, PairTest
-from gpucore.core.significance.permutation import pair_up, tie_chance
+from gpucore.core.significance.permutation import LEAST_SHARE, Pairs, pair_up, tie_chance
 from gpucore.core.significance.rows import Depth
 from gpucore.core.source import Source
 from gpucore.data.inputs.matrices import dense
 from gpucore.data.measures.null import gaussian_tail
-from gpucore.runtime.dtypes import Floats, Ids, Integers
+from gpucore.runtime.dtypes import Flags, Floats, Ids, Integers
 from gpucore.runtime.threads import stream
 from gpucore.values.graphs import Edges
 
@@ -21,7 +21,9 @@ from gpucore.values.graphs import Edges
 # enough for r = 0.03, and for a programme of one cell in a thousand.
 STAGES = (128, 2048, 32_768)
 _EARLY_SHARE = 0.1  # of its limit, for a p-value to count before the last stage
+_MOST_LEAKED = 0.5  # of a column's variance; samples that hold more are the column itself
 _SAMPLED_COLUMNS, _SAMPLED_VALUES = 128, 1 << 14  # the least of each, to learn about the rows
+_ROUNDING = 1e-6  # of a correlation between float32 values
 _KEY_ROWS = 8  # their values put the columns in an order that does not depend on the table's
 _READ_VALUES, _PAIRED_VALUES = 1 << 24, 1 << 18  # in one call for data, and on one thread
 
@@ -67,6 +69,11 @@ class _Stage:
         self._source, self._rows = source, _spread(source.n_samples, n_rows)
         nodes = columns[_spread(len(columns), max(_SAMPLED_COLUMNS, _SAMPLED_VALUES // n_rows))]
         sample = self._as_measured(source.dataset.block(nodes, self._rows))
+        self._least_share = LEAST_SHARE
+        if (removed := source.dataset.removed) is not None:
+            # Regression leaks an outlier into other samples, by at most its row's leverage.
+            leverage = np.square(removed.basis).sum(axis=0).max()
+            self._least_share = min(LEAST_SHARE + leverage, _MOST_LEAKED)
         depth, self._groups = Depth.of(source.dataset, self._rows), None
         if source.groups is not None:
             self._groups = np.unique(source.groups[self._rows], return_inverse=True)[1]
@@ -92,8 +99,9 @@ class _Stage:
     def _test(self, block: Floats, held: Ids, task: tuple[Edges, Limits]) -> tuple[Floats, Any]:
         edges, limits = task
         nodes, ends = np.unique([edges.u, edges.v], return_inverse=True)
-        values = self._as_measured(block[:, held.searchsorted(nodes)])
-        pairs = pair_up(values, *ends.reshape(2, -1))
+        block = block[:, held.searchsorted(nodes)]
+        values = self._as_measured(block)
+        pairs = pair_up(values, *ends.reshape(2, -1), least=self._least_share)
         if self._groups is None:
             p_values, causes = self._within.p_values(pairs, nodes, limits)
         else:
@@ -102,9 +110,25 @@ class _Stage:
             means = pair_up(group_means(values, self._groups)[0], pairs.u, pairs.v)
             among, _ = self._among.p_values(means, nodes, limits)
             p_values = 2 * np.minimum(within, among)  # Bonferroni's correction for two tries
-        # Rows in which a pair is ten times as close as in the table have missed what makes it vary.
-        p_values[10 * (1 - np.abs(pairs.r)) < 1 - edges.weight - 1e-6] = 1.0
+        if len(self._rows) < self._source.n_samples:
+            p_values[self._are_missed(block, nodes, pairs, edges.weight)] = 1.0
         return p_values, causes
+
+    def _are_missed(self, block: Floats, nodes: Ids, pairs: Pairs, weights: Floats) -> Flags:
+        """Mark the pairs that vary mostly in other rows, as residuals of rare genes do.
+
+        These rows then show a far closer pair than the table does, or little of its variance.
+        """
+        gap = 1 - np.abs(pairs.r)
+        is_missed = 10 * gap < 1 - weights - _ROUNDING
+        if len(self._rows) < min(self._source.n_samples, STAGES[-1]):
+            is_missed |= gap < _ROUNDING  # only more rows tell these from true duplicates
+        removed = self._source.dataset.removed
+        if removed is not None and len(removed.squares):
+            squares = np.nansum(block**2, axis=0) * self._source.n_samples / len(block)
+            is_faint = squares < self._least_share * removed.squares[nodes]
+            is_missed |= is_faint[pairs.u] | is_faint[pairs.v]
+        return is_missed
 
     def _as_measured(self, block: Floats) -> Floats:
         """Return a row for each column of a prepared block, scaled so that powers stay finite."""

@@ -53,7 +53,7 @@ class Comparison:
         self._basis = np.empty((0, n_units))  # so far `residuals` only subtracts the means
         if design.shape[1]:
             self._basis = orthonormal(self.residuals(design))[0]
-        self.n_independent = len(rows) if groups is None else len(np.unique(self.groups))
+        self.n_independent = len(rows) if groups is None else len(pd.unique(self.groups))
         self.freedom = n_units - int(self._levels.max() + 1) - len(self._basis) - 1
 
     def units(self, values: Floats) -> Floats:

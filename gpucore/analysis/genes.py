@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from gpucore.analysis.design import LEAST_SAMPLES, Design
-from gpucore.analysis.membership import BLOCK_VALUES, memberships
+from gpucore.analysis.membership import closest_clusters
 from gpucore.analysis.naming import named_clustering
 from gpucore.analysis.traits import chosen_measure, fitted_design, from_obs
 from gpucore.backends.scores import correlate, standardise
 from gpucore.data.dataset import Dataset
+from gpucore.data.inputs.matrices import runs
 from gpucore.data.measures import Measure, Pearson
-from gpucore.runtime.dtypes import Floats, Ids
+from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.memory import require_memory
 from gpucore.values.clustering import Clustering
 
@@ -50,7 +51,7 @@ def gene_significance(
     """
     clustering = named_clustering(model, X)
     measure, data = chosen_measure(clustering, similarity), clustering.align(X)
-    design = fitted_design(clustering, data, *from_obs(X, traits, covariates, groups, within))
+    design = fitted_design(data, *from_obs(X, traits, covariates, groups, within))
     return data.returned(significance_table(clustering, data, design, measure))
 
 
@@ -58,7 +59,8 @@ def significance_table(
     clustering: Clustering, data: Dataset, design: Design, measure: Measure
 ) -> pd.DataFrame:
     """Return the table of `gene_significance`."""
-    closest, membership = _closest_clusters(clustering, data)
+    no_limit = np.full(len(data.observed) + 1, -np.inf)
+    closest, membership = closest_clusters(clustering, data, no_limit)
     columns = {
         "cluster": clustering.named(clustering.labels),
         "closest": clustering.named(closest),
@@ -70,17 +72,6 @@ def significance_table(
     return table.set_axis(data.variables.to_flat_index().rename("variable"))
 
 
-def _closest_clusters(clustering: Clustering, data: Dataset) -> tuple[Ids, Floats]:
-    closest, membership = np.array(clustering.labels), np.full(len(clustering.labels), np.nan)
-    for part, kme, _ in memberships(clustering, data):
-        closeness = kme if clustering.measure.signed else np.abs(kme)
-        best = np.nan_to_num(closeness, nan=-np.inf).argmax(axis=1)
-        best[np.isnan(kme).all(axis=1)] = -1
-        closest[part] = np.where(closest[part] >= 0, closest[part], best)
-        membership[part] = kme[np.arange(len(kme)), closest[part]]
-    return closest, membership
-
-
 def _correlations(data: Dataset, design: Design, measure: Measure) -> Floats:
     """Return variables by contrasts, reading a block of variables at a time."""
     (n, p), count = data.values.shape, len(design.contrasts)
@@ -90,9 +81,8 @@ def _correlations(data: Dataset, design: Design, measure: Measure) -> Floats:
         if comparison.freedom >= 1:
             traits = [comparison.trait_scores(design.contrasts[k].values) for k in positions]
             models.append((comparison, positions, standardise(np.column_stack(traits), Pearson())))
-    r, step = np.full((p, count), np.nan), max(1, BLOCK_VALUES // n)
-    for start in range(0, p, step):
-        part = slice(start, start + step)
+    r = np.full((p, count), np.nan)
+    for part in runs(n, p):
         block = data.block(part)
         for comparison, positions, scores in models:
             variables = standardise(comparison.adjusted(block), Pearson())

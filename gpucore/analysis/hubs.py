@@ -1,13 +1,12 @@
 """The members that follow their cluster's eigengene most closely."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpucore.analysis.naming import named_clustering
-from gpucore.analysis.profiles import cluster_profiles, member_columns
+from gpucore.analysis.profiles import cluster_profiles, held_members
 from gpucore.backends.eigengenes import memberships
 from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.parameters import check_integer
@@ -42,23 +41,22 @@ def hub_genes(model: Any, X: Any, *, n_hubs: int | None = 10) -> pd.DataFrame:
     n_hubs = check_integer("n_hubs", n_hubs, 1, (None,))
     clustering = named_clustering(model, X)
     data = clustering.align(X)
-    ranked = list(ranked_members(clustering, data, cluster_profiles(clustering, data)))
+    ranked = ranked_members(clustering, data, cluster_profiles(clustering, data))
     return data.returned(hub_table(clustering, ranked, n_hubs))
 
 
 def ranked_members(
     clustering: Clustering, data: Dataset, profiles: Floats
-) -> Iterator[tuple[Ids, Floats]]:
-    """Yield the positions of each cluster's members and their kME, the closest first."""
+) -> list[tuple[Ids, Floats]]:
+    """Return the positions of each cluster's members and their kME, the closest first."""
     if not clustering.n_clusters:
-        return
-    unit, groups, members = member_columns(clustering, data)
+        return []
+    unit, groups, members = held_members(clustering, data)
     overlap = resolve_overlap(clustering.min_overlap, len(data.observed))
     kme = memberships(unit, groups, profiles[data.observed].T, overlap)
     closeness = kme if clustering.measure.signed else np.abs(kme)
     order = np.lexsort((-closeness, groups.owners))
-    for places in np.split(order, groups.offsets[1:-1]):
-        yield members[groups.members[places]], kme[places]
+    return [(members[groups.members[k]], kme[k]) for k in np.split(order, groups.offsets[1:-1])]
 
 
 def hub_table(

@@ -14,7 +14,7 @@ from gpucore.data.inputs.parameters import check_number
 from gpucore.data.measures.null import chance_level
 from gpucore.data.measures.overlap import resolve_overlap
 from gpucore.exceptions import ParameterError
-from gpucore.runtime.dtypes import Floats
+from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.memory import require_memory
 from gpucore.runtime.messages import Parameter
 from gpucore.runtime.progress import progress
@@ -43,7 +43,7 @@ def module_membership(model: Any, X: Any) -> pd.DataFrame:
     advice = "extend_clusters finds each variable's best cluster without it."
     require_memory(8 * p * count, f"A table of {p:,} variables by {count:,} clusters", advice)
     table = np.empty((p, count))
-    for part, r, _ in memberships(clustering, data):
+    for part, r, _ in _kme_blocks(clustering, data):
         table[part] = r
     frame = pd.DataFrame(table, _variable_index(data), clustering.clusters, copy=False)
     return data.returned(frame)
@@ -85,25 +85,35 @@ def extend_clusters(model: Any, X: Any, *, min_membership: float | str = "auto")
         )
     clustering = Clustering.of(model)
     data = clustering.align(X)
-    labels = np.array(clustering.labels, np.int32)
-    is_core, membership = labels >= 0, np.full(len(labels), np.nan)
+    is_core = clustering.labels >= 0
     if min_membership == "auto":
         n_tests = int((~is_core).sum()) * clustering.n_clusters
         levels = _chance_levels(len(data.observed), n_tests)
         levels = np.maximum(levels, clustering.settings.get("min_coherence", 0.0))
     else:
         levels = np.full(len(data.observed) + 1, float(min_membership))
-    for part, r, count in memberships(clustering, data):
-        closeness = clustering.measure.weigh(r)
-        qualifies = (closeness >= levels[count]) & ~(clustering.measure.signed & (r < 0))
-        best = np.where(qualifies.any(axis=1), np.where(qualifies, closeness, -1).argmax(1), -1)
-        labels[part] = chosen = np.where(is_core[part], labels[part], best)
-        membership[part] = np.where(chosen >= 0, r[np.arange(len(r)), chosen], np.nan)
+    labels, membership = closest_clusters(clustering, data, levels)
     columns = {"cluster": clustering.named(labels), "is_core": is_core, "membership": membership}
     return data.returned(pd.DataFrame(columns, _variable_index(data)))
 
 
-def memberships(clustering: Clustering, data: Dataset) -> Iterator[tuple[slice, Floats, Any]]:
+def closest_clusters(clustering: Clustering, data: Dataset, levels: Floats) -> tuple[Ids, Floats]:
+    """Return the labels with each unclustered variable in its closest cluster, and the kME there.
+
+    Over n shared samples, a closeness counts from `levels[n]` up.
+    """
+    labels, membership = np.array(clustering.labels), np.full(len(clustering.labels), np.nan)
+    for part, r, count in _kme_blocks(clustering, data):
+        closeness = r if clustering.measure.signed else np.abs(r)
+        qualifies = closeness >= levels[count]
+        best = np.where(qualifies, closeness, -np.inf).argmax(axis=1)
+        best[~qualifies.any(axis=1)] = -1
+        labels[part] = chosen = np.where(labels[part] >= 0, labels[part], best)
+        membership[part] = np.where(chosen >= 0, r[np.arange(len(r)), chosen], np.nan)
+    return labels, membership
+
+
+def _kme_blocks(clustering: Clustering, data: Dataset) -> Iterator[tuple[slice, Floats, Any]]:
     """Yield runs of variables, with their kME and the number of samples behind each value."""
     if not clustering.n_clusters:
         return

@@ -104,7 +104,7 @@ def module_preservation(
     check_choice("adjust", adjust, ADJUSTMENTS)
     clustering, rng = named_clustering(model, X), generator(random_state)
     data, cohort = clustering.align(X), second_cohort(clustering, other, normalize, covariates)
-    ranked = list(ranked_members(clustering, data, cluster_profiles(clustering, data)))
+    ranked = ranked_members(clustering, data, cluster_profiles(clustering, data))
     return data.returned(
         preservation_tests(clustering, data, ranked, cohort, rng, n_permutations, adjust)
     )

@@ -53,7 +53,7 @@ def cluster_profiles(clustering: Clustering, data: Dataset) -> Floats:
     require_memory(16 * n * count, f"Finding {count:,} eigengenes")
     profiles, anchors = np.full((n, count), np.nan), clustering.representatives
     if count:
-        unit, groups, members = member_columns(clustering, data)
+        unit, groups, members = held_members(clustering, data)
         if anchors is not None:
             anchors = members.searchsorted(anchors)
         loadings = principal_loadings(unit, groups, anchors)
@@ -61,7 +61,7 @@ def cluster_profiles(clustering: Clustering, data: Dataset) -> Floats:
     return profiles
 
 
-def member_columns(clustering: Clustering, data: Dataset) -> tuple[HeldColumns, Clusters, Ids]:
+def held_members(clustering: Clustering, data: Dataset) -> tuple[HeldColumns, Clusters, Ids]:
     """Return the members' observed samples, their clusters among them, and their positions."""
     members = np.flatnonzero(clustering.labels >= 0).astype(np.int32)
     own = data.take_columns(members)

@@ -20,11 +20,8 @@ def adjusted(p_values: Floats, adjust: str = "fdr", n_unlisted: int = 0) -> Floa
     return np.minimum(out, 1.0)
 
 
-def by_strength(tests: pd.DataFrame) -> pd.DataFrame:
-    """Sort trait tests by p-value, and by correlation where p-values are too small to differ."""
-    return tests.iloc[np.lexsort((-tests["correlation"].abs(), tests["p_value"]))]
-
-
 def strongest_first(tests: pd.DataFrame, heading: str) -> pd.Index:
     """List the clusters or the traits in the order of their strongest tests."""
-    return pd.Index(by_strength(tests)[heading].unique())
+    # The correlation decides where p-values are too small to differ.
+    order = np.lexsort((-tests["correlation"].abs(), tests["p_value"]))
+    return pd.Index(tests[heading].iloc[order].unique())

@@ -116,7 +116,7 @@ def _answers(
     clustering: Clustering, data: Dataset, questions: Questions, other: Cohort | None
 ) -> Answers:
     profiles = cluster_profiles(clustering, data)
-    ranked = list(ranked_members(clustering, data, profiles))
+    ranked = ranked_members(clustering, data, profiles)
     traits = enrichment = preservation = between = None
     if questions.design is not None:
         traits = trait_tests(profiles, clustering.clusters, questions.design, clustering.measure)

@@ -77,7 +77,7 @@ def trait_associations(
     check_choice("adjust", adjust, ADJUSTMENTS)
     clustering = Clustering.of(model)
     measure, data = chosen_measure(clustering, similarity), clustering.align(X)
-    design = fitted_design(clustering, data, *from_obs(X, traits, covariates, groups, within))
+    design = fitted_design(data, *from_obs(X, traits, covariates, groups, within))
     profiles = cluster_profiles(clustering, data)
     return data.returned(trait_tests(profiles, clustering.clusters, design, measure, adjust))
 
@@ -101,17 +101,11 @@ def from_obs(X: Any, *arguments: Any) -> list[Any]:
 
 
 def fitted_design(
-    clustering: Clustering,
-    data: Dataset,
-    traits: Any,
-    covariates: Any,
-    groups: Any,
-    within: Any = None,
+    data: Dataset, traits: Any, covariates: Any, groups: Any, within: Any = None
 ) -> Design:
     """Return the tests to make, which also adjust for what the fit removed from these samples."""
     removed = None if data.covariates is None else data.covariates.reset_index(drop=True)
-    n = data.values.shape[0]
-    return study_design(traits, covariates, groups, data.samples, n, removed, within)
+    return study_design(traits, covariates, groups, data.samples, data.shape[0], removed, within)
 
 
 def trait_tests(

@@ -1,6 +1,7 @@
 """The leading eigenvectors of many symmetric matrices at once, one for each group of variables."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -56,5 +57,5 @@ def lanczos(
     small[:, places[1:], places[:-1]] = beside[:-1].T
     values, mixtures = np.linalg.eigh(small)
     mixture = mixtures[:, :, -1].T
-    vector = sum(np.repeat(mixture[step], sizes) * basis[step] for step in range(steps))
+    vector: Any = sum(np.repeat(mixture[step], sizes) * basis[step] for step in range(steps))
     return values[:, -1], groups.normalised(vector), np.abs(beside[-1] * mixture[-1])

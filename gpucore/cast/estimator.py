@@ -155,9 +155,9 @@ class CAST(ItemClusterer):
         if issparse(matrix):
             network = (*csr_arrays(matrix), threshold, tolerance)
             labels, settled = sparse.search(*network, MOVES_PER_ITEM)
-            return labels, (
-                not self.polish or sparse.polish(*network, labels, MAX_SWEEPS)
-            ) and settled
+            if self.polish:
+                settled &= sparse.polish(*network, labels, MAX_SWEEPS)
+            return labels, settled
         problem = read_only(matrix), threshold, tolerance
         if self.method == "cores":
             labels, settled = sampled_cores(*problem, random, n_threads), True

@@ -33,14 +33,6 @@ class Loaded(NamedTuple):
     is_network: bool
     contents: Contents
 
-    @property
-    def annotations(self) -> pd.DataFrame | None:
-        return self.contents.annotations
-
-    @property
-    def symbols(self) -> pd.Series | None:
-        return self.contents.symbols
-
 
 def load(
     path: Path, reading: dict[str, Any], similarity: str | None, most_cells: float = math.inf

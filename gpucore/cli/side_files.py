@@ -81,7 +81,7 @@ def load_side_files(loaded: Loaded, options: dict[str, Any]) -> SideFiles:
     traits = [name for name in traits if known[name].nunique() > 1]
     if "traits" not in options:  # a file's own annotations are full of ids, which need no warning
         traits = [name for name in traits if not is_identifier(known[name])]
-    variables, symbols, sets = loaded.data.columns, loaded.symbols, None
+    variables, symbols, sets = loaded.data.columns, loaded.contents.symbols, None
     if "gene_names" in options:
         table = _read(read_annotations, "gene_names", variables, options)
         symbols = _symbols(table, options["gene_names"], options.get("symbol_column"))
@@ -120,7 +120,8 @@ def _annotations(
 ) -> tuple[pd.DataFrame, list[Any], list[Message]]:
     """Return all that is known of the samples, the default traits, and how rows were matched."""
     samples = loaded.data.index
-    own = pd.DataFrame(index=samples) if loaded.annotations is None else loaded.annotations
+    own = loaded.contents.annotations
+    own = pd.DataFrame(index=samples) if own is None else own
     own = matched_rows(own, samples, len(samples), "traits")
     if "traits" not in options:
         return own, list(own), []

@@ -12,9 +12,9 @@ from gpucore.core.advice import no_cluster_message
 from gpucore.core.clusters import find_clusters, in_order
 from gpucore.core.details import Details, describe_clusters
 from gpucore.core.opening import open_for
-from gpucore.core.report import cluster_columns, member_columns, refine_reasons, warn_of_outliers
 from gpucore.core.significance import significant
 from gpucore.core.source import Source
+from gpucore.core.summaries import cluster_columns, member_columns, refine_reasons, warn_of_outliers
 from gpucore.core.thresholds import resolve_level, resolve_size
 from gpucore.data.inputs.parameters import check_choice, check_flag, check_integer, check_number
 from gpucore.data.inputs.rapids import is_rapids

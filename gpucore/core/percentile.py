@@ -21,11 +21,9 @@ def weight_percentile(source: Source, percent: float) -> float:
     """Return NumPy's "lower" percentile of the positive weights, or 0 if there are none."""
     weights = source.weights
     if isinstance(weights, Graph):
-        return (
-            float(np.percentile(weights.weight, percent, method="lower"))
-            if weights.n_edges
-            else 0.0
-        )
+        if not weights.n_edges:
+            return 0.0
+        return float(np.percentile(weights.weight, percent, method="lower"))
     xp, nodes = source.backend.xp, source.usable
     prefix, rank = 0, -1
     for shift in (2 * _DIGIT_BITS, _DIGIT_BITS, 0):

@@ -54,12 +54,9 @@ def make_counts(
     n_programmes = check_integer("n_programmes", n_programmes, 0)
     n_variables = check_integer("n_variables", n_variables, max(2 * _PROGRAMME * n_programmes, 1))
     n_batches = check_integer("n_batches", n_batches, 1)
-    for name, value in {
-        "median": median,
-        "depth_spread": depth_spread,
-        "dispersion": dispersion,
-    }.items():
-        check_number(name, value, 0)
+    check_number("median", median, 0)
+    check_number("depth_spread", depth_spread, 0)
+    check_number("dispersion", dispersion, 0)
     n, p, rng = n_samples, n_variables, generator(random_state)
     require_memory(16 * n * p * min(3 * median, 1), f"A {n:,} x {p:,} table of counts")
     levels = median * rng.lognormal(0, 1.5, p)

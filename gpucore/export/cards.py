@@ -120,10 +120,8 @@ class Cards:
     def _by_trait(self, profile: Any, trait: pd.Series, colour: str) -> Chart:
         """Draw the means of donors where they, and not the cells, are what is tested."""
         assert self.study.questions.design is not None
-        groups, title = (
-            self.study.questions.design.groups,
-            f"Eigengene by {style.short(trait.name)}",
-        )
+        groups = self.study.questions.design.groups
+        title = f"Eigengene by {style.short(trait.name)}"
         if groups is not None:
             keys = [np.where(groups < 0, np.nan, groups), trait.reset_index(drop=True)]
             means = pd.Series(profile).groupby(keys, observed=True).mean()

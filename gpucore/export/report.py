@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from gpucore.export.figures import Picture
 from gpucore.export.svg import svg
-from gpucore.plot.names import printable
+from gpucore.plot.names import counted, printable
 from gpucore.plot.style import colour
 from gpucore.runtime.optional import install_hint
 from gpucore.values.clustering import Clustering
@@ -65,13 +65,6 @@ def cluster_sections(clustering: Clustering, pictures: Iterable[Picture]) -> dic
         "largest": max(map(len, shown["members"]), default=0),
         "pictures": list(pictures) if can_draw() else [Picture("Pictures", NO_PICTURES)],
     }
-
-
-def counted(count: int, noun: str) -> str:
-    """Write "1 family" or "1,200 families"."""
-    if count == 1:
-        return f"1 {noun}"
-    return f"{count:,} {'families' if noun == 'family' else f'{noun}s'}"
 
 
 def _p_value(value: float) -> str:

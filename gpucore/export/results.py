@@ -20,10 +20,11 @@ from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning
 from gpucore.export.figures import core_pictures, item_pictures
 from gpucore.export.folder import MANIFEST, check_folder, replacing
 from gpucore.export.graphml import node_table, write_graphml
-from gpucore.export.report import cluster_sections, counted, write_page
+from gpucore.export.report import cluster_sections, write_page
 from gpucore.export.sections import study_sections
 from gpucore.export.study import study_files, write_answers
 from gpucore.export.tables import with_symbols, write_clusters, write_table
+from gpucore.plot.names import counted
 from gpucore.values.clustering import Clustering
 from gpucore.values.graphs import SpanningForest
 from gpucore.version import __version__
@@ -105,7 +106,7 @@ def write_study(
     clustering = named_clustering(model, X)
     data, design, batches = clustering.align(X), None, None
     if traits is not None:
-        design = fitted_design(clustering, data, traits, covariates, groups)
+        design = fitted_design(data, traits, covariates, groups)
         known = matched_rows(traits, data.samples, len(design.traits), "traits")
         batches = batch_columns(known, design.covariates.columns)
     if cohorts is not None:

@@ -10,8 +10,8 @@ from sklearn.utils import Tags
 
 from gpucore.backends.interface import Clusters
 from gpucore.core.advice import no_cluster_message
+from gpucore.core.forest import at_least
 from gpucore.core.opening import open_for
-from gpucore.core.report import refine_reasons, warn_of_outliers
 from gpucore.core.source import (
     FAMILY_ONLY,
     NOT_IN_EVERY_COHORT,
@@ -21,6 +21,7 @@ from gpucore.core.source import (
     USABLE,
     Source,
 )
+from gpucore.core.summaries import refine_reasons, warn_of_outliers
 from gpucore.data.inputs.parameters import check_flag, check_integer, check_number
 from gpucore.data.inputs.rapids import is_rapids
 from gpucore.data.inputs.tables import record_features
@@ -268,13 +269,13 @@ def _module_columns(source: Source, found: Found, membership: Floats) -> dict[st
     top_sample, top_share = np.empty(0, np.int32), np.empty(0)
     if len(kme):
         top_sample, top_share = source.correlation.top_samples(groups)
+    n_known = groups.totals(np.isfinite(kme).astype(np.float64))
     assert source.samples is not None
     return {
         "core_size": np.bincount(found.labels[found.is_core]),
         "n_cores": found.n_cores,
         "coherence": found.coherence,
-        "variance_explained": groups.totals(np.nan_to_num(kme**2))
-        / groups.totals(1.0 * (kme == kme)),
+        "variance_explained": groups.totals(np.nan_to_num(kme**2)) / n_known,
         "top_sample": source.samples[top_sample].to_numpy(),
         "top_sample_share": top_share,
     }
@@ -282,8 +283,8 @@ def _module_columns(source: Source, found: Found, membership: Floats) -> dict[st
 
 def _reasons(source: Source, found: Found, cores: Cores) -> pd.CategoricalIndex:
     reasons = np.where(source.status == USABLE, np.int8(TOO_WEAK), source.status)
-    reasons[cores.forest.u[cores.forest.weight >= cores.levels[0]]] = OUTSIDE_A_CORE
-    reasons[cores.forest.v[cores.forest.weight >= cores.levels[0]]] = OUTSIDE_A_CORE
+    strong = at_least(cores.forest, cores.levels[0])
+    reasons[strong.u] = reasons[strong.v] = OUTSIDE_A_CORE
     reasons[found.followed >= 0] = FAMILY_ONLY
     refine_reasons(reasons, source, cores.tested)
     reasons[found.is_inconsistent] = NOT_IN_EVERY_COHORT

@@ -20,7 +20,8 @@ class Envelope:
     """Plateaus that tile [start, stop], which for AFG must not have r = 0 inside."""
 
     def __init__(self, network: Network, method: str, start: float, stop: float) -> None:
-        self._side = 0 if method == "rb" else 1 if stop > 0 else -1
+        side = 1 if stop > 0 else -1
+        self._side = 0 if method == "rb" else side
         self._unit = network.total / network.n_items if self._side else 1.0
         self._own = NEGATIVE if self._side < 0 else POSITIVE
         self._totals = network.sign_shares.tolist()

@@ -218,9 +218,10 @@ class MultiscaleClustering(ItemClusterer):
 
     def _effort(self, network: Network) -> Effort:
         precision: Any = self.precision
-        if precision == "auto":
-            is_small, is_medium = network.n_nodes <= MAX_SMALL, network.n_nodes <= _MAX_MEDIUM
-            precision = 0.0 if is_small else _MEDIUM_PRECISION if is_medium else None
+        if precision == "auto" and network.n_nodes <= MAX_SMALL:
+            precision = 0.0
+        elif precision == "auto":
+            precision = _MEDIUM_PRECISION if network.n_nodes <= _MAX_MEDIUM else None
         if not isinstance(self.n_init, str):
             return Effort(int(self.n_init), precision)
         n_init = min(_RESTART_ENTRIES // network.weights.size, _MAX_RESTARTS)

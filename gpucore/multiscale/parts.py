@@ -28,11 +28,9 @@ def contract_weights(weights: Any, groups: Labels, n_groups: int) -> Any:
     columns, sums = np.empty(weights.nnz + 1, np.int32), np.empty(weights.nnz)
     _sparse_sums(*csr_arrays(weights), groups, members, starts, offsets, columns, sums)
     result = sparse.csr_array((n_groups, n_groups))  # the constructor would copy and convert
-    result.indptr, result.indices, result.data = (
-        offsets,
-        columns[: offsets[-1]],
-        sums[: offsets[-1]],
-    )
+    result.indptr = offsets
+    result.indices = columns[: offsets[-1]]
+    result.data = sums[: offsets[-1]]
     return result
 
 

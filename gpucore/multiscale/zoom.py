@@ -49,7 +49,8 @@ def zoom(
     lead = inside_weight(part.weights, middle.labels) - inside_weight(part.weights, first.labels)
     is_new = not any(np.array_equal(middle.labels, end.labels) for end in (first, last))
     budget /= 1 + is_new
-    found = [(middle.labels, lead)] * is_new + zoom(part, first, middle, improve, spacing, budget)
+    found = [(middle.labels, lead)] if is_new else []
+    found += zoom(part, first, middle, improve, spacing, budget)
     found += [(x, lead + more) for x, more in zoom(part, middle, last, improve, spacing, budget)]
     kept = left.labels + n_groups
     return [(_numbered(np.where(groups < 0, kept, x[groups])), more) for x, more in found]

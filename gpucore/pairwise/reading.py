@@ -9,6 +9,7 @@ from scipy import sparse
 from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.arrays import to_host
 from gpucore.data.inputs.graph_objects import Links, graph_library, object_links
+from gpucore.data.inputs.matrices import with_stored
 from gpucore.data.inputs.square import (
     as_square,
     check_symmetry,
@@ -154,9 +155,7 @@ def _read_square(X: Any) -> Table:
         upper = sparse.csr_array((graph.weight, (graph.u, graph.v)), shape=[graph.n_nodes] * 2)
         return Table(upper + upper.T, graph.names, graph.names)
     if sparse.issparse(X) and X.format == "csr" and X.dtype.kind in "biu":
-        X = sparse.csr_array(
-            (X.data.astype(np.float64), X.indices, X.indptr), X.shape
-        )  # not via COO
+        X = with_stored(X, X.data.astype(np.float64))  # not via COO
     table = as_square(X)
     values = to_host(table.values)
     values = _canonical(values) if sparse.issparse(values) else values

@@ -65,10 +65,8 @@ def heatmap(
     from matplotlib.collections import LineCollection
 
     members = _members(clustering).loc[chosen]
-    rows, samples = (
-        members.iloc[spread(len(members), MAX_ROWS)],
-        _samples(table, trait, MAX_SAMPLES),
-    )
+    rows = members.iloc[spread(len(members), MAX_ROWS)]
+    samples = _samples(table, trait, MAX_SAMPLES)
     scores = _scores(table, samples, rows).T
     drawn = ax.imshow(scores, aspect="auto", interpolation="nearest", **colour_scale(Z_SCORE))
     bar = ax.figure.colorbar(drawn, ax=ax, shrink=0.4, aspect=14, pad=0.02, extend="both")

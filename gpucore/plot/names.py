@@ -1,4 +1,4 @@
-"""Spell users' names so that they can be shown in any picture, file or terminal."""
+"""Spell users' names, and counts, so that they can be shown in any picture, file or terminal."""
 
 import re
 
@@ -14,3 +14,10 @@ def printable(name: object) -> str:
     if text.isprintable():  # nearly every name, at a fraction of the pattern's time
         return text
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def counted(count: int, noun: str) -> str:
+    """Write "1 family" or "1,200 families"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {'families' if noun == 'family' else f'{noun}s'}"

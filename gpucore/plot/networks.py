@@ -14,6 +14,7 @@ from gpucore.exceptions import ParameterError
 from gpucore.plot import style
 from gpucore.plot.axes import get_axes
 from gpucore.plot.layout import forest_layout
+from gpucore.plot.names import counted
 from gpucore.plot.places import edge_courses, is_in_degrees, node_points
 from gpucore.runtime.dtypes import Floats
 from gpucore.values.clustering import Clustering
@@ -67,7 +68,8 @@ def tree(
     ax.set_aspect("equal", adjustable="datalim")
     ax.margins(0.04)
     ax.set_axis_off()
-    ax.set_title(f"{_count(clustering)}; {len(shown):,} of {n_nodes:,} variables drawn", size=10)
+    clusters = counted(clustering.n_clusters, "cluster")
+    ax.set_title(f"{clusters}; {len(shown):,} of {n_nodes:,} variables drawn", size=10)
     _mark(ax, clustering, points, codes, max_names)
     return ax
 
@@ -114,13 +116,10 @@ def cluster_map(
     ax.margins(0.02)
     if geographic:
         ax.set(xlabel="Longitude", ylabel="Latitude")
-    ax.set_title(f"{_count(clustering)}; {(labels >= 0).sum():,} of {len(labels):,} nodes", size=10)
+    clusters = counted(clustering.n_clusters, "cluster")
+    ax.set_title(f"{clusters}; {(labels >= 0).sum():,} of {len(labels):,} nodes", size=10)
     _mark(ax, clustering, points, codes, max_names)
     return ax
-
-
-def _count(clustering: Clustering) -> str:
-    return f"{clustering.n_clusters:,} cluster{'s' * (clustering.n_clusters != 1)}"
 
 
 def _mark(ax: "Axes", clustering: Clustering, points: Floats, codes: Any, limit: int) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpucore.exceptions import ParameterError
 from gpucore.plot.axes import get_axes
+from gpucore.plot.names import counted
 from gpucore.values.clustering import Clustering
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def scale_profile(model: Any, ax: "Axes | None" = None) -> "Axes":
 
     ax.stairs(counts, edges, baseline=None, color="C0", linewidth=1.5)
     count = counts[chosen]
-    label = f"chosen: {count} cluster{'s' * bool(count != 1)}"
+    label = f"chosen: {counted(count, 'cluster')}"
     ax.hlines(count, *edges[chosen : chosen + 2], color="C1", linewidth=5, label=label, zorder=3)
     ax.set_yscale("log")
     ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5) if counts.max() < 300 else (1, 3)))

@@ -154,10 +154,8 @@ def mark_representatives(
     ax.autoscale_view()
     ax.apply_aspect()
     to_points = 72 / ax.figure.dpi
-    spots, frame = (
-        ax.transData.transform(points) * to_points,
-        np.multiply(ax.bbox.extents, to_points),
-    )
+    spots = ax.transData.transform(points) * to_points
+    frame = np.multiply(ax.bbox.extents, to_points)
     font = FontProperties(size=NAME_SIZE)
     taken: list[Bbox] = []
     for index, name in enumerate(map(short, names[: 5 * max_names])):

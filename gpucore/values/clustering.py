@@ -16,7 +16,7 @@ from gpucore.data.measures import Measure, Pearson, check_correlation, get_measu
 from gpucore.data.preparation import amended, prepare_like
 from gpucore.data.samples.model import SampleModel
 from gpucore.exceptions import ParameterError
-from gpucore.runtime.dtypes import Floats, Ids, Offsets
+from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.values.families import FAMILY_LEVEL, count_families, module_families
 from gpucore.values.graphs import Edges, Graph, SpanningForest
 from gpucore.values.members import Clusters, relabelled
@@ -185,13 +185,9 @@ class Clustering(Stored):
         names = self.cluster_names.to_numpy()
         return np.append(names, -1 if names.dtype.kind == "i" else np.array(None))[labels]
 
-    def members(self) -> tuple[Ids, Offsets]:
-        """Return positions and offsets: cluster c is `positions[offsets[c]:offsets[c + 1]]`."""
-        return Clusters.of(self.labels)
-
     def summary(self) -> pd.DataFrame:
         """Return a row for each cluster: its `size`, the method's figures and its `members`."""
-        members, offsets = self.members()
+        members, offsets = Clusters.of(self.labels)
         named = self.index[members].tolist()
         columns = {"size": np.diff(offsets), **self.cluster_columns}
         if self.representatives is not None:

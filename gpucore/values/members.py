@@ -17,14 +17,14 @@ class Clusters(NamedTuple):
     offsets: Offsets
 
     @classmethod
-    def of(cls, labels: Ids) -> "Clusters":
+    def of(cls, labels: Integers) -> "Clusters":
         """Group the nodes by their labels, which count from 0; -1 is in no cluster."""
-        labels = np.asarray(labels, np.int32)
-        offsets = np.zeros(labels.max(initial=-1) + 2, np.int64)
-        _count_members(labels, offsets)
+        ids = np.asarray(labels, np.int32)
+        offsets = np.zeros(ids.max(initial=-1) + 2, np.int64)
+        _count_members(ids, offsets)
         np.cumsum(offsets, out=offsets)
         members = np.empty(offsets[-1], np.int32)
-        _fill_members(labels, offsets.copy(), members)
+        _fill_members(ids, offsets.copy(), members)
         return cls(members, offsets)
 
     @property

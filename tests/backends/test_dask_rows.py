@@ -11,7 +11,7 @@ from gpucore.backends.dask import DistributedBackend
 from gpucore.data.inputs import blocks
 from gpucore.data.inputs.blocks import as_blocks
 from tests.backends.test_dask import local_client
-from tests.backends.test_products import ALL, CODES, G, products_of
+from tests.backends.test_products import CODES, G, matrix_of, products_of
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def codes(request, client, tmp_path):
 def test_workers_give_the_sums_of_one_machine(client, codes):
     backend = DistributedBackend(get_backend("cpu"), client, "auto")
     products = products_of(backend, codes)
-    np.testing.assert_array_equal(products.block(ALL, ALL), G)
+    np.testing.assert_array_equal(matrix_of(products), G)
     np.testing.assert_array_equal(products.totals, CODES.sum(axis=0))
     depths = backend.over_blocks(lambda block, rows: block.sum(axis=1), as_blocks(codes))
     np.testing.assert_array_equal(np.concatenate(list(depths)), CODES.sum(axis=1))

@@ -32,6 +32,10 @@ def products_of(backend, codes=CODES):
     return backend.cross_products(as_blocks(codes), np.count_nonzero(CODES, axis=0))
 
 
+def matrix_of(products):
+    return products.times(sparse.eye_array(len(products.places), format="csc"))
+
+
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 37)
@@ -48,7 +52,7 @@ def products(request, monkeypatch):
 
 
 def test_products_are_exact(products):
-    np.testing.assert_array_equal(products.block(ALL, ALL[::-1]), G[:, ::-1])
+    np.testing.assert_array_equal(matrix_of(products), G)
     np.testing.assert_array_equal(products.totals, CODES.sum(axis=0))
     np.testing.assert_array_equal(products.squares, G.diagonal())
     weights = np.random.default_rng(1).integers(-99, 99, (len(G), 3)) / 64
@@ -63,30 +67,29 @@ def test_products_are_exact(products):
 
 @pytest.mark.parametrize("signed", [False, True])
 def test_correlations_are_those_of_the_residuals(products, signed, small_buffers):
-    n, columns = len(CODES), ALL[3:]
+    n = len(CODES)
     basis = np.linalg.qr(np.column_stack([np.ones(n), np.arange(n), CODES[:, 9]]))[0]
     factors, measure = CODES.T @ basis, Pearson(signed)
-    similarity = products.similarity(factors, measure, columns)
-    assert columns[similarity.squares == 0].tolist() == [5, 6, 9]
+    similarity = products.similarity(factors, measure)
+    assert ALL[similarity.squares == 0].tolist() == [1, 5, 6, 9]
     nodes = np.flatnonzero(similarity.squares > 0).astype(np.int32)
-    expected = np.corrcoef((CODES - basis @ factors.T)[:, columns[nodes]].T)
+    expected = np.corrcoef((CODES - basis @ factors.T)[:, nodes].T)
     weights = to_host(similarity.block(nodes, nodes))
     np.testing.assert_allclose(weights, measure.weigh(expected), atol=1e-12)
-    assert np.isnan(similarity.pairs(ALL[:1], ALL[2:3]))
+    assert np.isnan(similarity.pairs(ALL[:1], ALL[5:6]))
     cluster = Clusters(nodes[:2], np.array([0, 2]))
     assert to_host(similarity.cluster_blocks(cluster))[1] == weights[0, 1]
 
-    plain = products_of(get_backend("cpu", 1)).similarity(factors, measure, columns)
+    plain = products_of(get_backend("cpu", 1)).similarity(factors, measure)
     np.testing.assert_array_equal(weights, plain.block(nodes, nodes))
-    everyone = ALL[: len(columns)]
-    matrix = np.nan_to_num(plain.block(everyone, everyone))
+    matrix = np.nan_to_num(plain.block(ALL, ALL))
     forest = stream_forest(similarity, nodes, 0.0, 0, ignore)
     assert oracle.edge_list(forest) == oracle.forest(matrix)
 
 
 def test_a_processor_without_vnni(monkeypatch):
     monkeypatch.setattr(gram, "vnni_tag", tuple)
-    np.testing.assert_array_equal(products_of(get_backend("cpu")).block(ALL, ALL), G)
+    np.testing.assert_array_equal(matrix_of(products_of(get_backend("cpu"))), G)
 
 
 @pytest.mark.parametrize("name", ["cpu", "cuda"])
@@ -96,7 +99,7 @@ def test_sums_beyond_32_bits(name, request, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 8192)
     codes = as_blocks(np.full((270_000, 2), 127, np.uint8))
     products = get_backend(name).cross_products(codes, np.full(2, 270_000))
-    assert (products.block(ALL[:2], ALL[:2]) == 270_000 * 127**2).all()
+    assert (matrix_of(products) == 270_000 * 127**2).all()
 
 
 @pytest.mark.parametrize("has_mma", [True, False])
@@ -106,4 +109,4 @@ def test_codes_on_the_cuda_device(cupy, has_mma, monkeypatch):
     parts = map(cupy.asarray, (csr.data, csr.indices, csr.indptr))
     for codes in (cupy.asarray(CODES), DeviceCsr(*parts, csr.shape)):
         for name in ("cuda", "cpu"):
-            np.testing.assert_array_equal(products_of(get_backend(name), codes).block(ALL, ALL), G)
+            np.testing.assert_array_equal(matrix_of(products_of(get_backend(name), codes)), G)

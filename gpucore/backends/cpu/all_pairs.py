@@ -23,10 +23,8 @@ def all_totals(graph: ClusterGraph, first: int, stop: int, n_threads: int) -> Fl
     """Return the total distance of each node of the cluster that runs from `first` to `stop`."""
     size = stop - first
     side = -(-size // _PIVOTS) * _PIVOTS
-    matrix, pivots = (
-        np.full((side, side), np.inf, np.float32),
-        np.empty((_PIVOTS, side), np.float32),
-    )
+    matrix = np.full((side, side), np.inf, np.float32)
+    pivots = np.empty((_PIVOTS, side), np.float32)
     _spread(first, stop, *graph[1:], matrix)
     for corner in range(0, side, _PIVOTS):
         pivots[:, :corner] = matrix[:corner, corner : corner + _PIVOTS].T

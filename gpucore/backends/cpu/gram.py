@@ -84,10 +84,6 @@ class HostProducts(Products):
     def lines(self, rows: Ids, columns: Ids) -> tuple[Any, Ids, Ids]:
         """Return a matrix with the products between two lists of places, and where they are."""
 
-    def block(self, rows: Ids, columns: Ids) -> Floats:
-        matrix, rows, columns = self.lines(self.places[rows], self.places[columns])
-        return matrix[np.ix_(rows, columns)].astype(np.float64)
-
     def correlation(self, residuals: Residuals, measure: Measure) -> ResidualCorrelation:
         return _CpuResiduals(self, residuals, measure)
 

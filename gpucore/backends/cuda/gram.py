@@ -103,10 +103,6 @@ class CudaProducts(Products):
         self.totals = sums.totals[places].astype(np.float64)
         self.squares = self._matrix.diagonal().get()[places].astype(np.float64)
 
-    def block(self, rows: Ids, columns: Ids) -> Floats:
-        down, across = (self.device.resident(self.places[each]) for each in (rows, columns))
-        return self._matrix[down[:, None], across].get().astype(np.float64)
-
     def times(self, weights: Any) -> Floats:
         device, weights = self.device, sparse.csc_array(weights, dtype=np.float64).sorted_indices()
         terms = weights.indptr.astype(np.int64), self.places[weights.indices], weights.data

@@ -8,7 +8,7 @@ import numpy as np
 from gpucore.backends.interface.similarity import Similarity
 from gpucore.data.measures import Measure
 from gpucore.data.samples.model import TOP_CODE
-from gpucore.runtime.dtypes import Floats, Ids, Integers, Offsets
+from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.values.members import Clusters
 
 
@@ -63,10 +63,6 @@ class Products(ABC):
     LEAST_LEFT = 2.0**-30
 
     @abstractmethod
-    def block(self, rows: Ids, columns: Ids) -> Floats:
-        """Return some rows and columns of G."""
-
-    @abstractmethod
     def times(self, weights: Any) -> Floats:
         """Return G W for a SciPy sparse matrix W.
 
@@ -84,14 +80,10 @@ class Products(ABC):
     def correlation(self, residuals: Residuals, measure: Measure) -> ResidualCorrelation:
         """Weigh pairs of residuals, without a copy of G."""
 
-    def similarity(
-        self, factors: Floats, measure: Measure, columns: Integers | None = None
-    ) -> ResidualCorrelation:
-        """Correlate `columns`, or all, by G - U U^T, where U has the `factors` of every column."""
-        chosen = slice(None) if columns is None else columns
-        factors = np.ascontiguousarray(factors[chosen], np.float64)
-        squares = self.squares[chosen].copy()
+    def similarity(self, factors: Floats, measure: Measure) -> ResidualCorrelation:
+        """Correlate the columns by G - U U^T, where U holds their `factors`."""
+        factors, squares = np.ascontiguousarray(factors, np.float64), self.squares.copy()
         for factor in factors.T:
             squares -= factor * factor
-        squares[squares <= self.LEAST_LEFT * self.squares[chosen]] = 0
-        return self.correlation(Residuals(self.places[chosen], factors, squares), measure)
+        squares[squares <= self.LEAST_LEFT * self.squares] = 0
+        return self.correlation(Residuals(self.places, factors, squares), measure)

@@ -39,10 +39,8 @@ class DeviceCsr(NamedTuple):
     @classmethod
     def stacked(cls, parts: list["DeviceCsr"]) -> "DeviceCsr":
         """Join the rows of several."""
-        xp, firsts = (
-            array_module(parts[0].data),
-            np.cumsum([0, *(len(each.data) for each in parts)]),
-        )
+        xp = array_module(parts[0].data)
+        firsts = np.cumsum([0, *(len(each.data) for each in parts)])
         starts = [each.indptr[:-1] + int(first) for each, first in zip(parts, firsts, strict=False)]
         indptr = xp.concatenate([*starts, xp.asarray(firsts[-1:], np.int32)])
         data, indices = (xp.concatenate([each[field] for each in parts]) for field in (0, 1))

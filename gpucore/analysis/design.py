@@ -13,6 +13,7 @@ from gpucore.data.inputs.annotations import (
     as_category,
     listed,
     matched_rows,
+    one_column,
     typed,
     typed_covariate,
     warn_of_absent,
@@ -107,7 +108,7 @@ def is_identifier(column: pd.Series) -> bool:
 
 def subsets(within: pd.DataFrame) -> pd.Series:
     """Read the argument `within` as categories, such as cell types."""
-    kinds = _one_category(within, "within")
+    kinds = as_category(one_column(within, "within"))
     if is_identifier(kinds) or not kinds.count():
         raise ParameterError(
             Parameter("within"),
@@ -154,16 +155,10 @@ def _covariates(given: pd.DataFrame, removed: pd.DataFrame | None) -> pd.DataFra
     return pd.concat([given.iloc[:, :0], *columns], axis=1)
 
 
-def _one_category(table: pd.DataFrame, name: str) -> pd.Series:
-    if table.shape[1] != 1:
-        raise ParameterError(Parameter(name), f" must be one column, not {table.shape[1]}.")
-    return as_category(table.iloc[:, 0])
-
-
 def _group_codes(grouping: pd.DataFrame) -> Any:
     if not grouping.shape[1]:
         return None
-    codes, levels = pd.factorize(_one_category(grouping, "groups"))
+    codes, levels = pd.factorize(as_category(one_column(grouping, "groups")))
     if len(levels) < LEAST_SAMPLES:
         raise ParameterError(
             Parameter("groups"), f" has {len(levels)} group(s), and a test needs {LEAST_SAMPLES}."

@@ -111,7 +111,7 @@ def open_source(
         rows = None if groups is None else data.observed
     if groups is None:
         return source
-    codes = sample_codes(obs_covariates(X, groups), table.samples, n, rows, "groups")
+    codes = sample_codes(obs_covariates(X, groups, "groups"), table.samples, n, rows, "groups")
     return replace(source, groups=codes)
 
 

@@ -12,9 +12,9 @@ import pandas as pd
 from gpucore.analysis.naming import named_clustering
 from gpucore.analysis.samples import batch_columns
 from gpucore.analysis.study import Study, answer, ask
-from gpucore.analysis.traits import fitted_design
+from gpucore.analysis.traits import fitted_design, from_obs
 from gpucore.core.functions import maximum_spanning_forest
-from gpucore.data.inputs.annotations import as_category, matched_rows
+from gpucore.data.inputs.annotations import as_category, matched_rows, one_column
 from gpucore.data.inputs.parameters import check_integer
 from gpucore.exceptions import ExcludedVariablesWarning, FallbackWarning
 from gpucore.export.figures import core_pictures, item_pictures
@@ -105,14 +105,14 @@ def write_study(
     n_hubs = check_integer("n_hubs", n_hubs, 1)
     clustering = named_clustering(model, X)
     data, design, batches = clustering.align(X), None, None
+    traits, covariates, groups, cohorts = from_obs(X, traits, covariates, groups, cohorts)
     if traits is not None:
         design = fitted_design(data, traits, covariates, groups)
         known = matched_rows(traits, data.samples, len(design.traits), "traits")
         batches = batch_columns(known, design.covariates.columns)
     if cohorts is not None:
-        cohorts = as_category(
-            matched_rows(cohorts, data.samples, data.shape[0], "cohorts").iloc[:, 0]
-        )
+        cohorts = matched_rows(cohorts, data.samples, data.shape[0], "cohorts")
+        cohorts = as_category(one_column(cohorts, "cohorts"))
     rest = {"batches": batches, "cohorts": cohorts, "other": other}
     questions = ask(
         data.variables, design, gene_sets, gene_names, n_hubs=n_hubs, plot_by=plot_by, **rest

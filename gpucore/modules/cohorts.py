@@ -11,7 +11,7 @@ from gpucore.backends.interface import Clusters
 from gpucore.backends.unit_columns import HeldColumns
 from gpucore.core.source import Source
 from gpucore.data.inputs.anndata import obs_covariates
-from gpucore.data.inputs.annotations import as_category, matched_rows
+from gpucore.data.inputs.annotations import as_category, matched_rows, one_column
 from gpucore.data.inputs.matrices import spaced
 from gpucore.data.inputs.tables import row_names
 from gpucore.data.measures.null import chance_level
@@ -33,10 +33,8 @@ def with_cohorts(X: Any, covariates: Any, cohorts: Any) -> Any:
     if cohorts is None or covariates is False:
         return covariates
     samples, n = row_names(X)
-    column = matched_rows(obs_covariates(X, cohorts), samples, n, "cohorts")
-    if column.shape[1] != 1:
-        raise ParameterError(Parameter("cohorts"), " must hold one value for each sample.")
-    column = as_category(column.iloc[:, 0]).to_frame("cohort")
+    column = matched_rows(obs_covariates(X, cohorts, "cohorts"), samples, n, "cohorts")
+    column = as_category(one_column(column, "cohorts")).to_frame("cohort")
     if covariates is None:
         return column
     frame = matched_rows(covariates, samples, n, "covariates")

@@ -7,13 +7,11 @@ import pandas as pd
 
 from gpucore.backends.scores import standardise
 from gpucore.data.dataset import Dataset
-from gpucore.data.inputs.annotations import matched_rows, typed
+from gpucore.data.inputs.annotations import matched_rows, one_column, typed
 from gpucore.data.measures import Pearson
-from gpucore.exceptions import ParameterError
 from gpucore.plot import style
 from gpucore.plot.chart import DIVERGING, RISING, Key
 from gpucore.runtime.dtypes import Floats
-from gpucore.runtime.messages import Parameter
 
 Z_SCORE = Key("z-score", DIVERGING, -2.5, 2.5)
 _FEW_VALUES = 6  # numbers that take no more values than this, such as doses, are drawn as groups
@@ -52,10 +50,9 @@ def sample_trait(given: Any, data: Dataset, parameter: str) -> pd.Series | None:
     if given is None:
         return None
     frame = matched_rows(given, data.samples, data.values.shape[0], parameter)
-    if frame.shape[1] != 1:
-        raise ParameterError(Parameter(parameter), f" must be one column, not {frame.shape[1]}.")
-    name = frame.columns[0] or "group"
-    return drawn_trait(typed(name, frame.iloc[:, 0])).rename(name)
+    column = one_column(frame, parameter)
+    name = column.name or "group"
+    return drawn_trait(typed(name, column)).rename(name)
 
 
 def trait_values(trait: pd.Series) -> Floats:

@@ -9,6 +9,8 @@ import pytest
 from PIL import Image
 
 import gpucore
+from gpucore.datasets import make_simulation
+from gpucore.exceptions import ParameterError
 from gpucore.export import write_study
 from gpucore.plot.samples import Z_SCORE
 from tests.analysis.cases import fit, planted
@@ -105,3 +107,15 @@ def test_odd_clusterings_and_constant_traits(tmp_path, labels):
     write_study(labels, X, tmp_path, traits=traits, gene_sets={"a": ["g1"]}, plot_by="empty")
     assert len(table(tmp_path / "traits.tsv")) == 4 * len(set(labels) - {-1})
     assert "<b><" not in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_traits_and_cohorts_may_name_columns_of_obs(tmp_path):
+    anndata = pytest.importorskip("anndata")
+    X, labels, _ = make_simulation((20, 20))
+    known = {"sex": ["F", "M"] * 50, "site": ["a"] * 50 + ["b"] * 50}
+    adata = anndata.AnnData(X, pd.DataFrame(known, list(map(str, range(100)))))
+    write_study(labels, adata, tmp_path, traits="sex", cohorts="site")
+    assert set(pd.read_table(tmp_path / "traits.tsv")["trait"]) == {"sex=M"}
+    assert set(pd.read_table(tmp_path / "cohort_preservation.tsv")["cohort"]) == {"b"}
+    with pytest.raises(ParameterError, match="cohorts must be one column, not 2"):
+        write_study(labels, adata, tmp_path, cohorts=["site", "sex"])

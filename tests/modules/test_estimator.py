@@ -159,3 +159,11 @@ def test_no_module_is_a_result_with_a_reason():
 def test_scikit_learn_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or the check on the array API skips
     check(estimator)
+
+
+def test_new_covariates_are_spelled_as_freely_as_the_fitted_ones():
+    X = make_modules(60, 200).X + np.arange(60)[:, None] % 2
+    diet = pd.DataFrame({"diet": ["Fat", "chow", "Fat", "Chow", "fat ", "chow"] * 10})
+    model = CoreModules().fit(X, covariates=diet)
+    assert model.n_clusters_
+    np.testing.assert_array_equal(model.transform(X, diet), model.transform(X))

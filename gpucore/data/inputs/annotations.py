@@ -79,6 +79,13 @@ def matched_with_remarks(
     return frame.reset_index(drop=True).reindex(positions).set_axis(samples), remarks
 
 
+def one_column(frame: pd.DataFrame, name: str) -> pd.Series:
+    """Return the only column of the argument called `name`."""
+    if frame.shape[1] != 1:
+        raise ParameterError(Parameter(name), f" must be one column, not {frame.shape[1]}.")
+    return frame.iloc[:, 0]
+
+
 def absent_samples(table: Any, samples: pd.Index | None) -> list[Any]:
     """List the samples for which `matched_rows` finds no row."""
     return _unmatched(table, samples, "traits")[0]
@@ -169,7 +176,7 @@ def as_category(column: pd.Series) -> pd.Series:
     text = pd.Series([cell.strip() for cell in as_text(column)], column.index, object, column.name)
     levels = text.value_counts().index.tolist()
     gaps = unknown_levels(levels)
-    forms = {level: _plain_level(level) for level in levels if level not in gaps}
+    forms = {level: plain_level(level) for level in levels if level not in gaps}
     if len(set(forms.values())) == 1:  # case is all that tells the genotypes AA, Aa and aa apart
         forms = {level: level for level in forms}
     commonest = {form: level for level, form in reversed(forms.items())}
@@ -283,7 +290,8 @@ def _agreed_columns(
     return frame.loc[:, is_agreed], [Message(problem, " Only the other columns are used.")]
 
 
-def _plain_level(level: str) -> str:
+def plain_level(level: str) -> str:
+    """Return what is left of a level without its case, spacing and Unicode form."""
     return "".join(unicodedata.normalize("NFKC", level).casefold().split())
 
 

@@ -11,6 +11,8 @@ from gpucore.data.inputs.annotations import (
     as_category,
     indicators,
     matched_rows,
+    one_column,
+    plain_level,
     typed,
     typed_covariate,
 )
@@ -124,10 +126,7 @@ class Covariates:
 
 def sample_codes(given: Any, samples: pd.Index | None, n: int, rows: Integers, name: str) -> Ids:
     """Number the categories of the argument called `name`, for some rows of the n samples."""
-    frame = matched_rows(given, samples, n, name).iloc[rows]
-    if frame.shape[1] != 1:
-        raise ParameterError(Parameter(name), " must hold one value for each sample.")
-    column = as_category(frame.iloc[:, 0])
+    column = as_category(one_column(matched_rows(given, samples, n, name), name).iloc[rows])
     _require_complete(column.to_frame(), True, Parameter(name))
     return pd.factorize(column)[0].astype(np.int32)
 
@@ -190,7 +189,10 @@ def _like(name: Any, fitted: pd.Series, column: pd.Series) -> pd.Series:
         if (numbers := typed(name, column)).dtype.kind != "f":
             raise ParameterError(f"Column {name!r} of ", _NAME, " held numbers in the fit.")
         return numbers
-    codes = _spelled(fitted.cat.categories).get_indexer(_spelled(pd.Index(column)))
+    levels, given = _spelled(fitted.cat.categories), _spelled(pd.Index(column))
+    if levels.map(plain_level).is_unique:  # as in the fit, unless case tells levels apart
+        levels, given = levels.map(plain_level), given.map(plain_level)
+    codes = levels.get_indexer(given)
     if len(new := column[(codes < 0) & column.notna().to_numpy()]):
         text = (
             f" holds {new.tolist()[0]!r}, which the fit did not see. {len(new):,} sample(s) are "

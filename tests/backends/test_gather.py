@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from gpucore.backends import get_backend
-from gpucore.backends.gather import host_values
+from gpucore.backends.gather import host_columns
 from gpucore.data.measures import Bicor
 from tests import samples
 
@@ -14,6 +14,7 @@ def test_gathered_columns_equal_those_prepared_alone(backend, form, nodes):
     X = np.round(samples.data("gaps", 0))
     X[:, 17] = 0
     chosen = get_backend(backend)
-    found = host_values(chosen, chosen.columns(form(X), Bicor()), np.int32(nodes))
-    expected = get_backend("cpu").columns(X[:, nodes], Bicor()).values.reshape(len(nodes), -1)
-    np.testing.assert_array_equal(found, expected, strict=True)
+    found = host_columns(chosen, chosen.columns(form(X), Bicor()), np.int32(nodes))
+    expected = get_backend("cpu").columns(form(X[:, nodes]), Bicor())
+    for name, ours, theirs in zip(expected._fields, found, expected, strict=True):
+        np.testing.assert_array_equal(ours, theirs, err_msg=name, strict=True)

@@ -50,7 +50,7 @@ def correlations(
 def ratio(product: float, squares_a: float, squares_b: float) -> float:
     """Return r within [-1, 1], or NaN for a constant column."""
     r = product / math.sqrt(squares_a * squares_b)
-    return 1.0 if r > 1.0 else -1.0 if r < -1.0 else r
+    return math.copysign(1.0, r) if abs(r) > 1.0 else r
 
 
 @lean
@@ -139,12 +139,8 @@ def _gapped_pairs(
         if m < min_overlap:
             continue
         # Scaling by a power of two changes no bit of r, unless the values are tiny or constant.
-        centred, product, squares_a, squares_b = (
-            (columns.centred[a], columns.centred[b]),
-            0.0,
-            0.0,
-            0.0,
-        )
+        centred = columns.centred[a], columns.centred[b]
+        product = squares_a = squares_b = 0.0
         if centred[0] and centred[1]:
             product, squares_a, squares_b = _sums(x, n, m, *centred)
         if min(squares_a, squares_b, abs(product)) < m * _TINY:
@@ -170,10 +166,8 @@ def _sums(
 ) -> tuple[float, float, float]:
     mean_a = defined_sum(x, 0, m) / m if centred_a else 0.0
     mean_b = defined_sum(x, n, m) / m if centred_b else 0.0
-    product, squares = (
-        centred_dot(x, 0, mean_a, n, mean_b, m),
-        centred_dot(x, 0, mean_a, 0, mean_a, m),
-    )
+    product = centred_dot(x, 0, mean_a, n, mean_b, m)
+    squares = centred_dot(x, 0, mean_a, 0, mean_a, m)
     return product, squares, centred_dot(x, n, mean_b, n, mean_b, m)
 
 

@@ -84,19 +84,23 @@ class SweepResult(Stored):
         if min_coherence == "auto":
             raise ParameterError(
                 "This sweep did not test that size. Sweep again with ",
-                Parameter("min_cluster_size", size), " and ", Parameter("min_coherence", "auto"),
+                Parameter("min_cluster_size", size),
+                " and ",
+                Parameter("min_coherence", "auto"),
                 " in the grid.",
-            )  # fmt: skip
+            )
         if (level := float(min_coherence)) < self._floor:
             raise ParameterError(
                 f"This sweep kept no edge below {self._floor}. Sweep again with ",
-                Parameter("min_coherence", min_coherence), " in the grid.",
-            )  # fmt: skip
+                Parameter("min_coherence", min_coherence),
+                " in the grid.",
+            )
         if self.method == "greedy" and size not in self._greedy:
             raise ParameterError(
                 f"This greedy sweep covers the sizes {list(self._greedy)}. Sweep again with ",
-                Parameter("min_cluster_size", size), " in the grid.",
-            )  # fmt: skip
+                Parameter("min_cluster_size", size),
+                " in the grid.",
+            )
         groups = self._groups(size, level)
         return only(groups.labels, _ranking(groups.coherence, level))
 

@@ -197,9 +197,11 @@ def _require_amounts(name: Any, column: pd.Series) -> None:
     if len(levels) <= _FEW_LEVELS or (np.diff(levels) == 1).all():
         raise ParameterError(
             f"The covariate {name!r} repeats the whole numbers {listed(levels.tolist(), 5)}. Give ",
-            _naming("categorical", name), " if they are codes, as of batches, or ",
-            _naming("numeric", name), " if they are amounts.",
-        )  # fmt: skip
+            _naming("categorical", name),
+            " if they are codes, as of batches, or ",
+            _naming("numeric", name),
+            " if they are amounts.",
+        )
 
 
 def _naming(option: str, column: Any) -> Parameter:
@@ -224,9 +226,11 @@ def named_columns(options: dict[str, Any], name: str, known: pd.DataFrame) -> li
     for heading in headings:
         if not len(known.columns):
             raise ParameterError(
-                Parameter(name), f" names {heading!r}, but nothing is known of the samples. Give ",
-                Parameter("traits"), " a table with that column.",
-            )  # fmt: skip
+                Parameter(name),
+                f" names {heading!r}, but nothing is known of the samples. Give ",
+                Parameter("traits"),
+                " a table with that column.",
+            )
         if heading not in known:
             raise ParameterError(
                 Parameter(name), f" names {heading!r}, but the columns are {listed(known, 30)}."
@@ -243,7 +247,9 @@ def _symbols(table: pd.DataFrame, path: Path, column: str | None) -> pd.Series:
         found = found[:1]  # no header, as in the features of 10x
     if len(found) != 1 or found[0] not in table:
         raise ParameterError(
-            f"{path}: give ", Parameter("symbol_column"), " the heading of the symbols. Beside the "
+            f"{path}: give ",
+            Parameter("symbol_column"),
+            " the heading of the symbols. Beside the "
             f"variables' names, the file has {listed(table, 30) or 'no column'}.",
-        )  # fmt: skip
+        )
     return table[found[0]]

@@ -16,7 +16,8 @@ FEW_SAMPLES = 15  # below this, their number is the likeliest reason for an empt
 _FAULTS = {
     Cause.DEPTH: Message(
         "they follow the sequencing depth (the total) of each sample. ",
-        Parameter("normalize", "counts"), " takes that out first.",
+        Parameter("normalize", "counts"),
+        " takes that out first.",
     ),
     Cause.REPEATS: Message(
         "some samples repeat others, exactly or nearly, and count once. Keep one of each, or "
@@ -35,7 +36,7 @@ _FAULTS = {
         "a few samples vary far more than the others, and decide every correlation. Drop those "
         "samples, or scale all samples to the same spread."
     ),
-}  # fmt: skip
+}
 
 
 def no_cluster_message(
@@ -61,9 +62,11 @@ def no_cluster_message(
     if not highest:
         return why
     return Message(
-        why, " ", Parameter("min_coherence", highest),
+        why,
+        " ",
+        Parameter("min_coherence", highest),
         " skips the test and shows the tightest group, which may be chance.",
-    )  # fmt: skip
+    )
 
 
 def _missed(
@@ -73,11 +76,16 @@ def _missed(
     by_size = Message(Parameter("min_cluster_size", largest), " is the largest that")
     by_level = Message(Parameter("min_coherence", highest), " is the highest that")
     return Message(
-        "No cluster has ", Parameter("min_cluster_size", size), " and ",
-        Parameter("min_coherence", float(f"{level:g}")), ". At this level, ",
-        by_size if largest > 1 else "no size", " gives one; at this size, ",
-        by_level if highest else "no level", " gives one.",
-    )  # fmt: skip
+        "No cluster has ",
+        Parameter("min_cluster_size", size),
+        " and ",
+        Parameter("min_coherence", float(f"{level:g}")),
+        ". At this level, ",
+        by_size if largest > 1 else "no size",
+        " gives one; at this size, ",
+        by_level if highest else "no level",
+        " gives one.",
+    )
 
 
 def _dropped(source: Source, tested: Tested) -> Message:
@@ -96,18 +104,22 @@ def _dropped(source: Source, tested: Tested) -> Message:
     elif n < FEW_SAMPLES:
         why = Message(
             f"there are too few samples: {n} skewed or tied values often fall in the same order "
-            "by chance. Add samples", ", or take logarithms." if measure.is_linear else ".",
-        )  # fmt: skip
+            "by chance. Add samples",
+            ", or take logarithms." if measure.is_linear else ".",
+        )
     else:
         ranks = Message(", or pass ", Parameter("similarity", "spearman"))
         why = Message(
             "they rest on outliers or on rare values in a few samples. Drop the variables that are "
-            "nearly constant", ranks if measure.is_linear else "", ".",
-        )  # fmt: skip
+            "nearly constant",
+            ranks if measure.is_linear else "",
+            ".",
+        )
     return Message(
         f"No cluster is significant. {len(tested.dropped):,} variables form groups, but chance "
-        "would give those too, because ", why,
-    )  # fmt: skip
+        "would give those too, because ",
+        why,
+    )
 
 
 def _too_weak(
@@ -157,8 +169,10 @@ def _gaps(source: Source) -> Message:
         step = Message("Pass ", Parameter("min_overlap", lower), ".")
     return Message(
         f" There is too little overlap: a typical pair shares {typical:.1f} samples, and needs ",
-        Parameter("min_overlap", weights.min_overlap), " to have a weight. ", step,
-    )  # fmt: skip
+        Parameter("min_overlap", weights.min_overlap),
+        " to have a weight. ",
+        step,
+    )
 
 
 def _typical(source: Source) -> float:

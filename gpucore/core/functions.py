@@ -88,9 +88,11 @@ def similarity_matrix(
     check_flag("absolute", absolute)
     if signed and not absolute:
         raise ParameterError(
-            Parameter("signed", True), " gives negative pairs the weight 0, and ",
-            Parameter("absolute", False), " gives their r. Choose one.",
-        )  # fmt: skip
+            Parameter("signed", True),
+            " gives negative pairs the weight 0, and ",
+            Parameter("absolute", False),
+            " gives their r. Choose one.",
+        )
     shape: tuple[int, ...] = getattr(X, "shape", ())
     if len(shape) == 2:
         advice = "CoreClustering and maximum_spanning_forest do not need it."

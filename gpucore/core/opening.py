@@ -68,10 +68,11 @@ def open_source(
         X = as_graph(X)
     if client is not None and (isinstance(X, Graph) or similarity == "precomputed"):
         raise ParameterError(
-            Parameter("client"), " shares the computing of correlations, and a graph or a "
+            Parameter("client"),
+            " shares the computing of correlations, and a graph or a "
             "similarity matrix has none to compute. ",
             Wording("Pass client=None.", "Leave it out."),
-        )  # fmt: skip
+        )
     normalize, covariates = check_normalize(normalize), obs_covariates(X, covariates)
     if isinstance(X, Graph) or similarity == "precomputed":
         refuse_preparation(normalize, covariates, groups)

@@ -54,8 +54,11 @@ def warn_of_outliers(share: Floats | None, similarity: str) -> None:
         warn(
             Message(
                 f"In {count} of {len(share)} clusters, one sample holds over half of the "
-                "variance (see ", Wording("summary()", "clusters.tsv"), "). ",
-                Parameter("similarity", "spearman"), " is not swayed by such a sample.",
+                "variance (see ",
+                Wording("summary()", "clusters.tsv"),
+                "). ",
+                Parameter("similarity", "spearman"),
+                " is not swayed by such a sample.",
             ),
             OutlierWarning,
-        )  # fmt: skip
+        )

@@ -35,10 +35,12 @@ def resolve_level(level: float | str, source: Source, size: int) -> float:
         return float(level) + 0.0  # never -0.0
     if not isinstance(source.weights, Correlation):
         raise ParameterError(
-            Parameter("min_coherence", "auto"), " compares data with noise, and a given graph or "
+            Parameter("min_coherence", "auto"),
+            " compares data with noise, and a given graph or "
             "similarity matrix has no noise model. Pass a number, such as ",
-            Parameter("min_coherence", 0.5), ".",
-        )  # fmt: skip
+            Parameter("min_coherence", 0.5),
+            ".",
+        )
     if not source.weights.measure.is_centred:
         raise ParameterError(
             Parameter("min_coherence", "auto"),

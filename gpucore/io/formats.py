@@ -62,9 +62,14 @@ _FIRST_LINES = {
     r"(c( .*)?\n)*p [a-z]+ \d+ \d+\n": "dimacs",
 }
 _SET_VARIABLES = Message(
-    "Set ", Parameter("variables", "rows"), " or ", Parameter("variables", "columns"),
-    ", or, if it is an edge list, ", Parameter("format", "edges"), ".",
-)  # fmt: skip
+    "Set ",
+    Parameter("variables", "rows"),
+    " or ",
+    Parameter("variables", "columns"),
+    ", or, if it is an edge list, ",
+    Parameter("format", "edges"),
+    ".",
+)
 _ADVICE = {
     ".gctx": "a GCTX file. Convert it to GCT with cmapPy or cmapR",
     ".ods": "an OpenDocument workbook. Save it as .xlsx",

@@ -176,9 +176,13 @@ class MultiscaleClustering(ItemClusterer):
         first, last = profile["start"].iloc[0], profile["stop"].iloc[-1]
         if not first <= scale <= last:
             raise ParameterError(
-                Parameter("scale", scale), f" is outside the fitted range, {first:g} to {last:g}. "
-                "Fit with another ", Parameter("scale"), " or ", Parameter("scale_range"), ".",
-            )  # fmt: skip
+                Parameter("scale", scale),
+                f" is outside the fitted range, {first:g} to {last:g}. Fit with another ",
+                Parameter("scale"),
+                " or ",
+                Parameter("scale_range"),
+                ".",
+            )
         return self.to_clustering().details["partitions"][_row_at(profile, scale)].astype(np.int64)
 
     def _check_parameters(self) -> None:

@@ -71,10 +71,13 @@ def warn_of_count(cause: str, wanted: int, found: int) -> None:
     """Say that the profile lacks the number of clusters that was asked for."""
     warn(
         Message(
-            f"{cause} with {wanted} clusters; ", Wording("labels_", "the result"),
-            f" has {found}. ", Wording("profile_", "profile.tsv"), " lists the counts that exist.",
+            f"{cause} with {wanted} clusters; ",
+            Wording("labels_", "the result"),
+            f" has {found}. ",
+            Wording("profile_", "profile.tsv"),
+            " lists the counts that exist.",
         )
-    )  # fmt: skip
+    )
 
 
 def check_exclusive(estimator: BaseEstimator, first: str, second: str) -> None:

@@ -64,13 +64,16 @@ def matched_with_remarks(
     positions, how = _sample_rows(frame, samples)
     if (positions < 0).all():
         raise ParameterError(
-            "No sample of ", Wording("X", "the data"), f", such as {samples.tolist()[0]!r}, is in ",
-            Parameter(name), f", which has {listed(frame.index, 2) or 'no rows'}. ",
+            "No sample of ",
+            Wording("X", "the data"),
+            f", such as {samples.tolist()[0]!r}, is in ",
+            Parameter(name),
+            f", which has {listed(frame.index, 2) or 'no rows'}. ",
             Wording(
                 "Make the sample names its index, or pass an array to match rows by position.",
                 "Spell the names alike, and check --variables.",
             ),
-        )  # fmt: skip
+        )
     remarks = [Message("Samples are matched to ", Parameter(name), f": {how}.")] if how else []
     used = frame[frame.index.isin(frame.index[positions[positions >= 0]])]
     if used.index.has_duplicates:
@@ -203,9 +206,10 @@ def variable_symbols(gene_names: Any, variables: pd.Index) -> pd.Index | None:
     positions = match_names(names, symbols.index, GENES).positions
     if (positions < 0).all():
         raise ParameterError(
-            f"No variable, such as {variables.tolist()[0]!r}, is in ", Parameter("gene_names"),
+            f"No variable, such as {variables.tolist()[0]!r}, is in ",
+            Parameter("gene_names"),
             f", which has {listed(symbols.index, 3) or 'no names'}.",
-        )  # fmt: skip
+        )
     return pd.Index(np.array([*_first_synonyms(symbols.tolist()), np.nan], object)[positions])
 
 
@@ -242,10 +246,11 @@ def _indexed_by_name(frame: pd.DataFrame, samples: pd.Index, name: str) -> pd.Da
     if len(found) > 1:
         places = [f"column {headings[column]!r}" if column else "index" for column in found]
         raise ParameterError(
-            f"Both the {places[0]} and the {places[1]} of ", Parameter(name),
+            f"Both the {places[0]} and the {places[1]} of ",
+            Parameter(name),
             " fit the samples' names, in different orders. Make the right one its index, and give "
             "that a name.",
-        )  # fmt: skip
+        )
     return frame.set_index(headings[found[0]]) if found and found[0] else frame
 
 

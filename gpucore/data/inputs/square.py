@@ -30,8 +30,10 @@ def as_square(X: Any) -> Table:
         raise ParameterError(
             f"A precomputed matrix must be square, got shape {values.shape}.",
             _odd_name(rows, columns),
-            " For samples by variables, leave out ", Parameter("similarity", "precomputed"), ".",
-        )  # fmt: skip
+            " For samples by variables, leave out ",
+            Parameter("similarity", "precomputed"),
+            ".",
+        )
     if rows is None or columns is None or rows.equals(columns):
         return Table(values, columns, columns)
     # A file's headings are text, even where its row names were read as numbers.

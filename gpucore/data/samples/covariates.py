@@ -216,9 +216,10 @@ def _matched(given: Any, table: Table) -> pd.DataFrame:
     frame = matched_rows(given, table.samples, len(observed), "covariates")
     if table.samples is not None and (absent := absent_samples(given, table.samples[observed])):
         raise ParameterError(
-            _NAME, f" lacks {len(absent):,} of the samples, such as {absent[0]!r}. Add them to it, "
+            _NAME,
+            f" lacks {len(absent):,} of the samples, such as {absent[0]!r}. Add them to it, "
             "or leave them out of the data.",
-        )  # fmt: skip
+        )
     return frame
 
 
@@ -228,6 +229,8 @@ def _require_complete(
     for name, column in frame.items():
         if len(samples := frame.index[column.isna().to_numpy() & observed]):
             raise ParameterError(
-                f"Column {name!r} of ", given, f" has no value for {len(samples):,} sample(s), "
+                f"Column {name!r} of ",
+                given,
+                f" has no value for {len(samples):,} sample(s), "
                 f"such as {samples.tolist()[0]!r}. Fill them in, or leave those samples out.",
-            )  # fmt: skip
+            )

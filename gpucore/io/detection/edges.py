@@ -17,9 +17,16 @@ from gpucore.io.types import Options
 from gpucore.runtime.messages import Message, Parameter
 
 NAME_COLUMNS = Message(
-    "Name the columns with ", Parameter("source"), ", ", Parameter("target"), " and ",
-    Parameter("weight"), ", or use no weights with ", Parameter("weight", False), ".",
-)  # fmt: skip
+    "Name the columns with ",
+    Parameter("source"),
+    ", ",
+    Parameter("target"),
+    " and ",
+    Parameter("weight"),
+    ", or use no weights with ",
+    Parameter("weight", False),
+    ".",
+)
 KONECT = re.compile(rb"% (a?sym|bip) ")
 
 

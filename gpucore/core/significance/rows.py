@@ -117,7 +117,7 @@ class RowModel:
         squares = np.square(dependence.standardise(adjusted.values))
         by_depth = squares @ self.trends[1:].T
         excess = np.sum(by_depth[adjusted.u] * by_depth[adjusted.v], axis=1) / squares.shape[1]
-        return serial * (1 + np.maximum(excess, 0))
+        return np.maximum(serial, 1 + excess)  # Bartlett's factor covers unequal spread too
 
     def _has_trend(self, nodes: Ids) -> Flags:
         return np.zeros(len(nodes), np.bool_) if self.depth is None else self.depth.has_trend[nodes]

@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from gpucore.analysis.profiles import cluster_profiles
-from gpucore.backends.scores import correlate, standardise
+from gpucore.backends import get_backend
+from gpucore.backends.scores import Scores, correlate, standardise
+from gpucore.backends.unit_columns import HeldColumns
 from gpucore.core.thresholds import FALSE_ALARM_RATE
 from gpucore.data.dataset import Dataset
+from gpucore.data.inputs.matrices import runs
 from gpucore.data.inputs.parameters import check_number
 from gpucore.data.measures.null import chance_level
 from gpucore.data.measures.overlap import resolve_overlap
@@ -121,12 +125,35 @@ def _kme_blocks(clustering: Clustering, data: Dataset) -> Iterator[tuple[slice, 
     n, p = len(data.observed), len(data.variables)
     overlap = resolve_overlap(clustering.min_overlap, n)
     step = max(_LEAST_WIDTH, BLOCK_VALUES // max(n, clustering.n_clusters))
+    unit = _complete_sparse_columns(data) if profiles.seen.all() and n >= overlap else None
+    if unit is not None:
+        yield from _of_sparse_columns(unit, profiles)
+        return
     with progress("Module membership", p) as advance:
         for start in range(0, p, step):
             part = slice(start, start + step)
             block = standardise(data.block(part)[data.observed], clustering.measure)
             yield part, *correlate(block, profiles, overlap)
             advance(step)
+
+
+def _complete_sparse_columns(data: Dataset) -> HeldColumns | None:
+    """Return the unit columns of a sparse table without gaps, whose zeros need not be read."""
+    if not sparse.issparse(data.table) or np.isnan(data.table.data).any():
+        return None
+    observed = data.take_rows(data.observed) if data.has_empty_samples else data
+    return HeldColumns.of(observed, get_backend("cpu"))
+
+
+def _of_sparse_columns(unit: HeldColumns, profiles: Scores) -> Iterator[tuple[slice, Floats, Any]]:
+    products, nodes = (
+        unit.products_with(profiles.scores),
+        np.arange(len(unit.count), dtype=np.int32),
+    )
+    for part in runs(len(profiles.scores), len(nodes)):
+        is_defined = np.outer(unit.scale[part] > 0, profiles.scores.any(axis=1))
+        r = np.where(is_defined, np.clip(products(nodes[part]), -1.0, 1.0), np.nan)
+        yield part, r, np.broadcast_to(unit.n_samples, r.shape)
 
 
 def _chance_levels(n_samples: int, n_tests: int) -> Floats:

@@ -79,11 +79,13 @@ class HeldColumns(UnitColumns):
 
     def profiles(self, groups: Clusters, weights: Floats) -> Profiles:
         sums = self.add(groups, weights)
+        return Profiles(self.backend.fetch(sums)[0], self.products_with(sums))
+
+    def products_with(self, vectors: Any) -> Callable[[Ids], Any]:
+        """Return a function from variables to their products with some resident rows."""
         if self._has_background:
-            products = self._stored_products(sums)
-        else:
-            products = self._dense_products(sums)
-        return Profiles(self.backend.fetch(sums)[0], products)
+            return self._stored_products(vectors)
+        return self._dense_products(vectors)
 
     def correlations(self, groups: Clusters, profiles: Floats) -> Floats:
         """Return each member's r with its group's row of `profiles`, over its observed samples."""

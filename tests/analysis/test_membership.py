@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from gpucore import eigengenes, extend_clusters, module_membership
+from gpucore import CoreModules, eigengenes, extend_clusters, module_membership
 from gpucore.backends.scores import correlate, standardise
 from gpucore.data.measures import get_measure
+from gpucore.datasets import make_counts
 from tests import oracle, samples
 from tests.analysis.cases import cross_correlations, fit, planted
 
@@ -77,6 +78,9 @@ def test_sparse_data_is_never_dense_whole(monkeypatch):
         sparse.csc_array, "toarray", lambda self: widths.append(self.shape[1]) or toarray(self)
     )
     assert module_membership(model, X).shape == (200, 3)
+    assert not widths
+    X.data[0] = np.nan  # with gaps, a few columns at a time are
+    assert module_membership(model, X).shape == (200, 3)
     assert max(widths) <= 16
 
 
@@ -85,3 +89,16 @@ def test_bad_levels(level):
     X = planted()
     with pytest.raises(ValueError, match="min_membership must be"):
         extend_clusters(fit(X), X, min_membership=level)
+
+
+@pytest.mark.parametrize("similarity", ["pearson", "spearman", "bicor"])
+@pytest.mark.parametrize("adjusted", [False, True])
+def test_sparse_counts_give_the_memberships_of_dense_ones(similarity, adjusted):
+    counts = make_counts(90, 160, median=1, n_programmes=2)
+    X = counts.X.toarray()
+    X[4] = X[:, 7] = 0
+    model = CoreModules(normalize="counts", similarity=similarity)
+    model.fit(X, covariates=counts.batch if adjusted else None)
+    expected = module_membership(model, X)
+    assert expected.shape[1]
+    np.testing.assert_allclose(module_membership(model, sparse.csr_array(X)), expected, atol=1e-9)

@@ -14,6 +14,8 @@ from gpucore.runtime.dtypes import Floats, Ids, Offsets
 from gpucore.runtime.jit import lean
 from gpucore.runtime.threads import stream
 
+_PANEL_GAIN = 16  # entries that a panel gives in the time of a single one
+
 
 class StoredProducts(HostProducts):
     """The results of `MatrixProducts` in linear memory."""
@@ -23,9 +25,13 @@ class StoredProducts(HostProducts):
         self._chunks = [Chunk.of(block, places) for block in blocks]
         self.pair_cost = max(sum(len(chunk.codes) for chunk in self._chunks) // len(places), 1)
         self.totals = np.sum([chunk.totals[places] for chunk in self._chunks], 0, np.float64)
-        self.squares = self.entries(places, places)
+        distinct = np.unique(places)
+        self.squares = self.entries(distinct, distinct)[places]
 
     def entries(self, u: Ids, v: Ids) -> Floats:
+        (rows, i), (columns, j) = (np.unique(ends, return_inverse=True) for ends in (u, v))
+        if len(rows) * (len(columns) + LANES) < _PANEL_GAIN * len(u):
+            return self.lines(rows, columns)[0][i, j].astype(np.float64)
         out = np.zeros(len(u))
         for chunk in self._chunks:
             _add_pairs(chunk, u, v, np.zeros(chunk.height, np.uint8), out)

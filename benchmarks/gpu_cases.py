@@ -295,7 +295,7 @@ def _staged_fit(model: Any, X: Any) -> list[float]:
         return [0.0, measure(partial(model.fit, X), 1, warm=False).best, 0.0]
     estimator = sys.modules[type(model).__module__]
     last_step = "describe_modules" if isinstance(model, CoreModules) else "describe_clusters"
-    spent = dict.fromkeys(("open_source", last_step), 0.0)
+    spent = dict.fromkeys(("open_for", last_step), 0.0)
     X = X.X if isinstance(X, Planted) else X
 
     def timed(step: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

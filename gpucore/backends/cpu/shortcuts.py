@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpucore.backends.cpu.search import BucketSearch
 from gpucore.backends.interface import ClusterGraph
@@ -23,6 +24,10 @@ from gpucore.runtime.jit import jit, lean
 _MOST_DEGREE = 12  # a node of degree d makes up to d(d - 1) / 2 shortcuts
 _HUB_DEGREE = 64  # to try every path through a node of higher degree would take too long
 _LEAST_GAIN = 1 / 32  # a round that shrinks the graph by less costs more than it saves
+
+# Unsigned indices spare Numba its test for negative ones.
+_Starts = NDArray[np.uint64]
+_Nodes = NDArray[np.uint32]
 
 
 class ShortcutSearch:
@@ -83,7 +88,7 @@ def _levels(indptr: Offsets, neighbours: Ids, lengths: Floats) -> Iterator[_Leve
 
 
 @jit
-def _independent_set(indptr: Offsets, neighbours: Ids, most_degree: int) -> Flags:
+def _independent_set(indptr: _Starts, neighbours: _Nodes, most_degree: int) -> Flags:
     """Choose nodes of at most this degree, no two of them neighbours."""
     is_chosen = np.zeros(len(indptr) - 1, np.bool_)
     is_blocked = np.zeros(len(indptr) - 1, np.bool_)
@@ -97,7 +102,7 @@ def _independent_set(indptr: Offsets, neighbours: Ids, most_degree: int) -> Flag
 
 @jit
 def _rows(
-    indptr: Offsets, neighbours: Ids, lengths: Floats, names: Ids, nodes: Offsets
+    indptr: _Starts, neighbours: _Nodes, lengths: Floats, names: Ids, nodes: Offsets
 ) -> tuple[Ids, Offsets, Ids, Floats]:
     """Return the fields of the `_Level` of these nodes."""
     own_names, degrees = np.empty(len(nodes), np.int32), np.empty(len(nodes), np.int64)
@@ -113,11 +118,11 @@ def _rows(
 
 @jit
 def _contract(
-    indptr: Offsets, neighbours: Ids, lengths: Floats, is_contracted: Flags
-) -> tuple[Offsets, Ids, Floats]:
+    indptr: _Starts, neighbours: _Nodes, lengths: Floats, is_contracted: Flags
+) -> tuple[_Starts, _Nodes, Floats]:
     """Return the graph of the other nodes, numbered from 0. Of parallel arcs the shortest stays."""
     numbers = np.empty(len(is_contracted), np.uint32)
-    n_kept, room = 0, len(lengths)
+    n_kept, room = 0, np.int64(len(lengths))
     for node in range(len(is_contracted)):
         degree = np.int64(indptr[node + 1] - indptr[node])
         numbers[node] = n_kept
@@ -151,8 +156,8 @@ def _contract(
 
 @jit
 def _without_detours(
-    indptr: Offsets, neighbours: Ids, lengths: Floats
-) -> tuple[Offsets, Ids, Floats]:
+    indptr: _Starts, neighbours: _Nodes, lengths: Floats
+) -> tuple[_Starts, _Nodes, Floats]:
     """Drop each arc that is longer than a path of two others, since no shortest path takes it."""
     starts = np.zeros(len(indptr), np.uint64)
     heads, new_lengths = np.empty(len(lengths), np.uint32), np.empty(len(lengths))
@@ -177,9 +182,9 @@ def _without_detours(
 
 
 @lean
-def _sweep_down(tails: Ids, heads: Ids, lengths: Floats, distances: Floats) -> None:
+def _sweep_down(tails: _Nodes, heads: _Nodes, lengths: Floats, distances: Floats) -> None:
     """An arc's head has a higher number than its tail, so its distance is final by then."""
     for arc in range(len(tails) - 1, -1, -1):
-        at = np.uint64(arc)  # unsigned indices spare Numba its test for negative ones
+        at = np.uint64(arc)
         through_head = distances[heads[at]] + lengths[at]
         distances[tails[at]] = min(distances[tails[at]], through_head)

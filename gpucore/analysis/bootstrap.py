@@ -13,6 +13,7 @@ from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.progress import progress
 from gpucore.values.clustering import Clustering
+from gpucore.values.members import cluster_sizes
 
 _OF_A_RESAMPLE = (  # warnings that would describe a draw, not the user's data
     exceptions.ExcludedVariablesWarning,
@@ -65,7 +66,7 @@ def bootstrap_support(
         )
     refit, labels, chosen = clone(clustering.refit), clustering.labels, clustering.representatives
     count = clustering.n_clusters
-    sizes = np.bincount(labels + 1)[1:]
+    sizes = cluster_sizes(labels)
     support, retained, again = np.zeros((3, count))
     with warnings.catch_warnings(), progress("Bootstrap", n_resamples) as advance:
         for category in _OF_A_RESAMPLE:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
-from gpucore.analysis.significance import adjusted
+from gpucore.analysis.multiple_testing import adjusted
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.progress import progress
 from gpucore.runtime.threads import serial_blas

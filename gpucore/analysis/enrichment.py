@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 
+from gpucore.analysis.multiple_testing import ADJUSTMENTS, adjusted
 from gpucore.analysis.naming import named_clustering
-from gpucore.analysis.significance import ADJUSTMENTS, adjusted
 from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.annotations import listed, variable_symbols
 from gpucore.data.inputs.parameters import check_choice

@@ -25,7 +25,7 @@ from gpucore.runtime.memory import require_memory
 from gpucore.runtime.messages import Parameter
 from gpucore.runtime.progress import progress
 from gpucore.values.graphs import Edges, Graph
-from gpucore.values.members import only
+from gpucore.values.members import cluster_sizes, only
 from gpucore.values.storage import Stored
 
 _WORDS = ("auto", "paper")
@@ -61,7 +61,7 @@ class SweepResult(Stored):
                     if method == "greedy":
                         self._greedy[size] = self._run_greedy(source, size)
                     labels, coherence = groups = self._groups(size, level)
-                    sizes, last_size = np.bincount(labels + 1)[1:], size
+                    sizes, last_size = cluster_sizes(labels), size
                 kept = _ranking(coherence, level)
                 counts = len(kept), sizes[kept].sum(), coherence[kept].sum()
                 if auto.get(size) == level:

@@ -17,9 +17,9 @@ from gpucore.analysis.density import (
 )
 from gpucore.analysis.enrichment import could_join
 from gpucore.analysis.hubs import ranked_members
+from gpucore.analysis.multiple_testing import ADJUSTMENTS, SIGNIFICANT, adjusted
 from gpucore.analysis.naming import column_names, named_clustering
 from gpucore.analysis.profiles import cluster_profiles
-from gpucore.analysis.significance import ADJUSTMENTS, SIGNIFICANT, adjusted
 from gpucore.analysis.zsummary import z_summary
 from gpucore.backends.scores import standardise
 from gpucore.data.dataset import Dataset

@@ -55,7 +55,7 @@ def cluster_profiles(clustering: Clustering, data: Dataset) -> Floats:
     if count:
         unit, groups, members = held_members(clustering, data)
         if anchors is not None:
-            anchors = members.searchsorted(anchors)
+            anchors = members.searchsorted(anchors).astype(np.int32)
         loadings = principal_loadings(unit, groups, anchors)
         profiles[data.observed] = find_eigengenes(unit, groups, loadings).profiles.T
     return profiles

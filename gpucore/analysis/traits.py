@@ -8,8 +8,8 @@ import pandas as pd
 
 from gpucore.analysis.association import Associations
 from gpucore.analysis.design import Design, study_design
+from gpucore.analysis.multiple_testing import ADJUSTMENTS, adjusted
 from gpucore.analysis.profiles import cluster_profiles
-from gpucore.analysis.significance import ADJUSTMENTS, adjusted
 from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.anndata import is_anndata
 from gpucore.data.inputs.parameters import check_choice

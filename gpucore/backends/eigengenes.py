@@ -86,6 +86,6 @@ def memberships(unit: HeldColumns, groups: Clusters, profiles: Floats, min_overl
             products -= mean * unit.project(batch, xp.ones_like(scores))
             squares = unit.project(batch, scores * scores, presence=True) - mean * total
         is_defined = (count >= min_overlap) & (unit.scale[batch.members] > 0)
-        is_defined &= own.scores.any(axis=1)[batch.owners] & (squares > _ROUNDING)
+        is_defined &= np.take(own.scores.any(axis=1), batch.owners) & (squares > _ROUNDING)
         kme[members] = products / np.sqrt(np.where(is_defined, squares, np.nan))
     return np.clip(kme, -1.0, 1.0)

@@ -6,9 +6,9 @@ from typing import Any, NoReturn
 
 from gpucore.backends import BACKENDS
 from gpucore.backends.interface import METHODS
+from gpucore.cli.converters import number, path
 from gpucore.cli.reading import add_reading_options
 from gpucore.cli.side_files import add_side_file_options
-from gpucore.cli.values import number, path
 from gpucore.data.measures import CORRELATIONS, MEASURES
 from gpucore.data.preparation import NORMALIZATIONS
 from gpucore.plot.names import printable

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from gpucore.cli.values import encoding, number
+from gpucore.cli.converters import encoding, number
 from gpucore.io import FORMATS
 
 

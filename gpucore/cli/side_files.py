@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from gpucore.analysis.design import is_identifier
+from gpucore.cli.converters import encoding, path
 from gpucore.cli.loading import Loaded, load
-from gpucore.cli.values import encoding, path
 from gpucore.data.inputs.annotations import (
     as_category,
     kind_by_heading,

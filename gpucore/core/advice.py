@@ -92,7 +92,7 @@ def _dropped(source: Source, tested: Tested) -> Message:
     """Say why the groups that reached the level failed the test."""
     assert isinstance(source.weights, Correlation)
     n, measure = source.n_samples, source.weights.measure
-    if tested.cause == Cause.DEPTH and source.is_normalised:
+    if tested.cause == Cause.DEPTH and source.dataset.factors is not None:
         why = Message("their zeros follow the sequencing depth. Drop the shallowest samples.")
     elif tested.cause in _FAULTS:
         why = _FAULTS[tested.cause]

@@ -80,10 +80,6 @@ class Source:
         return 0 if self.data is None else self.data.lost_samples
 
     @property
-    def is_normalised(self) -> bool:
-        return self.data is not None and self.data.factors is not None
-
-    @property
     def n_nodes(self) -> int:
         return self.weights.n_nodes
 

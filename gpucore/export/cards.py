@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpucore.analysis.multiple_testing import SIGNIFICANT
 from gpucore.analysis.samples import dominant_samples
-from gpucore.analysis.significance import SIGNIFICANT
 from gpucore.analysis.study import Answers, Study
 from gpucore.export.study import leading_members
 from gpucore.plot import style

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpucore.analysis.significance import SIGNIFICANT
+from gpucore.analysis.multiple_testing import SIGNIFICANT
 from gpucore.analysis.study import Study
 from gpucore.export.cards import Cards
 from gpucore.export.report import MAX_CLUSTERS

@@ -16,13 +16,13 @@ from gpucore.data.inputs.spellings import (
     spellings_for,
 )
 from gpucore.exceptions import ParameterError
-from gpucore.io.cells import typed
 from gpucore.io.columns import stripped
 from gpucore.io.detection import headings
 from gpucore.io.detection.bounds import find_decimal, outline, read_sheet, without_titles
 from gpucore.io.files import PathLike, check_decoded, reading
 from gpucore.io.formats import check_options, format_of, read
 from gpucore.io.names import check_column, distinct
+from gpucore.io.numbers import typed
 from gpucore.io.sheets import Sheet, fitted, is_comment
 from gpucore.io.types import Options
 from gpucore.io.workbooks import excel_sheet, read_parquet, store_of, table_sheets

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucore.io.cells import USUAL_GAPS, parse_cells
+from gpucore.io.numbers import USUAL_GAPS, parse_cells
 from gpucore.io.sheets import Row, Sheet, fitted, is_comment, is_sure_comment
 from gpucore.io.workbooks import ParquetRows, read_parquet
 from gpucore.runtime.dtypes import Floats, Offsets

@@ -9,10 +9,10 @@ from pathlib import Path
 import pandas as pd
 
 from gpucore.exceptions import ParameterError
-from gpucore.io.cells import typed
 from gpucore.io.columns import parse
 from gpucore.io.detection.bounds import separated
 from gpucore.io.files import read_text
+from gpucore.io.numbers import typed
 from gpucore.io.sheets import Sheet, span
 from gpucore.io.tables import table_contents, table_layout
 from gpucore.io.types import Contents, Options

@@ -9,8 +9,8 @@ from os.path import commonprefix
 from pathlib import Path
 
 from gpucore.data.inputs.annotations import listed
-from gpucore.data.inputs.cells import is_gap
 from gpucore.data.inputs.spellings import GENES, as_text, match_names
+from gpucore.data.inputs.text import is_gap
 from gpucore.exceptions import ParameterError
 from gpucore.io.detection import headings
 from gpucore.io.files import PathLike, open_text, plain_name, reading

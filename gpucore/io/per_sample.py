@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from gpucore.data.inputs.annotations import listed
-from gpucore.data.inputs.cells import is_numeral
+from gpucore.data.inputs.text import is_numeral
 from gpucore.exceptions import ParameterError
 from gpucore.io.columns import parse
 from gpucore.io.detection import headings

@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gpucore.data.inputs.cells import is_numeral
+from gpucore.data.inputs.text import is_numeral
 from gpucore.exceptions import ParameterError
-from gpucore.io.cells import typed
 from gpucore.io.columns import Columns, Layout, parquet_layout, parse, stripped
 from gpucore.io.detection import headings
 from gpucore.io.detection.bounds import class_rows, outline, read_sheet, without_titles
@@ -18,6 +17,7 @@ from gpucore.io.detection.samples import check_one_kind, statistics, with_roles
 from gpucore.io.files import check_decoded
 from gpucore.io.matrices import matrix_contents
 from gpucore.io.names import Mask, wanted
+from gpucore.io.numbers import typed
 from gpucore.io.sheets import Sheet
 from gpucore.io.types import Contents, Options
 from gpucore.runtime.dtypes import Floats

@@ -1,6 +1,6 @@
 """Decide which variables join the group whose score they follow most closely."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -152,7 +152,7 @@ def _beyond_chance(expected: Floats, group: Ids) -> Flags:
     return expected <= limits[group]
 
 
-def _blocks(unit: UnitColumns, items: Integers, scores: Profiles) -> list[Integers]:
+def _blocks(unit: UnitColumns, items: Integers, scores: Profiles) -> list[Any]:
     """Cut variables into blocks, of which there is at least one. A GPU takes large ones."""
     size = _BLOCK_VALUES if unit.backend.xp is np else 256 * _BLOCK_VALUES
     step = max(size // max(scores.vectors.shape), 32)

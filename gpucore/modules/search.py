@@ -18,7 +18,7 @@ from gpucore.modules.merging import average_linkage, corrected_scores, merge_cor
 from gpucore.runtime.dtypes import Flags, Floats, Ids, Integers
 from gpucore.runtime.threads import serial_blas
 from gpucore.values.graphs import Edges
-from gpucore.values.members import only, relabelled
+from gpucore.values.members import cluster_sizes, only, relabelled
 
 LARGEST_CENTRED = 2000  # members; the search for a centre holds the weights of all their pairs
 LOOSE = 0.3  # the correlation with a module from which a variable is part of its family
@@ -193,7 +193,7 @@ class _Search:
 def _centres(source: Source, cores: Groups, chosen: Integers) -> Ids:
     """Return the centres of the chosen cores, or the hubs of those too large to search."""
     centres = np.empty(len(chosen), np.int32)
-    is_small = np.bincount(cores.labels + 1)[1:][chosen] <= LARGEST_CENTRED
+    is_small = cluster_sizes(cores.labels)[chosen] <= LARGEST_CENTRED
     if len(small := chosen[is_small]):
         centres[is_small] = dense_centres(source.correlation, cores.only(small))
     for place in np.flatnonzero(~is_small):

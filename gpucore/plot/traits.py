@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpucore.analysis.multiple_testing import SIGNIFICANT, strongest_first
 from gpucore.analysis.naming import named_clustering
 from gpucore.analysis.profiles import cluster_profiles
 from gpucore.analysis.samples import spread
-from gpucore.analysis.significance import SIGNIFICANT, strongest_first
 from gpucore.data.inputs.annotations import variable_symbols
 from gpucore.data.inputs.arrays import to_host
 from gpucore.data.inputs.parameters import check_integer

@@ -19,7 +19,7 @@ from gpucore.exceptions import ParameterError
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.values.families import FAMILY_LEVEL, count_families, module_families
 from gpucore.values.graphs import Edges, Graph, SpanningForest
-from gpucore.values.members import Clusters, relabelled
+from gpucore.values.members import Clusters, cluster_sizes, relabelled
 from gpucore.values.storage import Stored
 
 _KNOWN_COLUMNS = ("is_core", "membership", "sign", "similarity")  # kept from a table of labels
@@ -143,7 +143,7 @@ class Clustering(Stored):
         followed = self.details["followed"]
         count = count_families(self.module_tree, level) if n_families is None else int(n_families)
         count = min(count, self.n_clusters)
-        families = module_families(self.module_tree, np.bincount(followed + 1)[1:], count)
+        families = module_families(self.module_tree, cluster_sizes(followed), count)
         labels = relabelled(followed, families)
         largest = np.unique(families, return_index=True)[1]  # modules go by falling size
         reasons = self.member_columns["reason"].where(labels < 0, "")

@@ -72,6 +72,11 @@ def runs_within(cost: Offsets, limit: int) -> Iterator[slice]:
         start = stop
 
 
+def cluster_sizes(labels: Ids) -> Offsets:
+    """Count each cluster's members; -1 is in no cluster."""
+    return np.bincount(labels + 1)[1:]
+
+
 def new_numbers(kept: Any, count: int) -> Ids:
     """Return the table that numbers the `kept` ones of `count` labels; others and -1 read -1."""
     numbers = np.full(count + 1, -1, np.int32)

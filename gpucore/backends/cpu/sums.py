@@ -148,7 +148,8 @@ def _within(
     products: Floats,
 ) -> None:
     """Take both steps for one group at a time, while its columns are in the cache."""
-    total, presence = room[1], np.bool_(False)
+    total = room[1]
+    presence: Any = np.bool_(False)  # a literal would compile each callee a second time
     for group in range(first, last):
         start, stop = offsets[group], offsets[group + 1]
         total[:] = 0.0
@@ -161,9 +162,10 @@ def _within(
 def _multiply(
     columns: Columns, nodes: Ids, profiles: Floats, room: Floats, products: Floats
 ) -> None:
+    presence: Any = np.bool_(False)
     for k in range(len(nodes)):
         start = columns.starts[nodes[k]]
-        for place in range(_entries(columns, np.int64(nodes[k]), np.bool_(False), room)):
+        for place in range(_entries(columns, np.int64(nodes[k]), presence, room)):
             row = columns.rows[start + place] if columns.is_sparse else place
             entry = room[place]
             for profile in range(profiles.shape[1]):

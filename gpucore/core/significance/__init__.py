@@ -18,6 +18,7 @@ from gpucore.core.thresholds import FALSE_ALARM_RATE, edge_tail
 from gpucore.runtime.dtypes import Flags, Floats, Ids
 from gpucore.runtime.threads import serial_blas
 from gpucore.values.graphs import Edges
+from gpucore.values.members import cluster_sizes
 
 __all__ = ["Cause", "Tested", "significant"]
 
@@ -42,7 +43,7 @@ def significant(
     labels = groups.labels
     if not len(groups.coherence):
         return Tested(groups, np.empty(0, np.int32), None)
-    sizes = np.bincount(labels + 1)[1:]
+    sizes = cluster_sizes(labels)
     limits = _limits_by_size(source, size, sizes.max())
     # Any variable outside a group could attach itself to any member by chance.
     stray = FALSE_ALARM_RATE / (sizes * np.maximum(len(source.usable) - sizes, 1))

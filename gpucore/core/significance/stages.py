@@ -76,7 +76,9 @@ class _Stage:
             self._least_share = min(LEAST_SHARE + leverage, _MOST_LEAKED)
         depth, self._groups = Depth.of(source.dataset, self._rows), None
         if source.groups is not None:
-            self._groups = np.unique(source.groups[self._rows], return_inverse=True)[1]
+            self._groups = np.unique(source.groups[self._rows], return_inverse=True)[1].astype(
+                np.int32
+            )
             means = group_means(sample, self._groups)[0]
             self._among = PairTest(source, means, nodes, depth and depth.means(self._groups), None)
         self._within = PairTest(source, sample, nodes, depth, self._groups)
@@ -101,7 +103,8 @@ class _Stage:
         nodes, ends = np.unique([edges.u, edges.v], return_inverse=True)
         block = block[:, held.searchsorted(nodes)]
         values = self._as_measured(block)
-        pairs = pair_up(values, *ends.reshape(2, -1), least=self._least_share)
+        u, v = ends.reshape(2, -1)
+        pairs = pair_up(values, u, v, least=self._least_share)
         if self._groups is None:
             p_values, causes = self._within.p_values(pairs, nodes, limits)
         else:

@@ -9,7 +9,7 @@ from gpucore.runtime.jit import jit
 from gpucore.runtime.progress import ignore
 from gpucore.runtime.unionfind import find, singletons, unite
 from gpucore.values.graphs import Edges
-from gpucore.values.members import Clusters, only
+from gpucore.values.members import Clusters, cluster_sizes, only
 
 _SMALL = 64  # members; weighing all their pairs is quicker than a search for the forest
 _ANCHORS = 16  # of a group; more would cost time, and hardly save another member
@@ -19,7 +19,7 @@ def spanning_trees(source: Source, labels: Ids, forest: Edges | None, level: flo
     """Return each group's maximum spanning tree, group by group. It reaches `level`."""
     forest = forest or Edges.empty()
     inside = forest.take((labels[forest.u] == labels[forest.v]) & (labels[forest.u] >= 0))
-    sizes = np.bincount(labels + 1)[1:]
+    sizes = cluster_sizes(labels)
     n_edges = np.bincount(labels[inside.u], minlength=len(sizes))
     if len(unspanned := np.flatnonzero(n_edges < sizes - 1)):
         found, pairs = [inside], []
@@ -27,7 +27,7 @@ def spanning_trees(source: Source, labels: Ids, forest: Edges | None, level: flo
             if len(members) <= _SMALL:
                 pairs.append(members[np.array(np.triu_indices(len(members), 1))])
             else:
-                found.append(stream_forest(source.weights, members, level, source.seed, ignore))
+                found.append(stream_forest(source.correlation, members, level, source.seed, ignore))
         found.append(_weighed(source, pairs, level))
         inside = source.backend.spanning_forest(found, source.n_nodes)
     return inside.take(np.argsort(labels[inside.u], kind="stable"))
@@ -66,7 +66,7 @@ def _weighed(source: Source, pairs: list[Ids], level: float) -> Edges:
     if not pairs:
         return Edges.empty()
     u, v = np.ascontiguousarray(np.hstack(pairs))
-    weights = pair_weights(source.weights, u, v)
+    weights = pair_weights(source.correlation, u, v)
     return Edges(u, v, weights).take(weights >= level)
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from gpucore.data.inputs.arrays import to_host
-from gpucore.data.inputs.cells import is_gap, is_numeral, is_placeholder, unknown_levels
 from gpucore.data.inputs.spellings import (
     GENES,
     SAMPLES,
@@ -23,6 +22,7 @@ from gpucore.data.inputs.spellings import (
     without_repeats,
 )
 from gpucore.data.inputs.tables import foreign_frame
+from gpucore.data.inputs.text import is_gap, is_numeral, is_placeholder, unknown_levels
 from gpucore.exceptions import ParameterError, warn
 from gpucore.runtime.messages import Message, Parameter, Wording
 

@@ -7,13 +7,13 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median_high
 
-from gpucore.data.inputs.cells import is_gap, is_numeral, is_word
+from gpucore.data.inputs.text import is_gap, is_numeral, is_word
 from gpucore.exceptions import ParameterError
-from gpucore.io.cells import decimal_mark
 from gpucore.io.columns import Layout
 from gpucore.io.detection.headings import CLASS_ROWS, is_name_heading, key
 from gpucore.io.files import read_text
 from gpucore.io.names import are_ids
+from gpucore.io.numbers import decimal_mark
 from gpucore.io.sheets import Row, Sheet, is_comment, is_sure_comment, span
 from gpucore.io.types import Options
 from gpucore.io.workbooks import excel_sheet, store_of

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpucore.data.inputs.cells import is_numeral, is_word
 from gpucore.data.inputs.lengths import refuse_lengths
+from gpucore.data.inputs.text import is_numeral, is_word
 from gpucore.exceptions import ParameterError
 from gpucore.io.columns import Layout
 from gpucore.io.detection import headings

@@ -2,7 +2,7 @@
 
 import re
 
-from gpucore.data.inputs.cells import is_gap, is_numeral, is_word
+from gpucore.data.inputs.text import is_gap, is_numeral, is_word
 from gpucore.exceptions import ParameterError
 from gpucore.io.columns import Layout
 from gpucore.io.detection import headings

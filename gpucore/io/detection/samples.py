@@ -7,14 +7,14 @@ from itertools import groupby
 
 import numpy as np
 
-from gpucore.data.inputs.cells import is_gap, is_numeral
+from gpucore.data.inputs.text import is_gap, is_numeral
 from gpucore.exceptions import ParameterError
-from gpucore.io.cells import parse_cells
 from gpucore.io.columns import FLAGS, Layout
 from gpucore.io.detection import headings
 from gpucore.io.detection.bounds import find_decimal
 from gpucore.io.detection.names import are_row_numbers, name_columns
 from gpucore.io.names import Mask, wanted
+from gpucore.io.numbers import parse_cells
 from gpucore.io.types import Options
 from gpucore.runtime.dtypes import Floats
 from gpucore.runtime.messages import Message, Parameter, Wording

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucore.data.inputs.cells import DIGITS, EXPONENT, GAPS, SPACERS, is_gap, is_word
+from gpucore.data.inputs.text import DIGITS, EXPONENT, GAPS, SPACERS, is_gap, is_word
 from gpucore.exceptions import ParameterError
 from gpucore.runtime.messages import Parameter
 

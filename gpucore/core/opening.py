@@ -100,7 +100,7 @@ def open_source(
     if cells is not None:
         chosen = backend_for(Job.of_codes(n, p - cells.is_rare.sum(), cells.n_nonzero.sum()))
         with chosen.running():
-            source, rows = _cell_source(cells, chosen, min_overlap, seed), cells.given_rows
+            source = _cell_source(cells, chosen, min_overlap, seed)
     else:
         loaded = as_table(table)
         if sparse.issparse(loaded.values):
@@ -109,9 +109,9 @@ def open_source(
         with chosen.running():
             data = prepare(loaded, normalize, covariates, measure)
             source = data_source(data, chosen, min_overlap, seed)
-        rows = None if groups is None else data.observed
     if groups is None:
         return source
+    rows = data.observed if cells is None else cells.given_rows
     codes = sample_codes(obs_covariates(X, groups, "groups"), table.samples, n, rows, "groups")
     return replace(source, groups=codes)
 

@@ -76,9 +76,8 @@ class _Stage:
             self._least_share = min(LEAST_SHARE + leverage, _MOST_LEAKED)
         depth, self._groups = Depth.of(source.dataset, self._rows), None
         if source.groups is not None:
-            self._groups = np.unique(source.groups[self._rows], return_inverse=True)[1].astype(
-                np.int32
-            )
+            codes = np.unique(source.groups[self._rows], return_inverse=True)[1]
+            self._groups = codes.astype(np.int32)
             means = group_means(sample, self._groups)[0]
             self._among = PairTest(source, means, nodes, depth and depth.means(self._groups), None)
         self._within = PairTest(source, sample, nodes, depth, self._groups)
@@ -104,13 +103,13 @@ class _Stage:
         block = block[:, held.searchsorted(nodes)]
         values = self._as_measured(block)
         u, v = ends.reshape(2, -1)
-        pairs = pair_up(values, u, v, least=self._least_share)
+        pairs = pair_up(values, u, v, self._least_share)
         if self._groups is None:
             p_values, causes = self._within.p_values(pairs, nodes, limits)
         else:
             limits = limits._replace(lowest=limits.lowest / 2)
             within, causes = self._within.p_values(pairs, nodes, limits)
-            means = pair_up(group_means(values, self._groups)[0], pairs.u, pairs.v)
+            means = pair_up(group_means(values, self._groups)[0], u, v)
             among, _ = self._among.p_values(means, nodes, limits)
             p_values = 2 * np.minimum(within, among)  # Bonferroni's correction for two tries
         if len(self._rows) < self._source.n_samples:

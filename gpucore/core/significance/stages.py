@@ -69,6 +69,7 @@ class _Stage:
         self._source, self._rows = source, _spread(source.n_samples, n_rows)
         nodes = columns[_spread(len(columns), max(_SAMPLED_COLUMNS, _SAMPLED_VALUES // n_rows))]
         sample = self._as_measured(source.dataset.block(nodes, self._rows))
+        self._last_read = np.empty(0, np.int32), np.empty((n_rows, 0))
         self._least_share = LEAST_SHARE
         if (removed := source.dataset.removed) is not None:
             # Regression leaks an outlier into other samples, by at most its row's leverage.
@@ -85,7 +86,7 @@ class _Stage:
     def p_values(self, edges: Edges, limits: Limits) -> tuple[Floats, Any]:
         """Read the pairs' columns in one call, and share the pairs among threads."""
         held = np.union1d(edges.u, edges.v)
-        test = partial(self._test, self._source.dataset.block(held, self._rows), held)
+        test = partial(self._test, self._read(held), held)
         parts = _runs(limits.group, _PAIRED_VALUES // len(self._rows))
         tasks = [(edges.take(part), limits.take(part)) for part in parts]
         found = stream(test, tasks, min(self._source.backend.n_threads, len(tasks)))
@@ -96,6 +97,19 @@ class _Stage:
             pairs = pair_up(given, held.searchsorted(edges.u), held.searchsorted(edges.v))
             p_values = np.maximum(p_values, tie_chance(pairs))
         return p_values, causes
+
+    def _read(self, nodes: Ids) -> Floats:
+        """Return the block of ascending `nodes`. A retry finds most of them in the last one."""
+        known, last = self._last_read
+        is_new = ~np.isin(nodes, known)
+        if is_new.all():
+            block = self._source.dataset.block(nodes, self._rows)
+        else:
+            block = last[:, known.searchsorted(nodes).clip(max=len(known) - 1)]
+            if is_new.any():
+                block[:, is_new] = self._source.dataset.block(nodes[is_new], self._rows)
+        self._last_read = nodes, block
+        return block
 
     def _test(self, block: Floats, held: Ids, task: tuple[Edges, Limits]) -> tuple[Floats, Any]:
         edges, limits = task

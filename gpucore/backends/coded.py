@@ -31,8 +31,7 @@ def multiply_cells(data: CellDataset, backend: Backend) -> "CodedColumns":
         factors: Any = products.totals[:, None] / np.sqrt(data.shape[0])
     else:
         factors = sum(backend.over_blocks(partial(project_codes, data.basis), data.table))
-        trend = factors * CELL_STEP
-        data = replace(data, model=replace(data.model, trend=trend)).without(trend)
+        data = replace(data, model=replace(data.model, trend=factors * CELL_STEP))
     return CodedColumns(backend, data, products, factors)
 
 
@@ -44,7 +43,12 @@ class CodedColumns(UnitColumns):
     """
 
     def __init__(
-        self, owner: Backend, data: CellDataset, products: Products, factors: Floats
+        self,
+        owner: Backend,
+        data: CellDataset,
+        products: Products,
+        factors: Floats,
+        scores: Scores | None = None,
     ) -> None:
         self.backend, self.measure = get_backend("cpu", owner.n_threads), data.measure
         self.owner, self.data, self.products, self.factors = owner, data, products, factors
@@ -52,6 +56,9 @@ class CodedColumns(UnitColumns):
         self.count = np.full(len(factors), self.n_samples, np.int32)
         self.similarity = products.similarity(factors, data.measure)
         squares = self.similarity.squares
+        if data.covariates is not None or scores is not None:
+            trend = factors[:, : data.basis.shape[1]] * CELL_STEP
+            self.data = data.without(trend, squares * CELL_STEP**2, scores)
         self.scale = 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
 
     def within(self, groups: Clusters, weights: Floats) -> Floats:
@@ -80,8 +87,8 @@ class CodedColumns(UnitColumns):
         with serial_blas():
             factors = profiles.along @ mixing
         scores = Scores(profiles.weights, mixing / CELL_STEP, factors * CELL_STEP)
-        data = self.data.without(self.factors * CELL_STEP, scores)
-        return CodedColumns(self.owner, data, self.products, np.hstack([self.factors, factors]))
+        factors = np.hstack([self.factors, factors])
+        return CodedColumns(self.owner, self.data, self.products, factors, scores)
 
     def _on_grid(self, groups: Clusters, weights: Floats) -> Floats:
         """Round each group's weights as finely as keeps all sums of their products with G exact."""

@@ -84,9 +84,19 @@ class CellDataset(Dataset):
                 block -= (self.scores.trend[columns] @ self._scores(rows).T).T
         return block
 
-    def without(self, trend: Floats, scores: Scores | None = None) -> "CellDataset":
-        """Remove the basis, on which the variables have this trend, and then any scores."""
-        removed = Regression(self.basis.T, trend, np.empty(0))
+    def leverage(self, rows: Integers) -> Floats:
+        rows = self.given_rows[rows]
+        if self.scores is None:
+            return super().leverage(rows)
+        with serial_blas():
+            return super().leverage(rows) + np.square(self._scores(rows)).sum(axis=1)
+
+    def without(self, trend: Floats, squares: Floats, scores: Scores | None) -> "CellDataset":
+        """Remove the basis, on which the variables have this trend, and any scores.
+
+        `squares` is what both together leave of each variable.
+        """
+        removed = Regression(self.basis.T, trend, squares)
         return replace(self, removed=removed, scores=scores, _profiles={})
 
     def _codes(self, rows: Integers) -> Any:

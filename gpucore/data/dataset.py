@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gpucore.data.inputs.arrays import to_host
+from gpucore.data.inputs.arrays import is_on_device, to_host
 from gpucore.data.inputs.matrices import (
     column_counts,
     dense,
@@ -107,14 +107,28 @@ class Dataset:
         elif isinstance(rows, slice):
             block = to_host(self.table[rows][:, columns])
         elif isinstance(columns, slice):
-            block = dense(self.table[rows, columns])
+            block = self._on_host(self.table[rows, columns])
         else:
-            block = dense(self.table[np.asarray(rows)[:, None], columns])
+            block = self._on_host(self.table[np.asarray(rows)[:, None], columns])
         if is_sparse and self.removed is not None:
             block -= (self.removed.trend[columns] @ self.removed.basis[:, rows]).T
         if self.factors is not None and self.has_empty_samples:
             return np.where(self.factors[rows, None] > 0, block, np.nan)
         return block
+
+    def _on_host(self, block: Any) -> Floats:
+        """Return prepared values as float64. Rounded logarithms leave a device as 16-bit steps."""
+        if is_on_device(block) and self.model is not None and (step := self.model.step):
+            steps = (block / step).astype(np.uint16)
+            if (steps * step == block).all():
+                return dense(steps) * step
+        return dense(block)
+
+    def leverage(self, rows: Integers) -> Floats:
+        """Return some samples' leverage in the regression that was removed, if there is one."""
+        if self.removed is None:
+            return np.zeros(len(rows))
+        return np.square(self.removed.basis[:, rows]).sum(axis=0)
 
     def take_rows(self, rows: Integers) -> "Dataset":
         """Keep some samples as they were prepared. What was removed must be 0 on the others."""

@@ -11,6 +11,8 @@ from scipy import sparse
 from gpucore import CoreClustering, CoreModules, load, save
 from gpucore.backends.cpu import CpuBackend
 from gpucore.backends.cuda.sources import signatures
+from gpucore.backends.interface import Clusters
+from gpucore.core.opening import open_source
 from gpucore.data.inputs import blocks
 from gpucore.exceptions import ParameterError
 
@@ -75,6 +77,21 @@ def test_products_of_codes_agree_with_whole_columns(adjusted):
     pd.testing.assert_frame_equal(found.variables(), expected.variables(), rtol=1e-9)
     np.testing.assert_allclose(found.transform(X), expected.transform(X), atol=1e-9)
     assert str(found.preparation_) == str(expected.preparation_)
+
+
+def test_residuals_agree_with_those_of_whole_columns():
+    def residuals():
+        source = open_source(X, normalize="counts", covariates=BATCH)
+        groups = Clusters.of(reference(True).labels_)
+        profiles = source.unit.profiles(groups, np.ones(len(groups.members)))
+        data = source.residuals(profiles, np.zeros(N_GENES, np.bool_)).dataset
+        left = data.removed.squares[:60] / N_CELLS
+        return np.concatenate([data.block(np.arange(60), rows).ravel(), data.leverage(rows), left])
+
+    rows = np.arange(0, N_CELLS - 2, 3)
+    found = residuals()
+    with by_columns():
+        np.testing.assert_allclose(found, residuals(), atol=1e-6)
 
 
 def test_a_saved_fit_scores_alike(tmp_path):

@@ -71,9 +71,9 @@ class _Stage:
         sample = self._as_measured(source.dataset.block(nodes, self._rows))
         self._last_read = np.empty(0, np.int32), np.empty((n_rows, 0))
         self._least_share = LEAST_SHARE
-        if (removed := source.dataset.removed) is not None:
+        if source.dataset.removed is not None:
             # Regression leaks an outlier into other samples, by at most its row's leverage.
-            leverage = np.square(removed.basis).sum(axis=0).max()
+            leverage = source.dataset.leverage(_spread(source.n_samples, STAGES[-1])).max()
             self._least_share = min(LEAST_SHARE + leverage, _MOST_LEAKED)
         depth, self._groups = Depth.of(source.dataset, self._rows), None
         if source.groups is not None:
@@ -140,7 +140,7 @@ class _Stage:
         if len(self._rows) < min(self._source.n_samples, STAGES[-1]):
             is_missed |= gap < _ROUNDING  # only more rows tell these from true duplicates
         removed = self._source.dataset.removed
-        if removed is not None and len(removed.squares):
+        if removed is not None:
             squares = np.nansum(block**2, axis=0) * self._source.n_samples / len(block)
             is_faint = squares < self._least_share * removed.squares[nodes]
             is_missed |= is_faint[pairs.u] | is_faint[pairs.v]

@@ -179,6 +179,8 @@ def _analyses(given: Inputs) -> Iterator[Case]:
         yield function.__name__, partial(function, model, X), "SVDs and a product", memberships
     work = partial(gpucore.trait_associations, model, X, given.traits)
     yield "trait_associations", work, "SVDs and pearsonr", correlations
+    work = partial(gpucore.gene_significance, model, X, given.traits)
+    yield "gene_significance", work, "SVDs and a product", memberships
     work = partial(gpucore.gene_set_enrichment, model, X, given.sets)
     yield "gene_set_enrichment", work, "sets and hypergeom", overlaps
     yield "module_preservation", partial(gpucore.module_preservation, model, X, given.full), *svd

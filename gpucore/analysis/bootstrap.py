@@ -30,9 +30,9 @@ def bootstrap_support(
     """Draw the samples with replacement, cluster each draw, and compare with the model.
 
     Every draw is a whole fit, with the model's back end, τ and preparation; a sample keeps its
-    covariates. A `CoreClustering` keeps its ξ, and `CoreModules` tests its cores again.
-    A cluster's match in a draw is the cluster with the highest Jaccard index to it: the members
-    they share over the members that either has.
+    covariates, group and cohort. A `CoreClustering` keeps its ξ, and `CoreModules` tests its cores
+    again. A cluster's match in a draw is the cluster with the highest Jaccard index to it: the
+    members they share over the members that either has.
 
     Parameters
     ----------
@@ -66,15 +66,16 @@ def bootstrap_support(
         )
     refit, labels, chosen = clone(clustering.refit), clustering.labels, clustering.representatives
     count = clustering.n_clusters
-    sizes = cluster_sizes(labels)
+    sizes, codes = cluster_sizes(labels), _sample_codes(clustering, len(data.observed))
     support, retained, again = np.zeros((3, count))
     with warnings.catch_warnings(), progress("Bootstrap", n_resamples) as advance:
         for category in _OF_A_RESAMPLE:
             warnings.simplefilter("ignore", category)
         for _ in range(n_resamples if count else 0):
-            rows = np.sort(rng.choice(data.observed, len(data.observed)))
+            places = np.sort(rng.choice(len(data.observed), len(data.observed)))
+            rows, own = data.observed[places], {name: codes[name][places] for name in codes}
             covariates = None if data.covariates is None else data.covariates.iloc[rows]
-            drawn = refit.fit(data.values[rows], covariates=covariates).to_clustering()
+            drawn = refit.fit(data.values[rows], covariates=covariates, **own).to_clustering()
             if "family_level" in (settings := clustering.settings):
                 drawn = drawn.families(settings["family_level"], settings["n_families"])
             support += _best_jaccard(labels, sizes, drawn.labels)
@@ -90,6 +91,19 @@ def bootstrap_support(
         "representative_support": again / n_resamples if has_representatives else np.nan,
     }
     return data.returned(pd.DataFrame(columns, clustering.clusters))
+
+
+def _sample_codes(clustering: Clustering, n_samples: int) -> dict[str, Ids]:
+    """Return the groups and the cohorts of the fitted samples, where the fit had them."""
+    given = clustering.details.get("samples", {})
+    codes = {name: each for name, each in given.items() if each is not None}
+    for name, each in codes.items():
+        if len(each) != n_samples:
+            raise ParameterError(
+                f"The fit had {name} for {len(each):,} samples, so its bootstrap needs those "
+                f"samples, and X has {n_samples:,}."
+            )
+    return codes
 
 
 def _best_jaccard(labels: Ids, sizes: Any, drawn: Ids) -> Floats:

@@ -161,7 +161,7 @@ class CoreModules(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         self._as_cudf = is_rapids(X)
         with source.backend.running():
             found, cores = find_modules(source, settings)
-            self._clustering = self._result(source, found, cores)
+            self._clustering = self._result(source, found, cores, codes)
             if not len(found.representatives):
                 warn(_why_none(source, found, cores, settings.size), NoClusterWarning)
         record_features(self, source.n_nodes, source.names)
@@ -230,7 +230,9 @@ class CoreModules(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
             )
         return open_for(self, X, covariates=covariates, groups=groups)
 
-    def _result(self, source: Source, found: Found, cores: Cores) -> Clustering:
+    def _result(
+        self, source: Source, found: Found, cores: Cores, cohorts: Ids | None
+    ) -> Clustering:
         membership, loadings = describe_modules(source, found.labels, found.representatives)
         normalize = "none" if source.model is None else source.model.normalize
         used = {"normalize": normalize, "min_coherence": float(cores.levels.min())}
@@ -252,7 +254,11 @@ class CoreModules(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
             },
             forest=SpanningForest(*cores.forest, source.n_nodes, source.names, self._as_cudf),
             refit=clone(self).set_params(normalize=normalize),
-            details={"loadings": loadings, "followed": found.followed},
+            details={
+                "loadings": loadings,
+                "followed": found.followed,
+                "samples": {"groups": source.groups, "cohorts": cohorts},
+            },
             module_tree=found.tree,
         )
         family = modules.families().labels

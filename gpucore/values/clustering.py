@@ -159,7 +159,7 @@ class Clustering(Stored):
                 "reason": reasons,
             },
             module_tree=None,
-            details={},
+            details={"samples": self.details["samples"]},
         )
 
     @property

@@ -105,3 +105,14 @@ def test_a_strong_variable_is_never_called_too_weak():
     strongest = (gpucore.similarity_matrix(X, signed=True) - np.eye(X.shape[1])).max(axis=1)
     assert (reasons[-40:] == "follows a family only").any()
     assert (strongest[reasons == "too weak"] < 0.4).all()
+
+
+def test_the_bootstrap_keeps_each_samples_group_and_cohort(monkeypatch):
+    X, given = plant(40, 1, 0.7, 0, 0, 20, 20)[0], []
+    X[:, -1] = np.arange(40)  # tells which rows were drawn
+    model = CoreModules().fit(X, groups=np.arange(40) // 2, cohorts=np.arange(40) // 20)
+    monkeypatch.setattr(CoreModules, "fit", lambda _, X, **rest: given.append((X, rest)) or model)
+    gpucore.bootstrap_support(model, X, n_resamples=1)
+    drawn, passed = given[0]
+    assert passed["groups"].tolist() == (drawn[:, -1] // 2).tolist()
+    assert passed["cohorts"].tolist() == (drawn[:, -1] // 20).tolist()

@@ -136,8 +136,11 @@ def typed_covariate(name: Any, column: pd.Series) -> pd.Series:
         return as_category(numbers)
     if kind_by_heading(name) == "category":
         warn(
-            f"The covariate {name!r} holds numbers, so only a straight line through them is "
-            f'removed. If they are codes, give the column as .astype("category").'
+            Message(
+                f"The covariate {name!r} holds numbers, so only a straight line through them is "
+                "removed. If they are codes, ",
+                Wording('give the column as .astype("category").', "name it with --categorical."),
+            )
         )
     return numbers
 

@@ -32,7 +32,7 @@ def test_the_checks_notice_a_wrong_fit(fault):
     if fault == "forest_":
         model.forest_.weight[:] *= 0.999
     else:
-        setattr(model, fault, np.roll(getattr(model, fault), 1))
+        getattr(model, fault)[:] = np.roll(getattr(model, fault), 1)
     with pytest.raises(SystemExit, match="Verification failed"):
         check_data_fit(model, X)
 

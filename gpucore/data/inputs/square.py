@@ -108,6 +108,8 @@ def _looks_pairwise(values: Any) -> bool:
         is_mirrored = abs(values - values.T).max() <= ASYMMETRY * abs(upper).max()
         return bool(upper.count_nonzero() and is_mirrored)
     first, varies = np.nan_to_num(to_host(values[:1, 1:2]).item()), False
+    # No table of samples is symmetric over so large a corner, so the rest need not be read.
+    values = values[: 8 * _HOST_TILE, : 8 * _HOST_TILE]
     for rows, columns in upper_tiles(len(values), _HOST_TILE):
         upper, lower = to_host(values[rows, columns]), to_host(values[columns, rows]).T
         pairs = upper[np.triu_indices_from(upper, 1)] if rows == columns else upper

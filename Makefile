@@ -6,6 +6,9 @@ BIN = $(VENV)/bin
 # Tests and benchmarks on real data look here, unless the variable is set already.
 export GPUCORE_DATA ?= $(abspath $(wildcard ../shared/data))
 
+# The tests start many processes. Without cached bytecode, each spends seconds on its imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint benchmark gpu-check
 
 demo: $(VENV)/core.done

@@ -18,6 +18,7 @@ Row = dict[str, Any]
 
 SIMILARITIES = ("pearson", "spearman", "bicor")
 STUDIES = {  # the file, and where it has its genes
+    "airway": ("studies/airway_counts.csv.gz", "rows"),
     "cerebellum": ("studies/cerebellum_counts.csv.gz", "rows"),
     "macrophages": ("studies/macrophage_counts.tsv.gz", "rows"),
     "Pickrell": ("studies/pickrell_counts.tsv.gz", "rows"),
@@ -48,10 +49,12 @@ def trait_rows(names: list[str], quick: bool) -> Iterator[Row]:
         X = gpucore.read_table(path, variables)
         X, n = X.iloc[:, :300] if quick else X, len(X)
         order = rng.random((n, draws)).argsort(axis=0)
-        kinds = {"2 cases": order < 2, "5 cases": order < 5}
+        kinds = {f"{count} cases": order < count for count in (2, 5) if count < n / 2}
         kinds["log-normal"] = rng.lognormal(size=(n, draws))
         for similarity in SIMILARITIES:
             model = gpucore.CoreModules(similarity=similarity).fit(X)
+            if not model.n_clusters_:  # the ranks of eight samples agree too often by chance
+                continue
             for kind, traits in kinds.items():
                 tests = gpucore.trait_associations(model, X, traits)
                 r = tests["correlation"].abs()

@@ -16,6 +16,7 @@ from gpucore.analysis.design import LEAST_SAMPLES
 from gpucore.runtime.dtypes import Floats
 
 _NOT_NORMAL = 5.99  # Jarque and Bera's statistic at the 5% level
+_HIGHLY_SKEWED = 1.0  # Bulmer's rule; cases reach it when they are 27% of the samples or fewer
 _SHUFFLES = 2000  # enough for one finding to be significant in a table of 50 traits
 _SHUFFLED_VALUES = 1 << 18  # bounds the time; with many samples the normal scores have the power
 
@@ -100,7 +101,11 @@ def _mean_is_zero(slopes: Floats) -> Floats:
 
 
 def _is_skewed_or_heavy_tailed(trait: Floats) -> bool:
-    """Make Jarque and Bera's test, but pass light tails, which do a t test no harm."""
+    """Make Jarque and Bera's test, but pass light tails, which do a t test no harm.
+
+    That test has no power among a few samples, so a high skewness counts by itself.
+    """
     z = trait * np.sqrt(len(trait))
     skewness, excess_kurtosis = np.mean(z**3), np.mean(z**4) - 3
-    return len(z) / 6 * (skewness**2 + max(excess_kurtosis, 0) ** 2 / 4) > _NOT_NORMAL
+    statistic = len(z) / 6 * (skewness**2 + max(excess_kurtosis, 0) ** 2 / 4)
+    return statistic > _NOT_NORMAL or abs(skewness) > _HIGHLY_SKEWED

@@ -165,7 +165,7 @@ def _totals(data: Dataset) -> dict[str, Any]:
         )
     else:
         total = np.nansum(values, axis=1, dtype=np.float64)
-        n_gaps, n_positive = np.isnan(values).sum(axis=1), (values > 0).sum(axis=1)
+        n_gaps, n_positive = np.isnan(values).sum(axis=1), (values > data.zero).sum(axis=1)
     genes_seen = (p - n_gaps if data.depth is None else n_positive).astype(int)
     if data.depth is not None and not data.came_logged:
         return {"depth": total, "genes_seen": genes_seen}

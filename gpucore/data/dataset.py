@@ -18,7 +18,7 @@ from gpucore.data.inputs.matrices import (
 )
 from gpucore.data.inputs.rapids import returned_table
 from gpucore.data.measures import Measure, Pearson
-from gpucore.data.samples.amounts import are_log_counts, examine
+from gpucore.data.samples.amounts import are_log_counts, examine, floor
 from gpucore.data.samples.depth import Sizes, rounded, share_detected
 from gpucore.data.samples.model import SampleModel
 from gpucore.data.samples.regression import Regression, orthonormal, regress_out
@@ -75,12 +75,12 @@ class Dataset:
     def depth(self) -> Floats | None:
         """The size factors of a table of counts, whether or not it was divided by them.
 
-        Of counts that came normalised and logged, only the share that is not 0 still shows depth.
+        Of counts that came normalised and logged, only the share of zeros still shows depth.
         """
         if self.factors is not None:
             return self.factors
         if self.came_logged:
-            return share_detected(self.values)
+            return share_detected(self.values, self.zero)
         found = examine(self.values)
         if found.kind != "counts" or found.zeros_are_gaps:
             return None
@@ -92,9 +92,14 @@ class Dataset:
         return self.factors is None and are_log_counts(self.values)
 
     @cached_property
+    def zero(self) -> Any:
+        """What stands for a count of 0 in the values as given: a number, or one for each sample."""
+        return floor(self.values) if self.came_logged else 0
+
+    @cached_property
     def n_nonzero(self) -> Integers:
         """For each variable, the samples in which it is given as anything but 0."""
-        return column_counts(self.values, stored(self.values) != 0)
+        return column_counts(self.values, stored(self.values) != self.zero)
 
     def block(self, columns: Any, rows: Any = slice(None)) -> Floats:
         """Return some prepared columns as a dense array on the host, which may be a view.

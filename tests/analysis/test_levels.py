@@ -1,5 +1,7 @@
 """Trait tests raise no more false alarms than they promise, and find what is there."""
 
+from itertools import combinations
+
 import anndata
 import numpy as np
 import pandas as pd
@@ -7,7 +9,7 @@ import pytest
 from scipy import stats
 from statsmodels.formula.api import ols
 
-from gpucore import Clustering, eigengenes, trait_associations
+from gpucore import Clustering, CoreModules, eigengenes, read_table, trait_associations
 from gpucore.exceptions import ParameterError
 
 SIMILARITIES = ["pearson", "spearman", "bicor"]
@@ -38,7 +40,7 @@ def test_rare_and_skewed_null_traits_on_real_genes(similarity, data_dir):
 
 
 @pytest.mark.parametrize(
-    ("n", "cases", "shift"), [(6, 3, 30), (8, 2, 30), (18, 3, 10), (200, 5, 3)]
+    ("n", "cases", "shift"), [(6, 3, 30), (8, 3, 30), (12, 3, 30), (18, 3, 10), (200, 5, 3)]
 )
 def test_real_effects_of_few_samples_are_found(n, cases, shift):
     values, is_case = np.random.default_rng(1).normal(size=(n, 60)), np.arange(n) < cases
@@ -46,6 +48,12 @@ def test_real_effects_of_few_samples_are_found(n, cases, shift):
     assert of_columns(values, {"case": is_case}).query("p_adjusted < 0.05")["cluster"].tolist() == [
         0
     ]
+
+
+def test_no_pair_of_eight_real_samples_is_a_finding(data_dir):
+    X = read_table(data_dir / "studies/airway_counts.csv.gz", "rows")
+    pairs = np.column_stack([np.isin(range(8), pair) for pair in combinations(range(8), 2)])
+    assert share_with_a_finding(trait_associations(CoreModules().fit(X), X, pairs)) <= 0.08
 
 
 def test_a_rare_trait_gets_no_less_than_the_exact_permutation_test():

@@ -187,6 +187,15 @@ def test_logged_counts_of_few_shallow_samples_have_no_module(unexplained):
     assert CoreModules().fit(X).n_clusters_ == 0
 
 
+@pytest.mark.parametrize("kind", ["voom", "edgeR"])
+def test_counts_logged_with_a_prior_count_have_no_module(kind, unexplained):
+    counts = make_counts(8, 4000, median=1, n_programmes=0, n_batches=1).X.toarray()
+    totals = counts.sum(axis=1, keepdims=True)
+    prior = 0.5 if kind == "voom" else 2 * totals / totals.mean()
+    X = np.log2(1e6 * (counts + prior) / (totals + 2 * prior))
+    assert CoreModules().fit(X).n_clusters_ == 0
+
+
 @pytest.mark.parametrize("kind", ["Pearson", "of covariates"])
 def test_residuals_of_rare_genes_give_only_the_programme_of_several_cells(kind):
     rng = np.random.default_rng(0)

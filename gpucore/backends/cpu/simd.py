@@ -72,15 +72,17 @@ def _fold(builder: Any, pointers: list[Any], n: Any, start: float, term: Any, co
 
     `pointers` holds pairs of an address and its array's type. Terms are taken in float64.
     """
-    is_narrow = pointers[0][1].dtype == types.float32
-    stored = ir.VectorType(F32, 8) if is_narrow else _EIGHT
 
-    def terms(first: Any, read: Callable[[Any], Any]) -> Any:
-        values = [read(builder.gep(pointer, [first])) for pointer, _ in pointers]
-        return term(*(builder.fpext(each, _EIGHT) if is_narrow else each for each in values))
+    def terms(first: Any, read: Callable[[Any, Any], Any]) -> Any:
+        values = []
+        for pointer, array in pointers:
+            stored = ir.VectorType(F32, 8) if array.dtype == types.float32 else _EIGHT
+            eight = read(builder.gep(pointer, [first]), stored)
+            values.append(eight if stored == _EIGHT else builder.fpext(eight, _EIGHT))
+        return term(*values)
 
-    def read_tail(pointer: Any) -> Any:
-        name = f"llvm.masked.load.v8f{32 if is_narrow else 64}.p0"
+    def read_tail(pointer: Any, stored: Any) -> Any:
+        name = f"llvm.masked.load.v8f{64 if stored == _EIGHT else 32}.p0"
         pointer = builder.bitcast(pointer, stored.as_pointer())
         return call(builder, name, stored, pointer, I32(4), inside, stored(None))
 
@@ -88,7 +90,7 @@ def _fold(builder: Any, pointers: list[Any], n: Any, start: float, term: Any, co
     lanes = cgutils.alloca_once_value(builder, neutral)
     whole = builder.and_(n, I64(-8))
     with cgutils.for_range_slice(builder, I64(0), whole, I64(8)) as (i, _):
-        eight = terms(i, lambda pointer: load(builder, pointer, stored))
+        eight = terms(i, lambda pointer, stored: load(builder, pointer, stored))
         builder.store(combine(builder.load(lanes), eight), lanes)
     places = ir.VectorType(I64, 8)(list(range(8)))
     inside = builder.icmp_signed("<", places, splat(builder, builder.sub(n, whole), 8))
@@ -125,6 +127,27 @@ def extremes(typing: Any, x: Any, start: Any, n: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, found)
 
     return types.UniTuple(types.float64, 2)(x, types.int64, types.int64), emit
+
+
+@intrinsic
+def shifted_dot(typing: Any, x: Any, start: Any, shift: Any, y: Any, n: Any) -> Any:
+    """Return S((x[start:start + n] - shift) * y[:n]), where a gap in x counts as `shift`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = context.get_constant(types.int64, 0)
+        pointers = [
+            (address(context, builder, x, args[0], args[1]), x),
+            (address(context, builder, y, args[3], first), y),
+        ]
+        shifts = splat(builder, args[2], 8)
+
+        def term(left: Any, right: Any) -> Any:
+            is_seen = builder.fcmp_ordered("==", left, left)
+            return builder.fmul(builder.fsub(builder.select(is_seen, left, shifts), shifts), right)
+
+        return _fold(builder, pointers, args[4], 0.0, term, builder.fadd)
+
+    return types.float64(x, types.int64, types.float64, y, types.int64), emit
 
 
 @intrinsic

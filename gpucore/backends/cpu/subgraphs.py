@@ -49,11 +49,12 @@ class CpuSubgraphs(Subgraphs):
         sizes = np.diff(offsets)
         owner = np.repeat(np.arange(len(sizes)), sizes)
         rows = np.append(0, np.cumsum(sizes[owner]))
-        is_edge = blocks > 0
-        inner = _allocate(offsets, np.add.reduceat(is_edge, rows[:-1], dtype=np.int32))
+        threads = {"n_threads": self._n_threads, "grain": _GRAIN * len(owner) // len(blocks)}
+        degrees = np.empty(len(owner), np.int32)
+        over_ranges(_count_entries, len(owner), blocks, rows, degrees, **threads)
+        inner = _allocate(offsets, degrees)
         work = blocks, rows, offsets[owner], scales[owner], *inner[1:]
-        grain = _GRAIN * len(owner) // len(blocks)
-        over_ranges(_fill_entries, len(owner), *work, n_threads=self._n_threads, grain=grain)
+        over_ranges(_fill_entries, len(owner), *work, **threads)
         return inner
 
 
@@ -84,6 +85,15 @@ def _survey(
         if weight[edge] < lowest[label]:
             lowest[label] = weight[edge]
     return lowest[:count]
+
+
+@lean
+def _count_entries(start: int, stop: int, blocks: Floats, rows: Offsets, degrees: Ids) -> None:
+    for node in range(start, stop):
+        row, count = blocks[rows[node] : rows[node + 1]], 0
+        for entry in range(len(row)):
+            count += row[entry] > 0
+        degrees[node] = count
 
 
 @lean

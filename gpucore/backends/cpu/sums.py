@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucore.backends.cpu.simd import defined_sum
+from gpucore.backends.cpu.simd import defined_sum, shifted_dot
 from gpucore.backends.interface import Clusters, Columns, ColumnSums
 from gpucore.runtime.dtypes import Floats, Ids, Index, Offsets
 from gpucore.runtime.jit import lean
@@ -71,21 +71,38 @@ def _entries(columns: Columns, node: Index, presence: bool, room: Floats) -> int
 
 
 @lean
+def _is_plain(columns: Columns, presence: bool) -> bool:
+    """Tell whether the entries are just the centred values, which need no pass of their own."""
+    return not (columns.is_sparse or presence or len(columns.basis))
+
+
+@lean
+def _prefetch_later(values: Floats, starts: Offsets, n_samples: int, nodes: Ids, k: int) -> None:
+    if k + _AHEAD < len(nodes):
+        start = starts[nodes[k + _AHEAD]]
+        for place in range(start, start + min(n_samples, _PREFETCHED), 8):
+            prefetch(values, place)
+
+
+@lean
 def _add_group(
     columns: Columns, nodes: Ids, weights: Floats, presence: bool, room: Floats, total: Floats
 ) -> None:
+    n, is_plain = columns.n_samples, _is_plain(columns, presence)
     for k in range(len(nodes)):
-        if k + _AHEAD < len(nodes):
-            start = columns.starts[nodes[k + _AHEAD]]
-            for place in range(start, start + min(columns.n_samples, _PREFETCHED), 8):
-                prefetch(columns.values, place)
-        size, weight = _entries(columns, np.int64(nodes[k]), presence, room), weights[k]
-        if columns.is_sparse:
-            rows = columns.rows[columns.starts[nodes[k]] :]
-            for place in range(size):
+        _prefetch_later(columns.values, columns.starts, n, nodes, k)
+        node, weight = np.int64(nodes[k]), weights[k]
+        start = columns.starts[node]
+        if is_plain:
+            values, mean = columns.values[start : start + n], columns.mean[node]
+            for row in range(n):
+                total[row] += weight * (values[row] - mean if values[row] == values[row] else 0.0)
+        elif columns.is_sparse:
+            rows = columns.rows[start:]
+            for place in range(_entries(columns, node, presence, room)):
                 total[np.uint64(rows[place])] += weight * room[place]
         else:
-            for row in range(size):
+            for row in range(_entries(columns, node, presence, room)):
                 total[row] += weight * room[row]
 
 
@@ -100,6 +117,21 @@ def _product(columns: Columns, node: Index, profile: Floats, presence: bool, roo
         for row in range(size):
             room[row] *= profile[row]
     return defined_sum(room, 0, size)
+
+
+@lean
+def _products(
+    columns: Columns, nodes: Ids, profile: Floats, presence: bool, room: Floats, products: Floats
+) -> None:
+    values, starts = columns.values, columns.starts
+    n, is_plain = columns.n_samples, _is_plain(columns, presence)
+    for k in range(len(nodes)):
+        _prefetch_later(values, starts, n, nodes, k)
+        node = np.int64(nodes[k])
+        if is_plain:
+            products[k] = shifted_dot(values, starts[node], columns.mean[node], profile, n)
+        else:
+            products[k] = _product(columns, node, profile, presence, room)
 
 
 @lean
@@ -132,8 +164,12 @@ def _project(
     presence: bool,
     products: Floats,
 ) -> None:
-    for k in range(first, last):
-        products[k] = _product(columns, np.int64(nodes[k]), profiles[owners[k]], presence, room[0])
+    while first < last:
+        stop, profile = first + 1, profiles[owners[first]]
+        while stop < last and owners[stop] == owners[first]:
+            stop += 1
+        _products(columns, nodes[first:stop], profile, presence, room[0], products[first:stop])
+        first = stop
 
 
 @lean
@@ -154,8 +190,7 @@ def _within(
         start, stop = offsets[group], offsets[group + 1]
         total[:] = 0.0
         _add_group(columns, members[start:stop], weights[start:stop], presence, room[0], total)
-        for k in range(start, stop):
-            products[k] = _product(columns, np.int64(members[k]), total, presence, room[0])
+        _products(columns, members[start:stop], total, presence, room[0], products[start:stop])
 
 
 @lean

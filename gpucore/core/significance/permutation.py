@@ -60,12 +60,17 @@ def permutation_tail(pairs: Pairs, lowest: Floats, highest: Floats) -> Floats:
 
 def tie_chance(pairs: Pairs) -> Floats:
     """Return the probability of the pair's contingency table, or 0 if no values are tied."""
-    a, b = pairs.values[pairs.u], pairs.values[pairs.v]
+    nodes, ends = np.unique([pairs.u, pairs.v], return_inverse=True)
+    has_ties = (np.diff(np.sort(pairs.values[nodes], axis=1), axis=1) == 0).any(axis=1)
+    chance, k = np.zeros(len(pairs.u)), np.flatnonzero(has_ties[ends.reshape(2, -1)].any(axis=0))
+    a, b = pairs.values[pairs.u[k]], pairs.values[pairs.v[k]]
     a[np.isnan(b)] = np.nan
     b[np.isnan(a)] = np.nan
     margins = _log_ties(a) + _log_ties(b)
     cells = _log_ties(a + math.pi * b)  # equal only where both are
-    return np.where(margins > 0, np.exp(margins - cells - special.gammaln(pairs.shared + 1)), 0.0)
+    orders = special.gammaln(pairs.shared[k] + 1)
+    chance[k] = np.where(margins > 0, np.exp(margins - cells - orders), 0.0)
+    return chance
 
 
 def _log_ties(values: Floats) -> Floats:

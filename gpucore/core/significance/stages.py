@@ -158,8 +158,11 @@ def _columns_by_content(source: Source) -> Ids:
     """Return the usable columns, in an order that their values decide."""
     block = source.dataset.block(slice(None), _spread(source.n_samples, _KEY_ROWS))
     key = sum(np.nan_to_num(row) / np.sqrt(place + 2) for place, row in enumerate(block))
-    squares = source.correlation.squares
-    return source.usable[np.lexsort((squares[source.usable], np.take(key, source.usable)))]
+    key = np.take(key, source.usable)
+    order = np.argsort(key)
+    if (np.diff(key[order]) == 0).any():  # only ties need the sort on two keys, which is far slower
+        order = np.lexsort((source.correlation.squares[source.usable], key))
+    return source.usable[order]
 
 
 def _spread(total: int, count: int) -> Integers:

@@ -44,8 +44,9 @@ def pairs_with_anchors(
     pairs = []
     for members in Clusters.of(only(labels, np.unique(labels[is_retried]))).lists():
         anchors = members[np.lexsort((-weight[members], best[members]))[:_ANCHORS]]
-        ends = np.array(np.meshgrid(members[is_retried[members]], anchors)).reshape(2, -1)
-        pairs.append(np.unique(np.sort(ends[:, ends[0] != ends[1]], axis=0), axis=1))
+        a, b = members[is_retried[members], None].astype(np.int64), anchors
+        codes = np.minimum(a, b) * len(labels) + np.maximum(a, b)
+        pairs.append(np.array(np.divmod(np.unique(codes[a != b]), len(labels)), np.int32))
     return _weighed(source, pairs, level)
 
 

@@ -70,7 +70,8 @@ def column_exponents(values: Any) -> Integers:
         is_stored, largest = np.diff(values.indptr) > 0, np.zeros(values.shape[1])
         largest[is_stored] = np.fmax.reduceat(np.abs(values.data), values.indptr[:-1][is_stored])
     else:
-        largest = to_host(array_module(values).where(values == values, abs(values), 0).max(axis=0))
+        xp = array_module(values)
+        largest = np.fmax(to_host(xp.nanmax(values, axis=0)), -to_host(xp.nanmin(values, axis=0)))
     return np.frexp(np.nan_to_num(largest))[1]
 
 

@@ -24,6 +24,8 @@ _WIDE_RANGE = 4.0  # of the columns' means, from the 10th to the 90th percentile
 _LEAST_GROWTH = 0.4
 _SKEWED = 0.1  # of the average column; amounts that vary by 5% reach it
 _HIGHEST_LOG = 30.0  # of a count, in base 2
+_SOME_ZEROS = 0.005  # of the values: more than the odd dead one
+_FLOOR_ROWS = 8  # enough to see that share of zeros
 _NEARLY_ALL = 0.9  # of the columns follow depth, and no module is so large
 
 
@@ -61,14 +63,32 @@ def examine(values: Any, kind: str = "auto") -> Amounts:
 
 
 def are_log_counts(values: Any) -> bool:
-    """Tell whether a table with zeros, that holds no amounts, would hold counts if unlogged."""
+    """Tell whether a table that holds no amounts would hold counts, with zeros, if unlogged."""
     rows = values[examined_rows(values.shape[0])]
-    xp, entries = array_module(rows), stored(rows)
-    has_zeros = sparse.issparse(rows) or (entries == 0).any()
-    if not has_zeros or (entries > _HIGHEST_LOG).any() or not (entries % 1 > 0).any():
+    if not sparse.issparse(rows) and not _has_floor(rows):
         return False
-    unlogged = with_stored(rows, xp.expm1(entries.astype(np.float64)))
+    xp, entries = array_module(rows), stored(rows)
+    if (entries > _HIGHEST_LOG).any() or not (entries % 1 > 0).any():
+        return False
+    unlogged = with_stored(rows, xp.expm1(entries.astype(np.float64) - floor(rows)))
     return examine(rows).kind == "none" and examine(unlogged).kind == "counts"
+
+
+def floor(logs: Any) -> Any:
+    """Return what a count of 0 has become in each sample, to broadcast against stored values.
+
+    That is 0 under log1p. A prior count, as voom and edgeR add, makes it another number.
+    """
+    if sparse.issparse(logs):
+        return 0.0
+    return array_module(logs).where(logs == logs, logs, np.inf).min(axis=1, keepdims=True)
+
+
+def _has_floor(rows: Any) -> bool:
+    """Tell whether several variables share the least value of a sample, as its zeros do."""
+    few = rows[spaced(len(rows), _FLOOR_ROWS)]
+    n_tied = (few == floor(few)).sum() - len(few)
+    return bool(n_tied > _SOME_ZEROS * few.size)
 
 
 def examined_rows(n_samples: int) -> slice:
@@ -105,7 +125,7 @@ def _kind(typical: Floats, abundant: Floats, has_fixed_total: bool) -> str:
     is_wide, is_skewed = high >= _WIDE_RANGE * low, _is_skewed(typical)
     if (follows_depth or has_fixed_total) and (is_wide or is_skewed):
         return "counts"
-    has_zeros = np.mean(typical == 0) > 0.005  # more than the odd dead value
+    has_zeros = np.mean(typical == 0) > _SOME_ZEROS
     if is_wide and (has_zeros or _are_noisy_whole_numbers(typical)):
         return "counts"
     return "log" if is_skewed else "none"

@@ -85,10 +85,10 @@ class DepthCurves:
         return np.exp(-0.5 * self.powers(factors) @ self.log_variance)
 
 
-def share_detected(values: Any) -> Floats:
-    """Return, for each sample, the share of its observed values that are above 0."""
+def share_detected(values: Any, zero: Any) -> Floats:
+    """Return, for each sample, the share of its observed values that are above its `zero`."""
     entries = stored(values)
-    detected = to_host(with_stored(values, entries > 0).sum(axis=1))
+    detected = to_host(with_stored(values, entries > zero).sum(axis=1))
     missing = to_host(with_stored(values, entries != entries).sum(axis=1))
     return _ratio(detected, values.shape[1] - missing)
 

@@ -116,10 +116,13 @@ def open_source(
     return replace(source, groups=codes)
 
 
+_PARAMETERS = signature(open_source).parameters
+
+
 def open_for(estimator: Any, X: Any, **others: Any) -> Source:
     """Call `open_source` with those of an estimator's parameters that it takes, and others."""
-    given, taken = estimator.get_params(deep=False), signature(open_source).parameters
-    return open_source(X, **{name: given[name] for name in given if name in taken}, **others)
+    given = estimator.get_params(deep=False)
+    return open_source(X, **{name: given[name] for name in given if name in _PARAMETERS}, **others)
 
 
 def _matrix_source(X: Any, backend: str, n_jobs: int | None, seed: int) -> Source:

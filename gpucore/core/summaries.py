@@ -13,6 +13,8 @@ from gpucore.exceptions import OutlierWarning, warn
 from gpucore.runtime.dtypes import Floats, Ids
 from gpucore.runtime.messages import Message, Parameter, Wording
 
+_REASON = pd.CategoricalDtype(REASONS)
+
 
 def cluster_columns(
     coherence: Floats, details: Details, samples: pd.Index | None, has_centres: bool
@@ -36,7 +38,7 @@ def member_columns(labels: Ids, details: Details, has_centres: bool) -> dict[str
         if has_centres:
             similarity = np.abs(details.to_anchor)
     columns: dict[str, Any] = {} if has_centres else {"is_representative": False}
-    reason = pd.CategoricalIndex(pd.Categorical.from_codes(details.reasons, REASONS))
+    reason = pd.CategoricalIndex(pd.Categorical.from_codes(details.reasons, dtype=_REASON))
     return columns | {"sign": sign, "similarity": similarity, "reason": reason}
 
 

@@ -108,7 +108,7 @@ class Dataset:
         """
         is_sparse = sparse.issparse(self.table)
         if is_sparse:
-            block = dense(self.table[:, columns][rows])
+            block = self._sparse_block(columns, rows)
         elif isinstance(rows, slice):
             block = to_host(self.table[rows][:, columns])
         elif isinstance(columns, slice):
@@ -120,6 +120,15 @@ class Dataset:
         if self.factors is not None and self.has_empty_samples:
             return np.where(self.factors[rows, None] > 0, block, np.nan)
         return block
+
+    def _sparse_block(self, columns: Any, rows: Any) -> Floats:
+        """SciPy copies all that it indexes, so the axis that is kept whole is left alone."""
+        table = self.table
+        if not _is_whole(columns, table.shape[1]):
+            table = table[:, columns]
+        if not _is_whole(rows, table.shape[0]):
+            table = table[rows]
+        return table.astype(np.float64, copy=False).toarray()
 
     def _on_host(self, block: Any) -> Floats:
         """Return prepared values as float64. Rounded logarithms leave a device as 16-bit steps."""
@@ -177,3 +186,7 @@ class Dataset:
     def returned(self, table: pd.DataFrame) -> pd.DataFrame:
         """Hand a result back as cuDF if the data came that way."""
         return returned_table(table, self.is_cudf)
+
+
+def _is_whole(index: Any, size: int) -> bool:
+    return np.array_equal(np.arange(size)[index], np.arange(size))

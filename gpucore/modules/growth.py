@@ -69,7 +69,8 @@ def joined(source: Source, labels: Ids, offers: Offers) -> Ids:
     # As many unrelated variables as this would come so close by chance.
     expected = np.full(len(offers.nodes), np.inf)
     is_close = offers.r > LEAST_R
-    tails = gaussian_tail(n_samples[is_close], offers.robust_r[is_close]) / 2
+    enough = FALSE_SHARE / len(source.usable)  # passes whatever the other offers are
+    tails = gaussian_tail(n_samples[is_close], offers.robust_r[is_close], enough) / 2
     expected[is_close] = n_tails * tails * len(source.usable)
     accepted = offers.take(_beyond_chance(expected, offers.group))
     labels = labels.copy()

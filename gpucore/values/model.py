@@ -1,6 +1,7 @@
 """The base of every estimator: a fit stores one `Clustering`, and attributes read from it."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, Self
 
 import pandas as pd
@@ -43,6 +44,12 @@ class Model(Stored, BaseEstimator):
     def variables(self) -> pd.DataFrame:
         """Return a row for each variable or item, with its name and its `cluster`."""
         return returned_table(self.to_clustering().variables(), self._as_cudf)
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """scikit-learn reads the signature at every `get_params`: a tenth of a small fit's time."""
+        return super()._get_param_names()
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_clustering" in vars(self)

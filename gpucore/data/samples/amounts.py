@@ -44,7 +44,7 @@ def examine(values: Any, kind: str = "auto") -> Amounts:
     if kind == "none" or (kind == "auto" and p < LEAST_VARIABLES):
         return Amounts()
     rows = values[examined_rows(n)]
-    if kind == "auto" and (stored(rows) < 0).any():
+    if kind == "auto" and (_has_negatives(rows[:1]) or _has_negatives(rows)):  # one row is quick
         return Amounts()
     typical, abundant = _sampled_columns(rows)
     if not typical.size or not np.isfinite(abundant[abundant > 0]).all():
@@ -55,7 +55,7 @@ def examine(values: Any, kind: str = "auto") -> Amounts:
         typical[typical == 0] = abundant[abundant == 0] = np.nan
     if kind == "auto":
         kind = _kind(typical, abundant, _has_fixed_total(rows))
-        if kind == "none" or (stored(values) < 0).any():
+        if kind == "none" or _has_negatives(values):
             return Amounts()
     unit = _one_count(typical)
     is_shallow = np.median(typical[typical > 0]) < 10 * unit
@@ -82,6 +82,10 @@ def floor(logs: Any) -> Any:
     if sparse.issparse(logs):
         return 0.0
     return array_module(logs).where(logs == logs, logs, np.inf).min(axis=1, keepdims=True)
+
+
+def _has_negatives(values: Any) -> bool:
+    return bool((stored(values) < 0).any())
 
 
 def _has_floor(rows: Any) -> bool:

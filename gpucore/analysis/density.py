@@ -91,14 +91,19 @@ def weakening_test(densities: Floats, n_samples: tuple[int, int], size: int) -> 
 
 
 def _null(pool: Any, modules: list[Module], count: int, rng: np.random.Generator) -> Floats:
-    """Return modules by draws by statistics. Each module takes the start of the same draw."""
-    null = np.empty((len(modules), count, 2))
-    largest = max(len(module.rows) for module in modules)
-    step = max(1, BLOCK_VALUES // (largest * pool.shape[1]))
-    with serial_blas(), progress("Permutations", count) as advance:
-        for start in range(0, count, step):
-            drawn = random_sets(pool, largest, min(step, count - start), rng)
-            for k, module in enumerate(modules):
-                null[k, start : start + step] = statistics(drawn[:, : len(module.rows)], module)
-            advance(len(drawn))
+    """Return modules by draws by statistics.
+
+    Modules of about one size take the start of the same draws, so small ones take many at a time.
+    """
+    null, sizes = np.empty((len(modules), count, 2)), np.array([len(each.rows) for each in modules])
+    classes = np.log2(sizes).astype(int)
+    with serial_blas(), progress("Permutations", len(modules) * count) as advance:
+        for alike in (np.flatnonzero(classes == each) for each in np.unique(classes)):
+            largest = int(sizes[alike].max())
+            step = max(1, BLOCK_VALUES // (largest * pool.shape[1]))
+            for start in range(0, count, step):
+                drawn = random_sets(pool, largest, min(step, count - start), rng)
+                for k in alike:
+                    null[k, start : start + step] = statistics(drawn[:, : sizes[k]], modules[k])
+                advance(len(alike) * len(drawn))
     return null

@@ -20,7 +20,7 @@ from gpucore.analysis.hubs import ranked_members
 from gpucore.analysis.multiple_testing import ADJUSTMENTS, SIGNIFICANT, adjusted
 from gpucore.analysis.naming import column_names, named_clustering
 from gpucore.analysis.profiles import cluster_profiles
-from gpucore.analysis.zsummary import z_summary
+from gpucore.analysis.zsummary import z_summaries
 from gpucore.backends.scores import standardise
 from gpucore.data.dataset import Dataset
 from gpucore.data.inputs.matching import matched_columns
@@ -157,21 +157,27 @@ def preservation_tests(
     pool, columns = _pool(cohort.data, candidates, rng)
     row_of = np.full(len(clustering.labels), -1)
     row_of[cohort.shared[columns]] = np.arange(len(columns))
-    sizes, modules, figures = np.zeros(count, np.int64), [], {}
-    with serial_blas(), progress("Preservation", count) as advance:
-        for cluster, (nodes, membership) in enumerate(ranked):
-            advance(1)
-            is_shared = row_of[nodes] >= 0
-            sizes[cluster] = is_shared.sum()
-            if sizes[cluster] < _LEAST:
-                continue
-            rows = row_of[nodes[is_shared]]
-            is_mirrored = (membership[is_shared] < 0) & (not signed)
-            signs = np.where(is_mirrored, np.float32(-1), np.float32(1))
-            first, second = _scores(data, nodes[is_shared]), _scores(cohort.data, columns[rows])
-            modules.append(Module(rows, signs, centred_unit(degrees(first[None], signs))[0]))
-            figures[cluster] = _compared(first, second, modules[-1])
-            figures[cluster]["z_summary"] = z_summary(first, rows, pool, signed, rng)
+    sizes = np.array([np.count_nonzero(row_of[nodes] >= 0) for nodes, _ in ranked], np.int64)
+    tested = np.flatnonzero(sizes >= _LEAST)
+    modules, figures = [], {}
+    with serial_blas(), progress("Preservation", len(tested)) as advance:
+        for size in np.unique(sizes[tested]):
+            alike, members = np.flatnonzero(sizes == size), []
+            for cluster in alike:
+                nodes, membership = ranked[cluster]
+                is_shared = row_of[nodes] >= 0
+                rows = row_of[nodes[is_shared]]
+                is_mirrored = (membership[is_shared] < 0) & (not signed)
+                signs = np.where(is_mirrored, np.float32(-1), np.float32(1))
+                first, second = _scores(data, nodes[is_shared]), _scores(cohort.data, columns[rows])
+                modules.append(Module(rows, signs, centred_unit(degrees(first[None], signs))[0]))
+                figures[cluster] = _compared(first, second, modules[-1])
+                members.append((first, rows))
+            for cluster, summary in zip(
+                alike, z_summaries(members, pool, signed, rng), strict=True
+            ):
+                figures[cluster]["z_summary"] = summary
+            advance(len(alike))
     table = pd.DataFrame.from_dict(figures, orient="index")
     if modules:
         z, p_values = permutation_tests(pool, modules, n_permutations, adjust, rng)

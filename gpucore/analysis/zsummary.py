@@ -21,24 +21,33 @@ class _Networks(NamedTuple):
     correlations: Floats  # of each pair
     kme: Floats  # each member's correlation with the set's first principal component
     kim: Floats  # each member's summed adjacency to the others
+    standardised: list[Floats]  # those three, with rows whose products are correlations
 
 
-def z_summary(first: Floats, rows: Any, pool: Any, signed: bool, rng: np.random.Generator) -> float:
-    """Average the median Z of four statistics of density and that of three of connectivity.
+def z_summaries(
+    modules: list[tuple[Floats, Any]], pool: Any, signed: bool, rng: np.random.Generator
+) -> list[float]:
+    """Return the summaries of modules of one size, which share their random sets.
 
-    `first` holds the members' scores in the first cohort, and `pool[rows]` those in the second.
+    Each is given as its members' scores in the first cohort, and their rows in `pool`, the second.
     """
-    if len(rows) > _MOST_MEMBERS:
-        kept = rng.choice(len(rows), _MOST_MEMBERS, replace=False)
-        first, rows = first[kept], rows[kept]
+    references, seen = [], []
+    for first, rows in modules:
+        if len(rows) > _MOST_MEMBERS:
+            kept = rng.choice(len(rows), _MOST_MEMBERS, replace=False)
+            first, rows = first[kept], rows[kept]
+        references.append(_networks(first[None].astype(np.float32), signed))
+        seen.append(_statistics(references[-1], _networks(pool[None, rows], signed))[0])
     size = len(rows)
-    reference = _networks(first[None].astype(np.float32), signed)
-    seen = _statistics(reference, _networks(pool[None, rows], signed))[0]
     step, batches = max(1, BLOCK_VALUES // (size * max(size, pool.shape[1]))), []
     for start in range(0, _DRAWS, step):
-        drawn = random_sets(pool, size, min(step, _DRAWS - start), rng)
-        batches.append(_statistics(reference, _networks(drawn, signed)))
-    null = np.vstack(batches)
+        drawn = _networks(random_sets(pool, size, min(step, _DRAWS - start), rng), signed)
+        batches.append([_statistics(reference, drawn) for reference in references])
+    return list(map(_summary, seen, np.concatenate(batches, axis=1)))
+
+
+def _summary(seen: Floats, null: Floats) -> float:
+    """Average the median Z of four statistics of density and that of three of connectivity."""
     spread = null.std(axis=0, ddof=1)
     is_constant = spread <= TIE * np.abs(null).max(axis=0)
     z = np.ma.masked_array(seen - null.mean(axis=0), is_constant) / spread
@@ -56,22 +65,22 @@ def _networks(sets: Any, signed: bool) -> _Networks:
     root = np.square((1 + r) / 2) if signed else r  # the adjacency is its sixth power
     adjacency = np.square(root * root * root)
     adjacency[:, range(size), range(size)] = 0
-    return _Networks(r[:, np.tri(size, k=-1, dtype=np.bool_)], kme, adjacency.sum(axis=2))
+    pairs = r.reshape(len(r), -1).take(np.flatnonzero(np.tri(size, k=-1, dtype=np.bool_)), axis=1)
+    kim = adjacency.sum(axis=2)
+    return _Networks(pairs, kme, kim, [centred_unit(each) for each in (pairs, kme, kim)])
 
 
 def _statistics(reference: _Networks, found: _Networks) -> Floats:
     """Return sets by statistics, each up to a factor that a Z score ignores."""
-
-    def correlation(ours: Floats, theirs: Floats) -> Floats:
-        return centred_unit(theirs) @ centred_unit(ours)[0]
-
+    pairs = zip(reference.standardised, found.standardised, strict=True)
+    of_correlations, of_kme, of_kim = (theirs @ ours[0] for ours, theirs in pairs)
     columns = {
         "propVarExplained": np.sum(found.kme**2, axis=1),
         "meanSignAwareKME": np.abs(found.kme @ np.sign(reference.kme[0])),
         "meanSignAwareCorDat": found.correlations @ np.sign(reference.correlations[0]),
         "meanAdj": found.kim.sum(axis=1),
-        "cor.kIM": correlation(reference.kim, found.kim),
-        "cor.kME": np.abs(correlation(reference.kme, found.kme)),
-        "cor.cor": correlation(reference.correlations, found.correlations),
+        "cor.kIM": of_kim,
+        "cor.kME": np.abs(of_kme),
+        "cor.cor": of_correlations,
     }
     return np.column_stack(list(columns.values())).astype(np.float64)

@@ -1,10 +1,10 @@
 """Read Pajek networks."""
 
 import html
+import io
 import re
 from array import array
 from collections import defaultdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,10 @@ from gpucore.runtime.messages import Parameter
 
 _FIELD = re.compile(r'"([^"]*)"|(\S+)')
 _LINKS = ("*matrix", "*arcs", "*edges", "*arcslist", "*edgeslist")
+_BLOCK = 1 << 16  # characters; a block with any odd line is read line by line, so it is kept small
+# Lines that are all 'FROM TO', or all 'FROM TO WEIGHT' with a weight that cannot overflow.
+_ENDS, _WEIGHT = r"[ \t]*+\d{1,9}+[ \t]++\d{1,9}+", r"[ \t]++-?\d{1,99}+(?:\.\d*+)?+"
+_PLAIN_LINKS = re.compile(rf"(?:{_ENDS}[ \t]*+\n)++|(?:{_ENDS}{_WEIGHT}[ \t]*+\n)++", re.ASCII)
 
 
 def read_pajek(
@@ -55,13 +59,11 @@ def pajek_contents(path: Path, options: Options) -> Contents:
 def _read(path: Path, options: Options) -> tuple[Any, pd.Index]:
     network = _Network()
     with open_text(path, options.encoding, "strict" if options.encoding else "replace") as stream:
-        lines = map(str.strip, iter(partial(stream.readline, MAX_LINE), ""))
-        for number, line in enumerate(lines, 1):
-            try:
-                if line and not line.startswith("%"):
-                    network.read_line(_fields(line))
-            except ParameterError as error:
-                raise at_line(number, line, error) from None
+        n_lines = 0
+        while block := stream.read(_BLOCK) + stream.readline(MAX_LINE):
+            if not network.read_plain_links(block):
+                _read_lines(network, block, n_lines + 1)
+            n_lines += block.count("\n")
     network.end_section()
     if not network.size:
         raise ParameterError("there is no line '*Vertices N', with which a Pajek network starts.")
@@ -73,6 +75,15 @@ def _read(path: Path, options: Options) -> tuple[Any, pd.Index]:
     if not np.isfinite(links.data).all():
         raise ParameterError("the weights of a repeated link add up to infinity.")
     return links, distinct(network.names.get(v, v + 1) for v in range(network.size))
+
+
+def _read_lines(network: "_Network", block: str, first_number: int) -> None:
+    for number, line in enumerate(map(str.strip, block.split("\n")), first_number):
+        try:
+            if line and not line.startswith("%"):
+                network.read_line(_fields(line))
+        except ParameterError as error:
+            raise at_line(number, line, error) from None
 
 
 def _fields(line: str) -> list[str]:
@@ -113,6 +124,21 @@ class _Network:
             node_index(fields[0], self.size)  # checked even if it has no targets
             for target in fields[1:]:
                 self._link(self.relation, fields[0], target, 1)
+
+    def read_plain_links(self, block: str) -> bool:
+        """Take a block at once if it holds nothing but valid links. Tell whether it did."""
+        if self.section not in ("*arcs", "*edges") or not _PLAIN_LINKS.fullmatch(block):
+            return False
+        given = np.loadtxt(io.StringIO(block), ndmin=2)
+        if given[:, :2].min() < 1 or given[:, :2].max() > self.size:
+            return False
+        weights = given[:, 2] if given.shape[1] == 3 else np.ones(len(given))
+        arcs = np.column_stack([given[:, :2] - 1, weights])
+        if self.section == "*edges":
+            is_kept = np.column_stack([np.ones(len(arcs), bool), arcs[:, 0] != arcs[:, 1]])
+            arcs = np.stack([arcs, arcs[:, [1, 0, 2]]], axis=1)[is_kept]
+        self.arcs[self.relation].frombytes(arcs.tobytes())
+        return True
 
     def end_section(self) -> None:
         if self.section == "*matrix" and self.n_entries < self.size**2:

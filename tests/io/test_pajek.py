@@ -53,3 +53,25 @@ def test_bad_files(write, text, cause):
 def test_a_huge_header_is_refused(write):
     with pytest.raises(MemoryError, match="1,000,000,000,000 vertices"):
         read_pajek(write(f"*Vertices {10**12}\n*Edges\n", "n.net"))
+
+
+@pytest.mark.parametrize("section", ["*Arcs", "*Edges"])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_many_links_with_an_odd_line_among_them(write, section, is_weighted):
+    rng = np.random.default_rng(0)
+    ends = rng.integers(50, size=(40_000, 2))
+    weights = rng.integers(-8, 9, len(ends)) / 4 if is_weighted else np.ones(len(ends))
+    lines = [
+        f"{u + 1} {v + 1}" + f" {w}" * is_weighted for (u, v), w in zip(ends, weights, strict=True)
+    ]
+    lines[20_000] += " c Blue"
+    expected = np.zeros((50, 50))
+    np.add.at(expected, tuple(ends.T), weights)
+    if section == "*Edges":
+        expected += expected.T - np.diag(expected.diagonal())
+    head = ["*Vertices 50", section]
+    assert np.array_equal(read_pajek(write("\n".join(head + lines), "n.net")), expected)
+
+    lines[30_000] = "51 1" + " 1" * is_weighted
+    with pytest.raises(ValueError, match=r"ine 30,?003.*from 1 to 50"):
+        read_pajek(write("\n".join(head + lines), "n.net"))

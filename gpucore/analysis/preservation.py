@@ -173,9 +173,8 @@ def preservation_tests(
                 modules.append(Module(rows, signs, centred_unit(degrees(first[None], signs))[0]))
                 figures[cluster] = _compared(first, second, modules[-1])
                 members.append((first, rows))
-            for cluster, summary in zip(
-                alike, z_summaries(members, pool, signed, rng), strict=True
-            ):
+            summaries = z_summaries(members, pool, signed, rng)
+            for cluster, summary in zip(alike, summaries, strict=True):
                 figures[cluster]["z_summary"] = summary
             advance(len(alike))
     table = pd.DataFrame.from_dict(figures, orient="index")
